@@ -1,0 +1,4 @@
+# Trained on the target's labels: the ceiling that adaptation aims at.
+_base_ = './source-only_fpn_r18_jiangxi2cellavision.py'
+
+train_dataloader = dict(dataset=dict(data_root='data/wbc/cellavision/train'))

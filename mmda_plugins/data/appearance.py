@@ -1,0 +1,117 @@
+"""Transforms that change how an image looks and move no pixel, for both toolboxes."""
+
+import functools
+import os
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmengine.registry import TRANSFORMS
+
+from .images import list_images, read_image
+from .styles import style_named
+
+GREY = np.array([0.114, 0.587, 0.299])  # BGR
+
+
+class _Appearance(BaseTransform):
+    """Works on 8-bit BGR, and hands back the type that it was given."""
+
+    keeps_pixels = True
+
+    def change(self, image: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def transform(self, results: dict) -> dict:
+        image = results['img']
+        as_bytes = image if image.dtype == np.uint8 else image.clip(0, 255).astype(np.uint8)
+        results['img'] = self.change(np.ascontiguousarray(as_bytes)).astype(image.dtype, copy=False)
+        return results
+
+
+def colour_matrix(brightness: float, contrast: float, saturation: float, hue: float, mean_grey: float) -> np.ndarray:
+    """The 3x4 affine map of BGR that scales brightness, contrast and saturation, and turns hue by `hue` turns."""
+    angle = 2 * np.pi * hue
+    cross = np.array([[0, 1, -1], [-1, 0, 1], [1, -1, 0]]) / np.sqrt(3)
+    turn = np.cos(angle) * np.eye(3) + (1 - np.cos(angle)) / 3 + np.sin(angle) * cross  # about the grey axis
+    linear = brightness * contrast * turn @ (saturation * np.eye(3) + (1 - saturation) * GREY)
+    return np.hstack([linear, np.full((3, 1), brightness * (1 - contrast) * mean_grey)])
+
+
+@TRANSFORMS.register_module()
+class StrongColour(_Appearance):
+    """Colour jitter, greyscale and blur: the usual strong view.
+
+    Args:
+        jitter: brightness, contrast and saturation are each scaled by 1 ± this.
+        hue: the largest turn of hue, as a share of the circle.
+        prob, grey_prob, blur_prob: how often the jitter, greyscale and blur apply.
+        max_sigma: the strongest blur, in pixels.
+    """
+
+    def __init__(self, jitter: float = 0.4, hue: float = 0.1, prob: float = 0.8, grey_prob: float = 0.2,
+                 blur_prob: float = 0.5, max_sigma: float = 1.5) -> None:
+        self.jitter, self.hue, self.max_sigma = jitter, hue, max_sigma
+        self.prob, self.grey_prob, self.blur_prob = prob, grey_prob, blur_prob
+
+    def change(self, image: np.ndarray) -> np.ndarray:
+        if np.random.rand() < self.prob:
+            brightness, contrast, saturation = np.random.uniform(1 - self.jitter, 1 + self.jitter, 3)
+            hue, mean_grey = np.random.uniform(-self.hue, self.hue), GREY @ cv2.mean(image)[:3]
+            image = cv2.transform(image, colour_matrix(brightness, contrast, saturation, hue, mean_grey))
+        if np.random.rand() < self.grey_prob:
+            image = cv2.transform(image, np.tile(GREY, (3, 1)))
+        if np.random.rand() < self.blur_prob:
+            image = cv2.GaussianBlur(image, (0, 0), np.random.uniform(0.1, self.max_sigma))
+        return image
+
+
+@TRANSFORMS.register_module()
+class MaskBlocks(_Appearance):
+    """Hide random square blocks under the image's mean colour, so that the student must use context.
+
+    Args:
+        ratio: each block's chance of being hidden.
+        blocks: how many blocks span the short side.
+        prob: how often an image is masked at all.
+    """
+
+    def __init__(self, ratio: float = 0.5, blocks: int = 16, prob: float = 1.0) -> None:
+        self.ratio, self.blocks, self.prob = ratio, blocks, prob
+
+    def change(self, image: np.ndarray) -> np.ndarray:
+        if np.random.rand() >= self.prob:
+            return image
+        height, width = image.shape[:2]
+        side = max(min(height, width) // self.blocks, 1)
+        hidden = np.random.rand(-(-height // side), -(-width // side)) < self.ratio
+        hidden = hidden.repeat(side, 0).repeat(side, 1)[:height, :width, None]
+        return np.where(hidden, np.array(cv2.mean(image)[:3]).round().astype(np.uint8), image)
+
+
+@functools.lru_cache(maxsize=512)
+def _thumbnail(path: str) -> np.ndarray:
+    return cv2.resize(read_image(path), (128, 128), interpolation=cv2.INTER_NEAREST)
+
+
+@TRANSFORMS.register_module()
+class RandomRestyle(_Appearance):
+    """Give the image the look of a random image of another domain, with no translated set on the disk.
+
+    Args:
+        like: the folder of the other domain's images.
+        methods: one is drawn each time, from 'colour', 'histogram' and 'fourier'.
+        prob: how often an image is restyled.
+    """
+
+    def __init__(self, like: str, methods: Sequence[str] = ('colour', 'histogram'), prob: float = 0.5) -> None:
+        self.like, self.prob = os.path.expanduser(like), prob
+        self.names = list_images(self.like)
+        self.styles = [style_named(method) for method in methods]
+
+    def change(self, image: np.ndarray) -> np.ndarray:
+        if np.random.rand() >= self.prob:
+            return image
+        reference = _thumbnail(os.path.join(self.like, self.names[np.random.randint(len(self.names))]))
+        return self.styles[np.random.randint(len(self.styles))](image, reference)

@@ -1,0 +1,37 @@
+"""Matching class names across files."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from ..errors import InputError
+
+
+def name_key(name: str) -> str:
+    """Names with the same key are the same class: case and spaces do not count."""
+    return ''.join(unicodedata.normalize('NFKC', str(name)).casefold().split())
+
+
+class ClassNames:
+    """Turns the names in an annotation file into class numbers.
+
+    Args:
+        classes: the model's classes, in its order.
+        ignore: names that are left out on purpose.
+    """
+
+    def __init__(self, classes: Sequence[str], ignore: Sequence[str] = ()) -> None:
+        self.classes = [classes] if isinstance(classes, str) else list(classes)
+        self._exact = {name: label for label, name in enumerate(self.classes)}
+        self._ignored = {name_key(name) for name in ignore}
+
+    def label(self, name: str, where: str) -> int | None:
+        """The class's number, or None for an ignored name. Any other name is an error that cites `where`."""
+        if name in self._exact:
+            return self._exact[name]
+        matches = [label for label, known in enumerate(self.classes) if name_key(known) == name_key(name)]
+        if len(matches) > 1:
+            raise InputError(f'{where}: {name!r} could be any of {[self.classes[label] for label in matches]}.')
+        if not matches and name_key(name) not in self._ignored:
+            raise InputError(f'{where}: the class {name!r} is not one of {self.classes}. Correct the name, or leave '
+                             f'it out on purpose with ignore_classes=[{name!r}].')
+        return matches[0] if matches else None

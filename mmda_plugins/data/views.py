@@ -1,0 +1,81 @@
+"""Two views of one target image: the teacher's and the student's."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from mmcv.transforms import BaseTransform, Compose
+
+from ..errors import InputError
+from .images import read_image
+from .seeding import seeded
+
+# Stock transforms that change values and move no pixel. A transform of your own says so with `keeps_pixels = True`.
+KEEP_PIXELS = frozenset(
+    'AdjustGamma AutoContrast Brightness CLAHE Color ColorTransform Contrast CutOut Equalize Invert Normalize '
+    'PhotoMetricDistortion Posterize RandomErasing RandomGrayscale Rerange RGB2Gray Sharpness Solarize SolarizeAdd '
+    'YOLOXHSVRandomAug'.split())
+
+
+def unwrap(transform: Any) -> Iterator[Any]:
+    """The transforms that do the work, under Compose, RandomChoice, RandomApply, RandomResize and their kin."""
+    inner = getattr(transform, 'transforms', None) or getattr(transform, 'resize', None)
+    if isinstance(transform, list):
+        for part in transform:
+            yield from unwrap(part)
+    elif inner is not None:
+        yield from unwrap(inner)
+    elif not isinstance(transform, Compose):
+        yield transform
+
+
+def keeps_pixels(transform: Any) -> bool:
+    return getattr(transform, 'keeps_pixels', type(transform).__name__ in KEEP_PIXELS)
+
+
+class Views(BaseTransform):
+    """Make the teacher's and the student's sample from one loaded image. Each task's subclass packs them.
+
+    Args:
+        shared: applied with the same random draws to both views, even when the teacher reads a translation.
+        teacher: applied next, to the teacher's view only.
+        student: applied next, to the student's view only.
+    """
+
+    def __init__(self, shared: Sequence[dict] = (), teacher: Sequence[dict] = (), student: Sequence[dict] = ()) -> None:
+        self.shared, self.teacher, self.student = (Compose(list(part)) for part in (shared, teacher, student))
+        for part in ('shared', 'teacher', 'student'):
+            for transform in unwrap(getattr(self, part)):
+                if reason := self.objection(transform, part):
+                    raise InputError(f'{type(transform).__name__} cannot be in the `{part}` list of '
+                                     f'{type(self).__name__}: {reason}')
+
+    def objection(self, transform: Any, part: str) -> str | None:
+        """Why pseudo-labels would land in the wrong place under this transform, if they would."""
+        raise NotImplementedError
+
+    def prepare(self, results: dict) -> dict:
+        return results
+
+    def pack(self, results: dict) -> dict:
+        raise NotImplementedError
+
+    def transform(self, results: dict) -> dict | None:
+        results = self.prepare(results)
+        seed = np.random.randint(2**31)
+        if 'teacher_img_path' in results:
+            translated = copy.deepcopy({**results, 'img': None})
+            translated['img'] = read_image(results['teacher_img_path']).astype(results['img'].dtype, copy=False)
+            with seeded(seed):
+                teacher = self.shared(translated)
+        with seeded(seed):
+            student = self.shared(results)
+        if 'teacher_img_path' not in results:
+            teacher = copy.deepcopy(student)
+        if teacher is None or student is None:
+            return None
+        teacher, student = self.teacher(teacher), self.student(student)
+        if teacher is None or student is None:
+            return None
+        return dict(teacher=self.pack(teacher), student=self.pack(student))

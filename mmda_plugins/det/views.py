@@ -1,0 +1,90 @@
+"""The target's two views for detection, and geometric transforms that pseudo-boxes can follow."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmdet.datasets import transforms as stock
+from mmdet.datasets.transforms.geometric import GeomTransform
+from mmdet.registry import TRANSFORMS
+
+from ..data.views import Views, keeps_pixels
+
+# These keep `homography_matrix` true, or only pad right and below. Your own says so with `tracks_homography = True`.
+TRACKED = (stock.Resize, stock.RandomFlip, stock.RandomCrop, stock.Pad, stock.ResizeShortestEdge, GeomTransform)
+META_KEYS = ('img_id', 'img_path', 'ori_shape', 'img_shape', 'scale_factor', 'homography_matrix')
+
+
+def is_tracked(transform: Any) -> bool:
+    return keeps_pixels(transform) or getattr(transform, 'tracks_homography', isinstance(transform, TRACKED))
+
+
+@TRANSFORMS.register_module()
+class DetViews(Views):
+    """`Views` for a detector. It ends a pipeline, in place of `PackDetInputs`."""
+
+    _pack = stock.PackDetInputs(meta_keys=META_KEYS)
+
+    def objection(self, transform: Any, part: str) -> str | None:
+        if is_tracked(transform):
+            return None
+        return ('it records no homography_matrix, so pseudo-boxes could not follow it. Use Resize, RandomResize, '
+                'RandomZoom, RandomCrop, RandomCropOrPad, RandomFlip, Rotate, ShearX/Y or TranslateX/Y.')
+
+    def prepare(self, results: dict) -> dict:
+        return {'scale_factor': (1.0, 1.0), **results}
+
+    def pack(self, results: dict) -> dict:
+        return self._pack(results)
+
+
+@TRANSFORMS.register_module()
+class RandomCropOrPad(BaseTransform):
+    """UMT's augmentation of unlabelled images: each side is cropped or padded by a random share of the size.
+
+    Args:
+        share: the range; negative crops, and positive pads with the image's mean colour.
+    """
+
+    tracks_homography = True
+
+    def __init__(self, share: tuple[float, float] = (-0.05, 0.1)) -> None:
+        self.share = share
+
+    def transform(self, results: dict) -> dict:
+        if 'gt_bboxes' in results:
+            raise ValueError('RandomCropOrPad is for unlabelled images: it does not move ground-truth boxes.')
+        image = results['img']
+        height, width = image.shape[:2]
+        left, right, top, bottom = (np.random.uniform(*self.share, 4) * [width, width, height, height]).round()
+        shift = np.array([[1, 0, left], [0, 1, top], [0, 0, 1]], np.float32)
+        results['img'] = cv2.warpAffine(image, shift[:2], (int(width + left + right), int(height + top + bottom)),
+                                        flags=cv2.INTER_NEAREST, borderValue=cv2.mean(image))
+        results['img_shape'] = results['img'].shape[:2]
+        results['homography_matrix'] = shift @ results.get('homography_matrix', np.eye(3, dtype=np.float32))
+        return results
+
+
+@TRANSFORMS.register_module()
+class RandomZoom(BaseTransform):
+    """Scale jitter at no extra cost: resize by a random factor, then crop to at most the size that came in.
+
+    Args:
+        factors: the range, drawn evenly on a log scale.
+    """
+
+    tracks_homography = True
+
+    def __init__(self, factors: tuple[float, float] = (0.7, 1.4)) -> None:
+        self.factors = factors
+
+    def transform(self, results: dict) -> dict | None:
+        height, width = results['img'].shape[:2]
+        factor = np.exp(np.random.uniform(*np.log(self.factors)))
+        before = results.get('scale_factor', (1.0, 1.0))
+        results = stock.Resize(scale=(max(round(width * factor), 1), max(round(height * factor), 1)))(results)
+        results = stock.RandomCrop((width, height), allow_negative_crop=True)(results)
+        results['scale_factor'] = tuple(np.multiply(before, results['scale_factor']).tolist())
+        results.pop('pad_shape', None)
+        return results

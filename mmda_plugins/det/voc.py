@@ -1,0 +1,135 @@
+"""Pascal VOC's layout, as labelling tools really write it."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+from mmdet.datasets import VOCDataset, XMLDataset
+from mmdet.evaluation import VOCMetric, eval_map
+from mmdet.registry import DATASETS, METRICS
+from mmengine.logging import print_log
+
+from ..data.facts import facts_of
+from ..data.images import list_images
+from ..data.names import ClassNames
+from ..errors import InputError
+
+FLAGS = {'': False, '0': False, 'false': False, 'unspecified': False, '1': True, 'true': True}
+
+
+def _parse(path: str) -> ElementTree.Element:
+    try:
+        return ElementTree.parse(path).getroot()
+    except (OSError, ElementTree.ParseError) as error:
+        raise InputError(f'{path} cannot be read as XML: {error}') from error
+
+
+def _name(item: ElementTree.Element) -> str:
+    return (item.findtext('name') or '').strip()
+
+
+def _number(parent: ElementTree.Element, tag: str, path: str) -> float:
+    text = parent.findtext(tag)
+    try:
+        if np.isfinite(value := float(text or '')):
+            return value
+    except ValueError:
+        pass
+    raise InputError(f'{path}: <{tag}> is {text!r}, which is not a number.')
+
+
+def names_in(folder: str) -> set[str]:
+    """Every class name in a folder of XML files."""
+    return {_name(item) for path in Path(folder).rglob('[!.]*.xml') for item in _parse(str(path)).findall('object')}
+
+
+@DATASETS.register_module()
+class NamedVOCDataset(XMLDataset):
+    """`XMLDataset` that matches classes by name, keeps fractions of pixels, and takes images of any extension.
+
+    Boxes of no area are left out and counted in the log. Without an `ann_file`, every XML file is used.
+
+    Args:
+        ignore_classes: names in the files to leave out.
+    """
+
+    METAINFO = VOCDataset.METAINFO
+
+    def __init__(self, ignore_classes: Sequence[str] = (), data_prefix: dict | None = None, **stock: Any) -> None:
+        self.ignore_classes = ignore_classes
+        super().__init__(data_prefix=data_prefix or dict(sub_data_root=''), **stock)
+
+    def _ids(self) -> list[str]:
+        if not self.ann_file:
+            folder = Path(self.sub_data_root, self.ann_subdir)
+            return sorted(str(path.relative_to(folder))[:-4] for path in folder.rglob('[!.]*.xml'))
+        try:
+            return [line.strip() for line in Path(self.ann_file).read_text('utf-8-sig').splitlines() if line.strip()]
+        except (OSError, UnicodeError) as error:
+            raise InputError(f'{self.ann_file} cannot be read as a UTF-8 list of images: {error}') from error
+
+    def load_data_list(self) -> list[dict]:
+        names = ClassNames(self.metainfo['classes'], self.ignore_classes)
+        folder, ids = os.path.join(self.sub_data_root, self.img_subdir), self._ids()
+        files: dict[str, list[str]] = {}
+        for name in list_images(folder):
+            files.setdefault(os.path.splitext(name)[0], []).append(name)
+        found, self._flat = [], 0
+        for image_id in ids:
+            candidates = [name for name in files.get(image_id, []) if name.endswith('.jpg')] or files.get(image_id, [])
+            if len(candidates) != 1:
+                raise InputError(f'{self.ann_file or self.ann_subdir} lists {image_id!r}, and {folder} holds '
+                                 f'{" and ".join(candidates) or "no image"} of that name.')
+            path = os.path.join(self.sub_data_root, self.ann_subdir, f'{image_id}.xml')
+            root = _parse(path)
+            record: dict[str, Any] = dict(img_id=image_id, img_path=os.path.join(folder, candidates[0]), xml_path=path,
+                                          instances=self._objects(root, names, path))
+            for side in ('width', 'height'):  # some tools leave the size out, or write 0
+                given = (root.findtext(f'size/{side}') or '').strip()
+                record[side] = int(_number(root, f'size/{side}', path)) if given else 0
+            found.append(record)
+        sizeless = [record for record in found if not (record['width'] and record['height'])]
+        for record, facts in zip(sizeless, facts_of(record['img_path'] for record in sizeless), strict=True):
+            record.update(width=facts.width, height=facts.height)
+        if self._flat:
+            print_log(f'{folder}: left out {self._flat} boxes of no area.', logger='current', level=logging.WARNING)
+        return found
+
+    def _objects(self, root: ElementTree.Element, names: ClassNames, path: str) -> list[dict]:
+        objects = []
+        for item in root.findall('object'):
+            label = names.label(_name(item), path)
+            if label is None:
+                continue
+            box = [_number(item, f'bndbox/{tag}', path) - 1 for tag in ('xmin', 'ymin', 'xmax', 'ymax')]  # 1-based
+            side = min(box[2] - box[0], box[3] - box[1])
+            flag = (item.findtext('difficult') or '').strip().lower()
+            if flag not in FLAGS:
+                raise InputError(f'{path}: <difficult> is {flag!r}; it should be 0 or 1.')
+            if side <= 0:
+                self._flat += 1
+                continue
+            ignored = FLAGS[flag] or side < (self.bbox_min_size or 0)
+            objects.append(dict(bbox=box, bbox_label=label, ignore_flag=int(ignored)))
+        return objects
+
+
+@METRICS.register_module()
+class NamedVOCMetric(VOCMetric):
+    """`VOCMetric` that also returns each class's AP at the first IoU threshold, as `AP.<name>`."""
+
+    def compute_metrics(self, results: list) -> dict:
+        truths, predictions = zip(*results, strict=True)
+        classes = self.dataset_meta['classes']
+        scores = {threshold: eval_map(predictions, truths, iou_thr=threshold, dataset=classes, logger='current', nproc=1,
+                                      eval_mode=self.eval_mode, use_legacy_coordinate=True)
+                  for threshold in self.iou_thrs}
+        metrics = dict(mAP=float(np.mean([mean for mean, _ in scores.values()])))
+        metrics.update({f'AP{round(100 * threshold)}': round(mean, 3) for threshold, (mean, _) in scores.items()})
+        metrics.update({f'AP.{name}': round(float(result['ap']), 3) if result['num_gts'] else float('nan')
+                        for name, result in zip(classes, scores[self.iou_thrs[0]][1], strict=True)})
+        return metrics

@@ -1,0 +1,15 @@
+"""The teacher-student mechanism that both tasks use. Importing it also lets torch open mmengine's checkpoints."""
+
+from .. import data as data
+from . import pretrained as pretrained
+from .checkpoint_hook import AtomicCheckpointHook
+from .health import HealthGuard
+from .loop import AdaptationLoop, TeacherStudentValLoop
+from .mean_teacher import MeanTeacher
+from .model import TeacherStudent
+from .safe_load import allow_mmengine_checkpoints
+
+allow_mmengine_checkpoints()
+
+__all__ = ['AdaptationLoop', 'AtomicCheckpointHook', 'HealthGuard', 'MeanTeacher', 'TeacherStudent',
+           'TeacherStudentValLoop']

@@ -1,0 +1,49 @@
+"""Checkpoints that survive a kill or a full disk."""
+
+from pathlib import Path
+from typing import Any
+
+from mmengine.dist import is_main_process
+from mmengine.hooks import CheckpointHook
+from mmengine.registry import HOOKS
+
+from ..data.atomic import atomic_path, write_atomic
+
+
+def last_checkpoint(work_dir: str | Path) -> Path | None:
+    """The checkpoint that a run in `work_dir` saved last, even if the folder has since been moved."""
+    pointer = Path(work_dir) / 'last_checkpoint'
+    if not pointer.exists():
+        return None
+    named = Path(pointer.read_text().strip())
+    beside = pointer.with_name(named.name)
+    return beside if beside.exists() else named
+
+
+@HOOKS.register_module()
+class AtomicCheckpointHook(CheckpointHook):
+    """`CheckpointHook` for a local disk that writes the new file whole, then points to it, then deletes old ones."""
+
+    def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+        # On resume mmengine runs this legacy entry as Python, which `weights_only` cannot prevent.
+        checkpoint.get('meta', {}).pop('config', None)
+
+    def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict) -> None:
+        folder = Path(self.out_dir).absolute()
+        path = folder / self.filename_tmpl.format(step)
+        expired = []
+        if self.max_keep_ckpts > 0 and step not in self.keep_ckpt_ids:
+            if len(self.keep_ckpt_ids) == self.max_keep_ckpts:
+                expired.append(self.keep_ckpt_ids[0])
+            self.keep_ckpt_ids.append(step)
+            runner.message_hub.update_info('keep_ckpt_ids', list(self.keep_ckpt_ids))
+        self.last_ckpt = str(path)
+        runner.message_hub.update_info('last_ckpt', self.last_ckpt)
+        if not is_main_process():
+            return
+        with atomic_path(path) as partial:
+            runner.save_checkpoint(str(partial.parent), partial.name, save_optimizer=self.save_optimizer, meta=meta,
+                                   save_param_scheduler=self.save_param_scheduler, by_epoch=self.by_epoch)
+        write_atomic(Path(runner.work_dir) / 'last_checkpoint', self.last_ckpt)
+        for old in expired:
+            (folder / self.filename_tmpl.format(old)).unlink(missing_ok=True)

@@ -1,0 +1,129 @@
+"""Watching self-training without target labels, and stepping back when it goes wrong."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.dist import broadcast_object_list, is_main_process
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+
+from ..data.atomic import write_atomic
+from .mean_teacher import MeanTeacher, unwrapped
+from .probe import probe_batches, watching
+
+
+@dataclass
+class Reading:
+    """The state of the pseudo-labels on the probe images after `step` iterations."""
+
+    step: int
+    counts: list[float]  # by class, per image
+    agreement: float
+    trust: float = 1.0
+    alarm: str = ''
+
+    @property
+    def shares(self) -> np.ndarray:
+        return np.array(self.counts) / max(sum(self.counts), 1e-9)
+
+
+def diagnose(start: Reading, now: Reading, source_shares: np.ndarray, classes: list[str], vanish: float = 0.5,
+             swallow: float = 0.15, drift: float = 0.6) -> str:
+    """What has gone wrong since `start`, in words, or '' if nothing has. The limits are `HealthGuard`'s."""
+    if sum(now.counts) < vanish * sum(start.counts):
+        return f'pseudo-labels are vanishing ({sum(start.counts):.1f} an image, now {sum(now.counts):.1f})'
+    excess = now.shares - np.maximum(start.shares, source_shares)
+    if excess.max() > swallow:
+        worst = int(excess.argmax())
+        return (f'{classes[worst]} is swallowing other classes ({start.shares[worst]:.0%} of the pseudo-labels, now '
+                f'{now.shares[worst]:.0%}; {source_shares[worst]:.0%} of the source)')
+    if now.agreement < drift * start.agreement:
+        return f'teacher and student are drifting apart (agreement {start.agreement:.0%}, now {now.agreement:.0%})'
+    return ''
+
+
+@HOOKS.register_module()
+class HealthGuard(Hook):
+    """Compares the pseudo-labels on fixed target images with those at the end of the burn-in.
+
+    On an alarm both networks go back to the teacher of that moment, and pseudo-labels count half as much. After
+    `strikes` alarms they no longer count, and the run ends on labelled images alone. The readings are logged, and
+    written to `health.json` in the work folder.
+
+    Args:
+        interval: iterations between readings. The last iteration is always read.
+        images: how many target images to read.
+        vanish: alarm when the pseudo-labels fall under this share of their first number.
+        swallow: alarm when a class's share exceeds both its first share and its source share by this much.
+        drift: alarm when the agreement of teacher and student falls under this share of its first value.
+        strikes: alarms after which pseudo-labels are given up.
+        act: False only logs the alarms.
+    """
+
+    def __init__(self, interval: int = 500, images: int = 16, vanish: float = 0.5, swallow: float = 0.15,
+                 drift: float = 0.6, strikes: int = 2, act: bool = True) -> None:
+        self.interval, self.images, self.strikes, self.act = interval, images, strikes, act
+        self.limits = dict(vanish=vanish, swallow=swallow, drift=drift)
+        self.readings: list[Reading] = []
+        self.fallback: dict[str, torch.Tensor] = {}
+
+    def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+        checkpoint['health'] = dict(readings=[asdict(reading) for reading in self.readings], fallback=self.fallback)
+
+    def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+        if runner._resume and 'health' in checkpoint:
+            self.readings = [Reading(**reading) for reading in checkpoint['health']['readings']]
+            self.fallback = {key: value.cpu() for key, value in checkpoint['health']['fallback'].items()}
+
+    def before_train(self, runner: Any) -> None:
+        self.burn_in = next(hook.burn_in for hook in runner.hooks if isinstance(hook, MeanTeacher))
+        if self.readings:
+            unwrapped(runner).trust = self.readings[-1].trust
+        elif runner.iter >= self.burn_in:
+            self._watch(runner, runner.iter)
+
+    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        since = runner.iter + 1 - self.burn_in
+        if since >= 0 and (since % self.interval == 0 or self.is_last_train_iter(runner)):
+            self._watch(runner, runner.iter + 1)
+
+    def _read(self, runner: Any, step: int) -> Reading:
+        model = unwrapped(runner)
+        with watching(model):
+            surveys = [model.survey(batch['inputs'], batch['data_samples'])
+                       for batch in probe_batches(runner, self.images)]
+        counts = torch.stack([survey.counts for survey in surveys]).float().mean(0)
+        shared, total = torch.stack([survey.agreement for survey in surveys]).sum(0).tolist()
+        return Reading(step, counts.tolist(), shared / total if total else 1.0, model.trust)
+
+    def _watch(self, runner: Any, step: int) -> None:
+        model = unwrapped(runner)
+        classes = model.class_names
+        source_shares = (model.source_counts / model.source_counts.sum().clamp(min=1)).cpu().numpy()
+        reading = self._read(runner, step)
+        if self.readings and model.trust:
+            reading.alarm = diagnose(self.readings[0], reading, source_shares, classes, **self.limits)
+        verdict = [reading]
+        broadcast_object_list(verdict)  # every rank acts on rank 0's
+        reading = verdict[0]
+        if not self.readings:
+            self.fallback = {key: value.to('cpu', copy=True) for key, value in model.teacher.state_dict().items()}
+        elif reading.alarm and not self.act:
+            runner.logger.warning(f'Health: {reading.alarm}.')
+        elif reading.alarm:
+            alarms = 1 + sum(bool(earlier.alarm) for earlier in self.readings)
+            model.trust = reading.trust = model.trust / 2 if alarms < self.strikes else 0.0
+            model.teacher.load_state_dict(self.fallback)
+            model.student.load_state_dict(self.fallback)
+            runner.logger.warning(f'Health: {reading.alarm}. Back to the weights of iteration {self.readings[0].step}; '
+                                  f'pseudo-labels now count {model.trust:.0%}.')
+        self.readings.append(reading)
+        runner.message_hub.update_scalar('train/health.agreement', reading.agreement)
+        if is_main_process():
+            write_atomic(Path(runner.work_dir) / 'health.json', json.dumps(dict(
+                classes=classes, source_shares=source_shares.tolist(),
+                readings=[asdict(reading) for reading in self.readings])))

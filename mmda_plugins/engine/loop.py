@@ -1,0 +1,166 @@
+"""The training loop, and a validation loop that scores both networks."""
+
+import contextlib
+import math
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from mmengine.config import Config
+from mmengine.dist import barrier, get_dist_info, is_main_process
+from mmengine.logging import print_log
+from mmengine.registry import LOOPS
+from mmengine.runner import IterBasedTrainLoop, ValLoop
+from mmengine.runner.base_loop import BaseLoop
+from mmengine.runner.utils import calc_dynamic_intervals
+from torch.utils.data import DataLoader
+
+from ..data.checks import check_dataset
+from ..data.sampling import StepSampler
+from ..data.seeding import derive_seed, seed_host
+from ..data.streams import DomainStreams, collate_source, collate_streams
+from ..data.walk import build_dataset, metainfo_of
+from ..errors import InputError
+from .checkpoint_hook import last_checkpoint
+from .mean_teacher import MeanTeacher, unwrapped
+from .model import ROLES, TeacherStudent
+from .optim import build_student_optim
+
+HISTORY = 1000  # values kept of each logged scalar; mmengine would keep, copy and save a million
+
+
+@contextlib.contextmanager
+def main_rank_first() -> Iterator[None]:
+    """Let rank 0 run the block and fill the caches before the others do."""
+    if not is_main_process():
+        barrier()
+    yield
+    if is_main_process():
+        barrier()
+
+
+def settle_resume(runner: Any) -> None:
+    """Make `--resume` mean: go on from this run's last checkpoint, or else start as the config says.
+
+    mmseg's flag would resume from the config's `load_from` instead, and mmdet's would forget it.
+    """
+    if not runner._resume:
+        return
+    on_disk = Config.fromfile(runner.cfg.filename) if runner.cfg.filename else {}
+    warm_start = None if on_disk.get('resume') else on_disk.get('load_from')
+    if runner._load_from in (None, warm_start):
+        last = last_checkpoint(runner.work_dir)
+        runner._resume, runner._load_from = (True, str(last)) if last else (False, warm_start)
+
+
+@LOOPS.register_module()
+class AdaptationLoop(IterBasedTrainLoop):
+    """An iteration-based loop that checks the data first, and whose every step depends on (seed, step, rank) alone.
+
+    It draws and collates batches itself, so `sampler`, `batch_sampler` and `collate_fn` of `train_dataloader` are not
+    used. It trains stock models on stock data sets too. The arguments are `IterBasedTrainLoop`'s.
+    """
+
+    def __init__(self, runner: Any, dataloader: dict, max_iters: int, val_begin: int = 1, val_interval: int = 1000,
+                 dynamic_intervals: list[tuple[int, int]] | None = None) -> None:
+        model = unwrapped(runner)
+        if isinstance(model, TeacherStudent):
+            if not any(isinstance(hook, MeanTeacher) for hook in runner.hooks):
+                raise InputError("The teacher would never learn: add dict(type='MeanTeacher') to custom_hooks.")
+            if isinstance(runner.optim_wrapper, dict):
+                runner.optim_wrapper = build_student_optim(model, runner.optim_wrapper)
+        settle_resume(runner)
+        with main_rank_first():
+            loader = self._build_loader(runner, dict(dataloader))
+        # IterBasedTrainLoop's own __init__ would start the workers before a resumed step and seed are known.
+        BaseLoop.__init__(self, runner, loader)
+        self._max_iters, self._max_epochs, self._epoch, self._iter = int(max_iters), 1, 0, 0
+        self.val_begin, self.val_interval, self.stop_training = val_begin, val_interval, False
+        self.dynamic_milestones, self.dynamic_intervals = calc_dynamic_intervals(val_interval, dynamic_intervals)
+        runner.visualizer.dataset_meta = loader.dataset.metainfo
+        if isinstance(model, TeacherStudent):
+            model.name_classes(loader.dataset.metainfo.get('classes'))
+
+    @staticmethod
+    def _build_loader(runner: Any, options: dict) -> DataLoader:
+        dataset = options.pop('dataset')
+        with_streams = isinstance(dataset, DomainStreams) or (
+            isinstance(dataset, dict) and dataset['type'] in ('DomainStreams', DomainStreams))
+        if not with_streams:
+            dataset = DomainStreams(dataset)
+        elif isinstance(dataset, dict):
+            dataset = DomainStreams(**{key: value for key, value in dataset.items() if key != 'type'})
+        dataset.check(shlex.quote(runner.cfg.filename or 'CONFIG'))
+        if isinstance(runner._val_dataloader, dict):
+            check_dataset(build_dataset(runner._val_dataloader['dataset']), 'validation')
+        for unused in ('sampler', 'batch_sampler', 'collate_fn', 'worker_init_fn', 'persistent_workers'):
+            options.pop(unused, None)
+        return DataLoader(dataset, sampler=StepSampler(options.get('batch_size', 1), *get_dist_info()),
+                          collate_fn=collate_streams if with_streams else collate_source, **options)
+
+    def run(self) -> Any:
+        runner, sampler = self.runner, self.dataloader.sampler
+        runner.call_hook('before_train')
+        runner.call_hook('before_train_epoch')
+        sampler.seed, sampler.start = runner.seed, self._iter
+        batches = iter(self.dataloader)
+        while self._iter < self._max_iters and not self.stop_training:
+            runner.model.train()
+            self.run_iter(next(batches))
+            self._decide_current_val_interval()
+            if runner.val_loop is not None and self._iter >= self.val_begin and (
+                    self._iter % self.val_interval == 0 or self._iter == self._max_iters):
+                runner.val_loop.run()
+        del batches  # stops the workers
+        runner.call_hook('after_train_epoch')
+        runner.call_hook('after_train')
+        return runner.model
+
+    def run_iter(self, data_batch: Any) -> None:
+        runner = self.runner
+        key = runner.seed, 'model', self._iter, runner.rank
+        seed_host(*key)
+        if torch.cuda.is_initialized():
+            torch.cuda.manual_seed(derive_seed(*key))
+        runner.call_hook('before_train_iter', batch_idx=self._iter, data_batch=data_batch)
+        outputs = runner.model.train_step(data_batch, optim_wrapper=runner.optim_wrapper)
+        if getattr(runner.optim_wrapper, 'grad_norm', None) is not None:
+            outputs['grad_norm'] = runner.optim_wrapper.grad_norm
+        # One transfer from the device for the whole log, once the step has been queued.
+        values = torch.stack([value.detach().float() for value in outputs.values()]).tolist()
+        outputs = dict(zip(outputs, values, strict=True))
+        if bad := [name for name, value in outputs.items() if 'loss' in name and not math.isfinite(value)]:
+            terms = ', '.join(f'{name} is {outputs[name]}' for name in bad if name != 'loss' or len(bad) == 1)
+            raise FloatingPointError(f'At iteration {self._iter + 1}, {terms}. Training stops before anything is '
+                                     'averaged or saved; a lower learning rate or clip_grad usually helps.')
+        runner.call_hook('after_train_iter', batch_idx=self._iter, data_batch=data_batch, outputs=outputs)
+        for history in runner.message_hub.log_scalars.values():
+            history.max_length = max(HISTORY, runner.log_processor.window_size)
+        self._iter += 1
+
+
+@LOOPS.register_module()
+class TeacherStudentValLoop(ValLoop):
+    """Scores both networks, and logs the metrics as `teacher/...` and `student/...`."""
+
+    def run(self) -> dict:
+        runner, model = self.runner, unwrapped(self.runner)
+        self.evaluator.dataset_meta = metainfo_of(self.dataloader.dataset)
+        runner.call_hook('before_val')
+        runner.call_hook('before_val_epoch')
+        runner.model.eval()
+        metrics, chosen = {}, model.predict_with
+        try:
+            for role in ROLES:
+                print_log(f'Scoring the {role}', logger='current')
+                model.predict_with = role
+                for index, batch in enumerate(self.dataloader):
+                    self.run_iter(index, batch)
+                scores = self.evaluator.evaluate(len(self.dataloader.dataset))
+                metrics.update({f'{role}/{name}': value for name, value in scores.items()})
+        finally:
+            model.predict_with = chosen
+        runner.call_hook('after_val_epoch', metrics=metrics)
+        runner.call_hook('after_val')
+        return metrics

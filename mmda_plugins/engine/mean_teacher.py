@@ -1,0 +1,111 @@
+"""Averaging the student into the teacher."""
+
+from typing import Any
+
+import torch
+import torch.distributed
+from mmengine.dist import get_world_size
+from mmengine.hooks import Hook
+from mmengine.model import is_model_wrapper
+from mmengine.registry import HOOKS
+from torch import Tensor, nn
+
+from ..errors import InputError
+
+
+def unwrapped(runner: Any) -> Any:
+    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+
+
+def ramped_momentum(momentum: float, updates: int) -> float:
+    """min(m, (1 + n) / (10 + n)) after n updates, so that a short run forgets its first weights."""
+    return min(momentum, (1 + updates) / (10 + updates))
+
+
+def _pairs(teacher: dict[str, Tensor], student: dict[str, Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+    return list(teacher.values()), [student[name] for name in teacher]
+
+
+def _running_stats(network: nn.Module) -> list[Tensor]:
+    return [stat for module in network.modules() if isinstance(module, nn.modules.batchnorm._BatchNorm)
+            and module.track_running_stats for stat in (module.running_mean, module.running_var)]
+
+
+@HOOKS.register_module()
+class MeanTeacher(Hook):
+    """After each optimizer step, teacher = momentum * teacher + (1 - momentum) * student.
+
+    Works with any model that has a `student` and a `teacher` of one shape. Floating-point buffers are averaged
+    like the weights, and the others are copied.
+
+    Args:
+        momentum: the teacher's share (mmdet's `MeanTeacherHook` takes the student's).
+        burn_in: iterations in which the model learns from labelled images alone, and the teacher is a copy.
+        ramp: average from the first step, through the burn-in too, with a momentum that grows to `momentum`.
+    """
+
+    priority = 'ABOVE_NORMAL'  # before hooks that read or save the teacher
+
+    def __init__(self, momentum: float = 0.99, burn_in: int = 0, ramp: bool = False) -> None:
+        if not 0.5 <= momentum <= 1:
+            raise InputError(f"momentum is the teacher's share, from 0.5 to 1, such as 0.999; not {momentum}.")
+        if burn_in < 0:
+            raise InputError(f'burn_in cannot be negative: {burn_in}.')
+        self.momentum, self.burn_in, self.ramp = momentum, burn_in, ramp
+        self._teacher_loaded = False
+
+    def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+        keys = checkpoint.get('state_dict', checkpoint)
+        self._teacher_loaded = any(key.removeprefix('module.').startswith('teacher.') for key in keys)
+
+    def before_train(self, runner: Any) -> None:
+        model = unwrapped(runner)
+        if not (hasattr(model, 'student') and hasattr(model, 'teacher')):
+            raise InputError(f'MeanTeacher needs a model with a student and a teacher, not {type(model).__name__}.')
+        if not self._teacher_loaded:
+            model.teacher.load_state_dict(model.student.state_dict())
+        # A frozen weight is never averaged, unless a loaded teacher has another value for it.
+        student = dict(model.student.named_parameters())
+        self._weights = _pairs({name: value for name, value in model.teacher.named_parameters()
+                                if student[name].requires_grad or not torch.equal(value, student[name])}, student)
+
+    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        unwrapped(runner).in_burn_in = runner.iter < self.burn_in
+
+    @torch.no_grad()
+    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        if not runner.optim_wrapper.should_update():  # gradients are still accumulating
+            return
+        model = unwrapped(runner)
+        self._share_stats(model)
+        burning = runner.iter < self.burn_in
+        if self.ramp:
+            momentum = ramped_momentum(self.momentum, runner.iter // runner.optim_wrapper._accumulative_counts)
+        else:
+            momentum = 0.0 if burning else self.momentum
+        teacher, student = (list(side) for side in self._weights)
+        counters = []
+        if burning or not getattr(model, 'own_teacher_stats', False) or not getattr(model, 'trust', 1):
+            for own, other in zip(*_pairs(dict(model.teacher.named_buffers()), dict(model.student.named_buffers())),
+                                  strict=True):
+                if own.is_floating_point():
+                    teacher.append(own)
+                    student.append(other)
+                else:
+                    counters.append((own, other))
+        if not torch.stack(torch._foreach_norm(student)).isfinite().all():
+            name = next((name for name, value in model.student.state_dict().items() if not value.isfinite().all()), '?')
+            raise FloatingPointError(f'student.{name} is not finite after iteration {runner.iter + 1}. The teacher '
+                                     'and the last checkpoint are untouched; lower the learning rate and resume.')
+        torch._foreach_lerp_(teacher, student, 1 - momentum)
+        for own, other in counters:
+            own.copy_(other)
+
+    def _share_stats(self, model: Any) -> None:
+        """Average plain BatchNorm's statistics over the ranks: DDP leaves each with its own."""
+        stats = _running_stats(model.student) + _running_stats(model.teacher) if get_world_size() > 1 else []
+        if stats:
+            flat = torch.cat(stats).double()  # exact for statistics that are frozen, and so already equal
+            torch.distributed.all_reduce(flat)
+            flat = (flat / get_world_size()).float()
+            torch._foreach_copy_(stats, flat.split([len(stat) for stat in stats]))

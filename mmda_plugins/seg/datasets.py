@@ -1,0 +1,111 @@
+"""Labelled data sets for segmentation."""
+
+import logging
+import os
+from typing import Any
+
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmengine.logging import print_log
+from mmseg.datasets import BaseSegDataset, CityscapesDataset
+from mmseg.registry import DATASETS, TRANSFORMS
+
+from ..data.facts import facts_of
+from ..data.images import list_images, read_mask
+from ..errors import raise_if_any
+from .passes import IGNORE
+
+# Stored values, by Cityscapes' class names.
+GTA5_IDS = dict(zip(CityscapesDataset.METAINFO['classes'],
+                    (7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33), strict=True))
+SYNTHIA_IDS = {'road': 3, 'sidewalk': 4, 'building': 2, 'wall': 21, 'fence': 5, 'pole': 7, 'traffic light': 15,
+               'traffic sign': 9, 'vegetation': 6, 'sky': 1, 'person': 10, 'rider': 17, 'car': 8, 'bus': 19,
+               'motorcycle': 12, 'bicycle': 11}
+
+
+@DATASETS.register_module()
+class MaskFolder(BaseSegDataset):
+    """Images of any extension in `images/`, each with a PNG mask of the same name and subfolder in `labels/`.
+
+    `data_prefix=dict(img_path=..., seg_map_path=...)` names other folders.
+    """
+
+    def __init__(self, data_prefix: dict | None = None, **stock: Any) -> None:
+        super().__init__(data_prefix=data_prefix or dict(img_path='images', seg_map_path='labels'), **stock)
+
+    def mask_name(self, image_name: str) -> str:
+        return os.path.splitext(image_name)[0] + self.seg_map_suffix
+
+    def load_data_list(self) -> list[dict]:
+        images, labels = self.data_prefix['img_path'], self.data_prefix['seg_map_path']
+        masks = {name.casefold(): name for name in list_images(labels)}
+        masks.update({name: name for name in masks.values()})
+        wanted = {name: self.mask_name(name) for name in list_images(images)}
+        found = {name: masks.get(mask) or masks.get(mask.casefold()) for name, mask in wanted.items()}
+        raise_if_any('Some images have no mask', (f'{os.path.join(images, name)} needs {os.path.join(labels, wanted[name])}'
+                                                  for name in wanted if not found[name]))
+        return [dict(img_path=os.path.join(images, name), seg_map_path=os.path.join(labels, str(mask)), seg_fields=[],
+                     label_map=self.label_map, reduce_zero_label=self.reduce_zero_label) for name, mask in found.items()]
+
+
+class _StreetScenes(MaskFolder):
+    """Masks in a data set's own numbering, read as Cityscapes' 19 classes, or those that `metainfo` keeps."""
+
+    METAINFO = CityscapesDataset.METAINFO
+    IDS: dict[str, int]
+    LAST_ID: int  # values up to this that are no class are ignored; any beyond it are an error
+
+    def load_data_list(self) -> list[dict]:
+        classes = self.metainfo['classes']
+        self.label_map = {**dict.fromkeys(range(self.LAST_ID + 1), IGNORE),
+                          **{value: classes.index(name) for name, value in self.IDS.items() if name in classes}}
+        return super().load_data_list()
+
+
+@DATASETS.register_module()
+class CityscapesIdsDataset(_StreetScenes):
+    """Cityscapes as downloaded: `*_gtFine_labelIds.png` is read directly, with no conversion step."""
+
+    IDS, LAST_ID = GTA5_IDS, 33
+
+    def mask_name(self, image_name: str) -> str:
+        return image_name.replace('_leftImg8bit.png', '_gtFine_labelIds.png')
+
+
+@DATASETS.register_module()
+class GTA5Dataset(_StreetScenes):
+    """GTA5's palette labels. Frames whose label has another size than the image are left out, and counted in the log."""
+
+    IDS, LAST_ID = GTA5_IDS, 34
+
+    def load_data_list(self) -> list[dict]:
+        frames = super().load_data_list()
+        images = facts_of(frame['img_path'] for frame in frames)
+        masks = facts_of((frame['seg_map_path'] for frame in frames), 'mask')
+        kept = [frame for frame, image, mask in zip(frames, images, masks, strict=True)
+                if image.problem or mask.problem or (image.width, image.height) == (mask.width, mask.height)]
+        if len(kept) < len(frames):
+            print_log(f'GTA5: left out {len(frames) - len(kept)} frames whose label differs in size from the image.',
+                      logger='current', level=logging.WARNING)
+        return kept
+
+
+@DATASETS.register_module()
+class SynthiaDataset(_StreetScenes):
+    """SYNTHIA-RAND-CITYSCAPES. Its 16-bit labels need `LoadSynthiaAnnotations` in the pipeline."""
+
+    IDS, LAST_ID = SYNTHIA_IDS, 22
+
+    def load_data_list(self) -> list[dict]:
+        return [dict(record, red_channel=True) for record in super().load_data_list()]
+
+
+@TRANSFORMS.register_module()
+class LoadSynthiaAnnotations(BaseTransform):
+    """In place of `LoadAnnotations`, which would cut the labels to their top 8 bits: all zeros."""
+
+    def transform(self, results: dict) -> dict:
+        table = np.full(2**16, IGNORE, np.uint8)
+        table[list(results['label_map'])] = list(results['label_map'].values())
+        return dict(results, gt_seg_map=table[read_mask(results['seg_map_path'], red_channel=True)],
+                    seg_fields=['gt_seg_map'])

@@ -1,0 +1,81 @@
+"""TransDA's weighted discriminator."""
+
+from typing import NamedTuple
+
+import torch
+from mmseg.registry import MODELS
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from ..engine.optim import SideOptim
+from .adversarial import binary_domain_loss, class_domain_loss, masked_mean, source_weights, target_weights
+
+
+class Domain(NamedTuple):
+    """One domain's batch, at the feature map's size."""
+
+    features: Tensor  # (N, C, h, w)
+    logits: Tensor  # (N, K, h, w)
+    valid: Tensor  # (N, h, w)
+
+
+def _small_net(channels: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.LeakyReLU(0.2),
+                         nn.Conv2d(channels, channels // 2, 3, padding=1), nn.LeakyReLU(0.2),
+                         nn.Conv2d(channels // 2, outputs, 3, padding=1))
+
+
+@MODELS.register_module()
+class DynamicWeightDiscriminator(nn.Module):
+    """The similarity net S, the discriminator D, and the loss that makes source features look like the target's.
+
+    All three terms go into one backward pass. S and D learn from detached features, and the adversarial term sees
+    D's weights detached, so each player gets the gradient that an optimizer of its own would give it.
+
+    Args:
+        in_channels: of the backbone output that is read.
+        num_classes: K; `MomentumSegmentor` fills it in.
+        in_index: which backbone output is read; 2 is the third stage.
+        class_level: a softmax over K source and K target channels, in place of one sigmoid.
+        dynamic_weights: weigh pixels by S and entropy. Without them all weigh 1, and there is no S.
+        adversarial_weight: the weight of the term that moves the backbone.
+        optim: the arguments of `SideOptim`, for the rate, schedule and clipping of S and D.
+    """
+
+    def __init__(self, in_channels: int, num_classes: int, in_index: int = 2, class_level: bool = False,
+                 dynamic_weights: bool = True, adversarial_weight: float = 0.001, optim: dict | None = None) -> None:
+        super().__init__()
+        self.in_index, self.class_level, self.adversarial_weight = in_index, class_level, adversarial_weight
+        self.optim = SideOptim(**(optim or {}))
+        self.domain = _small_net(in_channels, 2 * num_classes if class_level else 1)
+        self.similarity = _small_net(in_channels, 1) if dynamic_weights else None
+
+    def source_probability(self, features: Tensor) -> Tensor:
+        """(N, h, w): how sure D is that each cell comes from the source."""
+        output = self.domain(features).float()
+        return output.softmax(1).chunk(2, 1)[0].sum(1) if self.class_level else output[:, 0].sigmoid()
+
+    def _term(self, output: Tensor, batch: Domain, weights: Tensor | float, as_source: bool) -> Tensor:
+        output = output.float()
+        loss = (class_domain_loss(output, batch.logits, as_source) if self.class_level
+                else binary_domain_loss(output, as_source))
+        return masked_mean(weights * loss, batch.valid)
+
+    def loss(self, source: Domain, target: Domain) -> dict[str, Tensor]:
+        f_s, f_t = source.features.detach(), target.features.detach()
+        losses = {}
+        w_s: Tensor | float = 1.0
+        w_t: Tensor | float = 1.0
+        if self.similarity is not None:
+            s_s, s_t = self.similarity(f_s).float(), self.similarity(f_t).float()
+            losses['loss_similarity'] = (masked_mean(binary_domain_loss(s_s, True), source.valid)
+                                         + masked_mean(binary_domain_loss(s_t, False), target.valid)) / 2
+            with torch.no_grad():
+                w_s = source_weights(source.logits, s_s[:, 0].sigmoid(), source.valid)
+                w_t = target_weights(target.logits, s_t[:, 0].sigmoid(), target.valid)
+        losses['loss_discriminator'] = (self._term(self.domain(f_s), source, w_s, True)
+                                        + self._term(self.domain(f_t), target, w_t, False)) / 2
+        frozen = {name: weight.detach() for name, weight in self.domain.named_parameters()}
+        fooled = functional_call(self.domain, frozen, source.features)
+        losses['loss_adversarial'] = self.adversarial_weight * self._term(fooled, source, w_s, False)
+        return losses

@@ -1,0 +1,35 @@
+"""Segmentation scores by class name."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from mmseg.evaluation import IoUMetric
+from mmseg.registry import METRICS
+
+from ..data.names import ClassNames
+
+
+@METRICS.register_module()
+class NamedIoUMetric(IoUMetric):
+    """`IoUMetric` that also returns each class's score, as `IoU.<name>`.
+
+    Args:
+        means: further means to report, each over the classes that it names, as SYNTHIA's 16 and 13.
+    """
+
+    def __init__(self, means: Mapping[str, Sequence[str]] | None = None, **stock: Any) -> None:
+        super().__init__(**stock)
+        self.means = means or {}
+
+    def compute_metrics(self, results: list) -> dict[str, float]:
+        metrics = super().compute_metrics(results)
+        if self.format_only:
+            return metrics
+        shared, union = (sum(result[part].double() for result in results) for part in (0, 1))
+        scores = (100 * shared / union).numpy()  # NaN for a class that is neither present nor predicted
+        names = ClassNames(self.dataset_meta['classes'])
+        for title, classes in self.means.items():
+            metrics[title] = round(float(np.nanmean([scores[names.label(name, title)] for name in classes])), 2)
+        metrics.update({f'IoU.{name}': round(float(score), 2) for name, score in zip(names.classes, scores, strict=True)})
+        return metrics

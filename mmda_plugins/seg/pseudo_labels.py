@@ -1,0 +1,86 @@
+"""Stored pseudo-labels: writing them with a checkpoint, and training on them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmengine.config import Config
+from mmengine.dataset import pseudo_collate
+from mmengine.device import get_device
+from mmengine.model import revert_sync_batchnorm
+from mmseg.registry import DATASETS, MODELS
+
+from ..data.derived import DerivedFolder, file_digest
+from ..data.folder import ImageFolder
+from ..data.images import write_image
+from ..data.walk import records
+from ..engine.inference import inference_pipeline
+from ..engine.safe_load import load_checkpoint
+from ..engine.sharding import fill_folder
+from ..errors import InputError, raise_if_any
+
+
+def _label_name(image_name: str) -> str:
+    return f'{image_name}.png'  # the extension stays, since a.jpg and a.png may lie side by side
+
+
+def _inputs(images: ImageFolder) -> dict[str, str]:
+    return {_label_name(record['name']): record['img_path'] for record in records(images)}
+
+
+@DATASETS.register_module()
+class PseudoLabelledFolder(ImageFolder):
+    """An `ImageFolder` with the label maps that `mmda label` wrote for it.
+
+    Args:
+        labels: their folder.
+    """
+
+    def __init__(self, root: str, labels: str, pipeline: Sequence = ()) -> None:
+        self.labels = labels
+        super().__init__(root, pipeline)
+
+    def load_data_list(self) -> list[dict]:
+        return [dict(record, pseudo_label_path=os.path.join(self.labels, _label_name(record['name'])))
+                for record in super().load_data_list()]
+
+    def check_derived(self, config: str) -> None:
+        """Refuse labels that are unfinished, or whose images or checkpoint have changed since."""
+        folder = DerivedFolder(self.labels)
+        problems, manifest = list(folder.problems(_inputs(self))), folder.manifest()
+        if manifest is None:
+            problems = problems[:1] or [f'{self.labels} has no manifest, so `mmda label` did not write it']
+        elif (checkpoint := Path(self.labels) / manifest['notes']['checkpoint']).exists() and (
+                file_digest(checkpoint) != manifest['recipe']['sha256']):
+            problems.append(f'{checkpoint.resolve()} has changed since it made these labels')
+        raise_if_any('The pseudo-labels are not ready', problems,
+                     f'Make them with: mmda label {config} CHECKPOINT_OF_THE_STAGE_BEFORE, or use mmda rounds')
+
+
+def label_target(config: Config, checkpoint: str | Path, overwrite: bool = False) -> Path:
+    """Write the pseudo-labels that a round's `config` trains on: the argmax at the test scale, at each image's size."""
+    target = config.train_dataloader.dataset.get('target') or {}
+    if 'labels' not in target:
+        raise InputError(f"{config.filename} stores no pseudo-labels: its target is not a 'PseudoLabelledFolder'.")
+    images = ImageFolder(target['root'], inference_pipeline(config), test_mode=True)
+    inputs = _inputs(images)
+    index_of = {name: index for index, name in enumerate(inputs)}
+    model = revert_sync_batchnorm(MODELS.build(config.model))
+    weights = load_checkpoint(checkpoint)['state_dict']
+    model.load_state_dict(weights, strict=False)  # the networks must fit; the stage's discriminator need not be ours
+    model.predict_with = 'teacher' if model.mopl else 'student'
+    model.to(get_device()).eval()
+
+    def write(names: list[str]) -> Iterator[str]:
+        for name in names:
+            with torch.no_grad():
+                result = model.test_step(pseudo_collate([images[index_of[name]]]))[0]
+            write_image(Path(target['labels']) / name, result.pred_sem_seg.data[0].cpu().numpy().astype(np.uint8))
+            yield name
+
+    fill_folder(target['labels'], dict(sha256=file_digest(checkpoint), network=model.predict_with), inputs, write,
+                'Labelling', overwrite, notes=dict(checkpoint=os.path.relpath(os.path.realpath(checkpoint),
+                                                                              os.path.realpath(target['labels']))))
+    return Path(target['labels'])

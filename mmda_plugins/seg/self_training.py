@@ -1,0 +1,66 @@
+"""Turning a prediction on the target into labels for the student."""
+
+import torch
+import torch.nn.functional as F
+from mmseg.registry import MODELS
+from torch import Tensor, nn
+
+from .passes import IGNORE, resized
+
+
+def align_shares(probabilities: Tensor, predicted: Tensor, wanted: Tensor, strength: float) -> Tensor:
+    """p · (wanted share / predicted share) ** strength, normalised: unsure pixels leave classes that have spread."""
+    factor = ((wanted + 1e-3) / (predicted + 1e-3)) ** strength
+    scaled = probabilities * factor[:, None, None].to(probabilities.dtype)
+    return scaled / scaled.sum(1, keepdim=True)
+
+
+def half_the_classes(labels: Tensor, classes: int) -> Tensor:
+    """(N, H, W): the pixels of a random half, rounded up, of the classes in each label map."""
+    index = labels.flatten(1).clamp(max=classes)
+    present = torch.zeros(len(labels), classes + 1, device=labels.device).scatter_(1, index, 1.0)
+    present[:, classes] = 0
+    rank = (present + torch.rand_like(present) / 2).argsort(1, descending=True).argsort(1)
+    return (rank < present.sum(1, keepdim=True) / 2).gather(1, index).view_as(labels)
+
+
+def _fitted(batch: Tensor, like: Tensor, fill: int) -> Tensor:
+    """`batch` repeated, cut or padded to the batch size, height and width of `like`."""
+    batch = batch[torch.arange(len(like), device=batch.device) % len(batch)]
+    return F.pad(batch, (0, like.shape[-1] - batch.shape[-1], 0, like.shape[-2] - batch.shape[-2]), value=fill)
+
+
+@MODELS.register_module()
+class SelfTraining(nn.Module):
+    """How the student learns from pseudo-labels. The defaults are TransDA's: every pixel's argmax, unmixed.
+
+    Args:
+        num_classes: K; `MomentumSegmentor` fills it in.
+        online: label each batch as it comes. Otherwise the target is a `PseudoLabelledFolder`.
+        loss_weight: of the target's segmentation losses.
+        threshold: ignore pixels whose online label is less sure than this.
+        align: from 0, how strongly online labels are pushed towards the source's class shares.
+        class_mix: paste half of a source image's classes, with their true labels, onto each target image.
+    """
+
+    def __init__(self, num_classes: int, online: bool = True, loss_weight: float = 1.0, threshold: float = 0.0,
+                 align: float = 0.0, class_mix: bool = False) -> None:
+        super().__init__()
+        self.num_classes, self.online, self.loss_weight = num_classes, online, loss_weight
+        self.threshold, self.align, self.class_mix = threshold, align, class_mix
+
+    def labels(self, logits: Tensor, carried: Tensor, predicted_shares: Tensor, source_shares: Tensor) -> Tensor:
+        """(N, H, W) online labels, ignored wherever the `carried` label map shows padding."""
+        probabilities = logits.softmax(1)
+        if self.align:
+            probabilities = align_shares(probabilities, predicted_shares, source_shares, self.align)
+        sureness, labels = resized(probabilities.contiguous(memory_format=torch.channels_last), carried.shape[1:]).max(1)
+        return labels.masked_fill((carried == IGNORE) | (sureness < self.threshold), IGNORE)
+
+    def mix(self, images: Tensor, labels: Tensor, source_images: Tensor, source_labels: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.class_mix:
+            return images, labels
+        source_labels = _fitted(source_labels, labels, IGNORE)
+        pasted = half_the_classes(source_labels, self.num_classes)
+        mixed = torch.empty_like(images).copy_(torch.where(pasted[:, None], _fitted(source_images, images, 0), images))
+        return mixed, torch.where(pasted, source_labels, labels)

@@ -1,0 +1,33 @@
+"""Install mmda_plugins, its configs and the `mmda` command.
+
+torch, mmcv and numpy are left out on purpose: mmcv is compiled against one torch, so an existing OpenMMLab
+environment must keep the ones it has. `mmda doctor` says what is missing.
+"""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+
+setup(
+    name='mmda-plugins',
+    version='0.1.0',
+    description='Unsupervised domain adaptation for mmdetection and mmsegmentation',
+    long_description=(HERE / 'README.md').read_text(encoding='utf-8'),
+    long_description_content_type='text/markdown',
+    license='Apache-2.0',
+    python_requires='>=3.10',
+    packages=[*find_packages(include=['mmda_plugins*']), 'mmda_plugins.configs'],
+    package_dir={'mmda_plugins.configs': 'configs'},
+    package_data={'mmda_plugins.configs': ['**/*.py', '**/*.md'], 'mmda_plugins.adapt': ['*.html']},
+    entry_points={'console_scripts': ['mmda = mmda_plugins.cli:main']},
+    install_requires=['huggingface_hub', 'jinja2', 'packaging', 'pillow>=9.1', 'rich', 'safetensors', 'setuptools<80'],
+    extras_require={
+        'det': ['mmengine>=0.10.4,<1', 'mmdet>=3.3,<3.4', 'openmim<0.3.8'],
+        'seg': ['mmengine>=0.10.4,<1', 'mmsegmentation>=1.2.2,<1.3', 'openmim<0.3.8', 'ftfy', 'regex'],
+        'cyclegan': ['mmengine>=0.10.4,<1', 'mmagic==1.2.0', 'openmim<0.3.8', 'numpy<2', 'opencv-python<4.12',
+                     'opencv-python-headless<4.12', 'opencv-contrib-python<4.12', 'diffusers<0.29',
+                     'huggingface_hub<0.26', 'transformers<4.47', 'albumentations<1.4'],
+    },
+)
