@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from mmdet.registry import MODELS
 from mmdet.structures.bbox import bbox_overlaps
+from mmengine.utils import apply_to
 from torch import Tensor
 
 from ..data.streams import LABELLED
@@ -30,6 +31,11 @@ def box_classes(detector: Any) -> int:
     return (head[-1] if isinstance(head, torch.nn.ModuleList) else head).num_classes
 
 
+def _in_full_precision(head: Any, inputs: Any, outputs: Any) -> Any:
+    """Under autocast, decode boxes and run NMS in float32: bfloat16 cannot tell pixel 300 from pixel 301."""
+    return apply_to(outputs, lambda value: torch.is_tensor(value) and value.is_floating_point(), Tensor.float)
+
+
 @MODELS.register_module()
 class UnbiasedMeanTeacher(TeacherStudent):
     """loss = det(source) + det(target-like) + λ·det(target, the teacher's boxes) + γ·confidence.
@@ -39,18 +45,21 @@ class UnbiasedMeanTeacher(TeacherStudent):
     Args:
         detector: any stock detector's config.
         distill: the config of a `CrossDomainDistillHead` or `SoftDistillHead`; by default the paper's.
-        predict_with, channels_last, partial_load: see `TeacherStudent`.
+        predict_with, channels_last, partial_load, bfloat16: see `TeacherStudent`.
     """
 
     optional_keys = ('roi_head.confidence.',)
 
     def __init__(self, detector: dict, distill: dict | None = None, predict_with: str = 'teacher',
-                 channels_last: bool = True, partial_load: bool = False) -> None:
-        super().__init__(detector, predict_with, channels_last, partial_load)
+                 channels_last: bool = True, partial_load: bool = False, bfloat16: bool = False) -> None:
+        super().__init__(detector, predict_with, channels_last, partial_load, bfloat16)
         self.count_classes(box_classes(self.student))
         self.distill = MODELS.build({'type': 'CrossDomainDistillHead', **(distill or {})})
         self.distill.check(self.student)
         use_quick_roi_align(self)
+        for module in self.modules():
+            if hasattr(module, 'loss_cls'):
+                module.register_forward_hook(_in_full_precision)
 
     def loss(self, inputs: dict[str, Tensor], samples: dict[str, list]) -> dict[str, Tensor]:
         streams = [stream for stream in LABELLED if stream in inputs]

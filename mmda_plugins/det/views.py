@@ -36,7 +36,9 @@ class DetViews(Views):
         return {'scale_factor': (1.0, 1.0), **results}
 
     def pack(self, results: dict) -> dict:
-        return self._pack(results)
+        packed = self._pack(results)
+        del packed['data_samples'].ignored_instances  # it has no `bboxes`, which assigners would read
+        return packed
 
 
 @TRANSFORMS.register_module()

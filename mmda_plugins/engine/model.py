@@ -93,6 +93,7 @@ class TeacherStudent(BaseModel):
         predict_with: which network is tested and exported, 'teacher' or 'student'.
         channels_last: keep convolution weights and images in the layout that is faster on most hardware.
         partial_load: accept a checkpoint whose head does not fit, as when fine-tuning from other classes.
+        bfloat16: train under bfloat16 autocast, which works on a CPU too. On a GPU, `--amp` is the usual way.
     """
 
     preprocessor = StreamPreprocessor
@@ -100,13 +101,13 @@ class TeacherStudent(BaseModel):
     own_teacher_stats = False  # whether the teacher keeps BatchNorm statistics of its own once the burn-in is over
 
     def __init__(self, network: dict, predict_with: str = 'teacher', channels_last: bool = True,
-                 partial_load: bool = False) -> None:
+                 partial_load: bool = False, bfloat16: bool = False) -> None:
         if predict_with not in ROLES:
             raise InputError(f'predict_with is one of {ROLES}, not {predict_with!r}.')
         student, teacher = (MODELS.build(copy.deepcopy(network)) for _ in ROLES)
         super().__init__(data_preprocessor=self.preprocessor(student.data_preprocessor))
         self.student, self.teacher = student, teacher.requires_grad_(False).eval()
-        self.predict_with, self.partial_load = predict_with, partial_load
+        self.predict_with, self.partial_load, self.bfloat16 = predict_with, partial_load, bfloat16
         self.memory_format = torch.channels_last if channels_last else torch.contiguous_format
         for module in self.modules():
             if isinstance(module, nn.Conv2d):
@@ -149,7 +150,8 @@ class TeacherStudent(BaseModel):
     def forward(self, inputs: Any, data_samples: Any = None, mode: str = 'tensor') -> Any:
         if mode == 'loss':
             inputs = {stream: images.contiguous(memory_format=self.memory_format) for stream, images in inputs.items()}
-            return self.loss(inputs, data_samples)
+            with torch.autocast(inputs['source'].device.type, torch.bfloat16) if self.bfloat16 else contextlib.nullcontext():
+                return self.loss(inputs, data_samples)
         return getattr(self, self.predict_with)(inputs, data_samples, mode=mode)
 
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any, **kwargs: Any) -> None:

@@ -52,18 +52,18 @@ class MomentumSegmentor(TeacherStudent):
         mofa: the discriminator's target features come from the momentum network; otherwise from the student.
         teacher_stats: where the momentum network's BatchNorm statistics come from. 'student' averages the student's;
             'target' measures them on target images, as the authors' program does.
-        predict_with, channels_last, partial_load: see `TeacherStudent`.
+        predict_with, channels_last, partial_load, bfloat16: see `TeacherStudent`.
     """
 
     preprocessor = _SegStreamPreprocessor
 
     def __init__(self, segmentor: dict, self_training: dict | None = None, discriminator: dict | None = None,
                  mopl: bool = True, mofa: bool = True, teacher_stats: str = 'target', predict_with: str = 'teacher',
-                 channels_last: bool = True, partial_load: bool = False, pretrained: None = None,
+                 channels_last: bool = True, partial_load: bool = False, bfloat16: bool = False, pretrained: None = None,
                  train_cfg: None = None) -> None:  # mmseg's `init_model` passes these two
         if teacher_stats not in ('student', 'target'):
             raise InputError(f"teacher_stats is 'student' or 'target', not {teacher_stats!r}.")
-        super().__init__(segmentor, predict_with, channels_last, partial_load)
+        super().__init__(segmentor, predict_with, channels_last, partial_load, bfloat16)
         self.num_classes = pixel_classes(self.student)
         self.mopl, self.mofa, self.own_teacher_stats = mopl, mofa, teacher_stats == 'target'
         self.self_training = self._part('SelfTraining', self_training)

@@ -1,0 +1,1 @@
+"""`mmda adapt`: from a stock config and a folder of images to a better model and a report."""

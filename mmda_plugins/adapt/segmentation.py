@@ -1,0 +1,93 @@
+"""What `mmda adapt` does differently for a segmentor."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+
+from ..data.names import name_key
+from ..data.views import KEEP_PIXELS
+from ..data.walk import build_dataset, leaf_configs, leaves
+from ..errors import InputError
+from ..seg.segmentor import pixel_classes as count_classes
+from .drawing import colour_of
+from .recipe import Recipe
+from .stock import declared_classes, kind
+
+__all__ = ['count_classes']
+NAME, WRAPPER, NETWORK, UNIT = 'seg', 'MomentumSegmentor', 'segmentor', 'pixels'
+NEEDS_LABELS = ('RandomMosaic', 'RandomCutOut', 'GenerateEdge')
+
+
+def source_classes(source: dict) -> list[str]:
+    return declared_classes(leaf_configs(source)[0])
+
+
+def by_name(dataset: dict, classes: list[str], notes: list[str]) -> dict:
+    """Masks hold numbers, not names, so every data set must list the classes alike."""
+    for leaf in leaf_configs(dataset):
+        if [name_key(name) for name in source_classes(leaf)] != [name_key(name) for name in classes]:
+            raise InputError(f'A {kind(leaf)} numbers its classes {source_classes(leaf)}, and the source {classes}.')
+    return copy.deepcopy(dataset)
+
+
+def evaluator_for(evaluator: Any, dataset: dict) -> list[dict]:
+    return [dict(metric, type='NamedIoUMetric') if kind(metric) == 'IoUMetric' else metric
+            for metric in ([evaluator] if isinstance(evaluator, dict) else evaluator)]
+
+
+def labelled_target(paths: list[str], classes: list[str], pipeline: list[dict], source: dict) -> tuple[dict, list[dict]]:
+    """The data set and metrics for `--target-val`: a folder with images/ and labels/, or those two folders.
+
+    Masks are numbered as the source's are: from 1 if it has `reduce_zero_label`.
+    """
+    given = [Path(path).absolute() for path in paths]
+    labels, images = given if given[1:] else (given[0] / 'labels', given[0] / 'images')
+    if not (labels.is_dir() and images.is_dir()):
+        raise InputError('--target-val takes a folder that holds images/ and labels/, or two folders: LABELS IMAGES.')
+    from_one = leaves(build_dataset(source))[0].reduce_zero_label
+    return (dict(type='MaskFolder', metainfo=dict(classes=tuple(classes)), reduce_zero_label=from_one, test_mode=True,
+                 data_prefix=dict(img_path=str(images), seg_map_path=str(labels)),
+                 pipeline=[*pipeline[:-1], dict(type='LoadAnnotations'), pipeline[-1]]), [dict(type='NamedIoUMetric')])
+
+
+def geometry(recipe: Recipe) -> list[dict]:
+    return []  # segmentation configs bring their own scale jitter
+
+
+def views(train: list[dict], test: list[dict], strong: list[dict], recipe: Recipe) -> dict:
+    """Both views get the source's own scaling, cropping and flipping, and any fixed change that testing applies."""
+    fixed = [step for step in test if kind(step) in KEEP_PIXELS]
+    shared = [{key: value for key, value in step.items() if key != 'cat_max_ratio'} for step in train
+              if not kind(step).startswith(('Load', 'Pack')) and kind(step) not in (*KEEP_PIXELS, *NEEDS_LABELS)]
+    return dict(type='SegViews', shared=shared, teacher=fixed, student=strong + fixed)
+
+
+def model_options(network: Any, model: dict, recipe: Recipe, notes: list[str]) -> dict:
+    options: dict[str, Any] = dict(teacher_stats=recipe.teacher_stats if recipe.use_target else 'student')
+    if recipe.use_target:
+        options['self_training'] = dict(loss_weight=recipe.weight, threshold=recipe.threshold or 0.0,
+                                        align=recipe.align, class_mix=recipe.class_mix)
+    if recipe.adversarial and recipe.use_target:
+        size = model.get('data_preprocessor', {}).get('size') or (256, 256)
+        with torch.no_grad():
+            stages = network.eval().backbone(torch.zeros(1, 3, *size))
+        index = min(2, len(stages) - 1)
+        options['discriminator'] = dict(in_index=index, in_channels=stages[index].shape[1])
+    return options
+
+
+def draw(image: np.ndarray, result: Any, scale: float, classes: list[str]) -> np.ndarray:
+    labels = cv2.resize(result.pred_sem_seg.data[0].cpu().numpy().astype(np.uint8), image.shape[1::-1],
+                        interpolation=cv2.INTER_NEAREST)
+    colours = np.array([colour_of(label)[::-1] for label in range(256)], np.uint8)
+    return cv2.addWeighted(image, 0.45, colours[labels], 0.55, 0)
+
+
+def class_scores(metrics: dict[str, float], classes: list[str]) -> tuple[str, dict[str, float]]:
+    if 'mIoU' not in metrics:
+        return 'score', {name: value for name, value in metrics.items() if not name.startswith('IoU.')}
+    return 'mIoU', {'all': metrics['mIoU'], **{name[4:]: value for name, value in metrics.items() if name[:4] == 'IoU.'}}

@@ -1,0 +1,88 @@
+"""What each command accepts."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+from . import commands
+
+
+class _Options(argparse.Action):
+    """KEY=VALUE words, parsed by mmengine as for its own `--cfg-options`."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        from mmengine.config import DictAction
+        if wrong := [word for word in values if '=' not in word]:
+            parser.error(f'{option_string} takes KEY=VALUE, not {wrong[0]!r}')
+        DictAction(self.option_strings, self.dest)(parser, namespace, values)
+
+
+def _positive(text: str) -> int:
+    if not text.isdigit() or not int(text):
+        raise argparse.ArgumentTypeError(f'{text!r} is not a whole number from 1')
+    return int(text)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog='mmda', description='Adapt mmdet and mmseg models to unlabelled images.')
+    subparsers = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
+
+    def command(run: Callable, options: bool = False, launcher: bool = False) -> Any:
+        sub = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        sub.set_defaults(run=run)
+        if options:
+            sub.add_argument('--cfg-options', nargs='+', action=_Options, default={}, metavar='KEY=VALUE',
+                             help='change the config, as for mim train')
+        if launcher:
+            sub.add_argument('--launcher', choices=['none', 'pytorch', 'slurm'], default='none',
+                             help='when started by torchrun or srun')
+            sub.add_argument('--local-rank', '--local_rank', help=argparse.SUPPRESS)
+        return sub.add_argument
+
+    add = command(commands.adapt, options=True, launcher=True)
+    add('config', help='your unchanged mmdet or mmseg config')
+    add('--target', required=True, metavar='FOLDER', help='unlabelled images from where the model should work')
+    add('--work-dir', required=True, metavar='FOLDER', help='where the results go')
+    add('--checkpoint', metavar='FILE', help='your trained model, to start from and to compare with')
+    add('--method', choices=['default', 'umt', 'transda', 'source'], default='default',
+        help="'source' is the fair baseline: the default without target images")
+    add('--steps', type=_positive, metavar='N', help="training steps (by default, from the config's schedule)")
+    add('--target-val', nargs='+', metavar='PATH',
+        help='labelled target images, for the report only: a COCO file [and its image folder], a VOC folder, or a '
+             'folder with images/ and labels/')
+    add('--set', nargs='+', action=_Options, default={}, dest='settings', metavar='NAME=VALUE',
+        help='change the recipe; see docs/adapt.md')
+    add('--seed', type=int, help="by default the config's, or 0")
+    add('--amp', action='store_true', help='mixed precision: float16 on a GPU, bfloat16 on a CPU')
+    add('--gpus', type=_positive, default=1, metavar='N', help='start this many processes on this machine')
+    add('--resume', action='store_true', help='go on with the run in the work folder')
+    add('--dry-run', action='store_true', help='stop after checking the data and writing the config')
+
+    add = command(commands.translate, options=True, launcher=True)
+    add('config', nargs='?', help='a UMT config; or else give --source, --target and --out')
+    add('--checkpoint', metavar='FILE', help='a trained CycleGAN')
+    add('--method', choices=['colour', 'histogram', 'fourier', 'cyclegan'],
+        help="by default cyclegan with a checkpoint, else the config's, else colour")
+    add('--source', metavar='FOLDER')
+    add('--target', metavar='FOLDER')
+    add('--out', metavar='FOLDER', help='gets source_like/ and target_like/')
+    add('--overwrite', action='store_true', help='replace sets that another translator made')
+
+    add = command(commands.rounds, options=True, launcher=True)
+    add('stages', nargs='+', metavar='CONFIG', help='the warm-up, then each round')
+    add('--work-dir', default='work_dirs', metavar='FOLDER', help='gets a folder for each stage')
+
+    add = command(commands.label, options=True, launcher=True)
+    add('config', help='the round that will train on the labels')
+    add('checkpoint', help='of the stage before')
+    add('--overwrite', action='store_true', help='replace labels that another checkpoint made')
+
+    add = command(commands.export)
+    add('checkpoint')
+    add('out', nargs='?', help='the new .pth file (by default CHECKPOINT_stock.pth); the config gets the same name')
+    add('--network', choices=['teacher', 'student'], help='by default the one that the config tests')
+
+    command(commands.check, options=True)('config')
+    command(commands.configs)('--copy', metavar='FOLDER', help='copy them there, to run or inherit from')
+    command(commands.doctor)
+    return parser

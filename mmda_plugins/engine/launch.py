@@ -1,0 +1,78 @@
+"""Starting a run from inside `mmda`, as the toolboxes' training scripts would."""
+
+import contextlib
+import io
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed
+from mmengine.config import Config
+from mmengine.dist import barrier, init_dist, is_main_process
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from .checkpoint_hook import last_checkpoint
+
+
+@contextlib.contextmanager
+def launched(launcher: str) -> Iterator[None]:
+    """Join the launcher's other processes for a block. Without a GPU they talk over gloo."""
+    if launcher == 'none':
+        yield
+        return
+    patience = timedelta(hours=2)  # the others wait while rank 0 checks a large data set for the first time
+    if launcher == 'pytorch' and not torch.cuda.is_available():
+        torch.distributed.init_process_group('gloo', timeout=patience)
+    else:
+        init_dist(launcher, backend='nccl', timeout=int(patience.total_seconds()))
+    yield
+    barrier()
+    torch.distributed.destroy_process_group()
+
+
+class Progress(Hook):
+    """A short line on the terminal every so often, in place of the full log."""
+
+    def __init__(self, seconds: float = 20) -> None:
+        self.seconds = seconds
+
+    def before_train(self, runner: Any) -> None:
+        self._time, self._step = time.monotonic(), runner.iter
+        print(f'Training steps {runner.iter + 1} to {runner.max_iters}; the full log is in {runner.log_dir}', flush=True)
+
+    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        now, step = time.monotonic(), runner.iter + 1
+        if now - self._time >= self.seconds or step == runner.max_iters:
+            left = (now - self._time) / (step - self._step) * (runner.max_iters - step)
+            loss = runner.message_hub.get_scalar('train/loss').mean(step - self._step)
+            note = ' at this pace (burn-in; later steps are slower)' if getattr(
+                getattr(runner.model, 'module', runner.model), 'in_burn_in', False) and left else ''
+            print(f'  step {step}/{runner.max_iters}  loss {loss:.3f}  {timedelta(seconds=round(left))} left{note}',
+                  flush=True)
+            self._time, self._step = now, step
+
+
+def train(config: Config, work_dir: str, launcher: str = 'none') -> Runner:
+    """Train `config`, from the last checkpoint in `work_dir` if there is one, printing progress and warnings only."""
+    last = last_checkpoint(work_dir)
+    config.merge_from_dict(dict(work_dir=work_dir, launcher=launcher, resume=bool(last),
+                                load_from=str(last) if last else config.get('load_from')))
+    if launcher != 'none' and not torch.cuda.is_available():
+        config.model_wrapper_cfg = dict(type='MMDistributedDataParallel', device_ids=None, broadcast_buffers=False,
+                                        find_unused_parameters=config.get('find_unused_parameters', False))
+    with contextlib.redirect_stdout(io.StringIO()) as muted:  # the environment and the whole config, also in the log
+        runner = Runner.from_cfg(config)
+    for handler in runner.logger.handlers:
+        if getattr(handler, 'stream', None) is muted:
+            handler.setStream(sys.stdout)
+            handler.setLevel(max(handler.level, logging.WARNING))
+            handler.addFilter(lambda record: 'deprecated' not in record.getMessage())
+    if is_main_process():
+        runner.register_hook(Progress(), 'LOW')
+    runner.train()
+    return runner
