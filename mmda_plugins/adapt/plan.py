@@ -114,6 +114,7 @@ def _model(plan: Plan, request: Request, recipe: Recipe, network: Any) -> None:
 
 def _streams(plan: Plan, request: Request, recipe: Recipe, source: dict, test: list[dict], work_dir: Path) -> dict:
     strong = [dict(type='StrongColour')] if recipe.colour else []
+    strong += [dict(type='RandomTones', strength=recipe.tones)] if recipe.tones else []
     restyle = [dict(type='RandomRestyle', like=request.target, prob=recipe.restyle)] if recipe.restyle else []
     streams = dict(_delete_=True, type='DomainStreams',
                    source=augmented(source, restyle, plan.task.geometry(recipe) + strong))

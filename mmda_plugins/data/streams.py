@@ -29,6 +29,13 @@ class _FromTranslation:
         return results
 
 
+def redirect(dataset: Any, folder: str, key: str) -> None:
+    """Make each sample's `key` the path of its image's translation in `folder`."""
+    root = image_root(dataset)
+    for leaf in leaves(dataset):
+        leaf.pipeline.transforms.insert(0, _FromTranslation(root, folder, key))
+
+
 @DATASETS.register_module()
 class DomainStreams(Dataset):
     """The streams of an adaptation batch. `AdaptationLoop` draws `batch_size` images from each, independently.
@@ -65,9 +72,7 @@ class DomainStreams(Dataset):
 
     def _redirect(self, stream: str, folder: str, key: str) -> None:
         self.translations[stream] = folder
-        root = image_root(self.streams[stream])
-        for leaf in leaves(self.streams[stream]):
-            leaf.pipeline.transforms.insert(0, _FromTranslation(root, folder, key))
+        redirect(self.streams[stream], folder, key)
 
     def _rare_classes(self) -> RareClasses:
         source = self.streams['source']
@@ -105,6 +110,17 @@ class DomainStreams(Dataset):
 
     def __len__(self) -> int:
         return len(self.streams['source'])
+
+
+def has_streams(dataset: Any) -> bool:
+    return isinstance(dataset, DomainStreams) or isinstance(dataset, dict) and dataset['type'] == 'DomainStreams'
+
+
+def as_streams(dataset: Any) -> DomainStreams:
+    """A training data set, or its config, as streams: a stock one becomes the source."""
+    if not has_streams(dataset):
+        return DomainStreams(dataset)
+    return DATASETS.build(dataset) if isinstance(dataset, dict) else dataset
 
 
 def collate_streams(slots: list[list[tuple[str, dict]]]) -> dict[str, dict[str, list]]:

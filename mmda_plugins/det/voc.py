@@ -14,6 +14,7 @@ from mmdet.registry import DATASETS, METRICS
 from mmengine.logging import print_log
 
 from ..data.facts import facts_of
+from ..data.folder import read_list
 from ..data.images import list_images
 from ..data.names import ClassNames
 from ..errors import InputError
@@ -67,10 +68,7 @@ class NamedVOCDataset(XMLDataset):
         if not self.ann_file:
             folder = Path(self.sub_data_root, self.ann_subdir)
             return sorted(str(path.relative_to(folder))[:-4] for path in folder.rglob('[!.]*.xml'))
-        try:
-            return [line.strip() for line in Path(self.ann_file).read_text('utf-8-sig').splitlines() if line.strip()]
-        except (OSError, UnicodeError) as error:
-            raise InputError(f'{self.ann_file} cannot be read as a UTF-8 list of images: {error}') from error
+        return read_list(self.ann_file)
 
     def load_data_list(self) -> list[dict]:
         names = ClassNames(self.metainfo['classes'], self.ignore_classes)

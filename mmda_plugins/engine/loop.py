@@ -19,7 +19,7 @@ from torch.utils.data import DataLoader
 from ..data.checks import check_dataset
 from ..data.sampling import StepSampler
 from ..data.seeding import derive_seed, seed_host
-from ..data.streams import DomainStreams, collate_source, collate_streams
+from ..data.streams import as_streams, collate_source, collate_streams, has_streams
 from ..data.walk import build_dataset, metainfo_of
 from ..errors import InputError
 from .checkpoint_hook import last_checkpoint
@@ -84,13 +84,8 @@ class AdaptationLoop(IterBasedTrainLoop):
 
     @staticmethod
     def _build_loader(runner: Any, options: dict) -> DataLoader:
-        dataset = options.pop('dataset')
-        with_streams = isinstance(dataset, DomainStreams) or (
-            isinstance(dataset, dict) and dataset['type'] in ('DomainStreams', DomainStreams))
-        if not with_streams:
-            dataset = DomainStreams(dataset)
-        elif isinstance(dataset, dict):
-            dataset = DomainStreams(**{key: value for key, value in dataset.items() if key != 'type'})
+        with_streams = has_streams(options['dataset'])
+        dataset = as_streams(options.pop('dataset'))
         dataset.check(shlex.quote(runner.cfg.filename or 'CONFIG'))
         if isinstance(runner._val_dataloader, dict):
             check_dataset(build_dataset(runner._val_dataloader['dataset']), 'validation')

@@ -1,8 +1,9 @@
 """Stored pseudo-labels: writing them with a checkpoint, and training on them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from mmengine.model import revert_sync_batchnorm
 from mmseg.registry import DATASETS, MODELS
 
 from ..data.derived import DerivedFolder, file_digest
-from ..data.folder import ImageFolder
+from ..data.folder import ImageFolder, same_images
 from ..data.images import write_image
 from ..data.walk import records
 from ..engine.inference import inference_pipeline
@@ -38,9 +39,9 @@ class PseudoLabelledFolder(ImageFolder):
         labels: their folder.
     """
 
-    def __init__(self, root: str, labels: str, pipeline: Sequence = ()) -> None:
+    def __init__(self, root: str, labels: str, **folder: Any) -> None:
         self.labels = labels
-        super().__init__(root, pipeline)
+        super().__init__(root, **folder)
 
     def load_data_list(self) -> list[dict]:
         return [dict(record, pseudo_label_path=os.path.join(self.labels, _label_name(record['name'])))
@@ -64,7 +65,7 @@ def label_target(config: Config, checkpoint: str | Path, overwrite: bool = False
     target = config.train_dataloader.dataset.get('target') or {}
     if 'labels' not in target:
         raise InputError(f"{config.filename} stores no pseudo-labels: its target is not a 'PseudoLabelledFolder'.")
-    images = ImageFolder(target['root'], inference_pipeline(config), test_mode=True)
+    images = same_images(target, inference_pipeline(config))
     inputs = _inputs(images)
     index_of = {name: index for index, name in enumerate(inputs)}
     model = revert_sync_batchnorm(MODELS.build(config.model))

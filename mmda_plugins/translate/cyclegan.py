@@ -17,6 +17,7 @@ from mmengine.registry import DefaultScope
 from ..data.images import read_image
 from ..engine.safe_load import load_checkpoint, stored_config
 from ..errors import InputError
+from .inference import for_inference
 
 DOMAINS = ('source', 'target')
 
@@ -79,7 +80,7 @@ class CycleGANTranslator:
         into: the domain whose look is given, 'source' or 'target'.
     """
 
-    def __init__(self, checkpoint: str | Path, into: str) -> None:
+    def __init__(self, checkpoint: str | Path, into: str, device: str | None = None) -> None:
         content = load_checkpoint(checkpoint)
         prefix = f'generators.{into}.'
         weights = {name.removeprefix(prefix): value for key, value in content['state_dict'].items()
@@ -90,8 +91,8 @@ class CycleGANTranslator:
         with DefaultScope.overwrite_default_scope('mmagic'):
             self.generator = MODELS.build(model.generator)
         self.generator.load_state_dict(weights)
-        self.device, self.short_side = get_device(), model.get('short_side')
-        self.generator.to(self.device).eval()
+        self.device, self.short_side = device or get_device(), model.get('short_side')
+        self.generator = for_inference(self.generator).to(self.device)
 
     @torch.no_grad()
     def __call__(self, image: np.ndarray, name: str) -> np.ndarray:
@@ -100,7 +101,7 @@ class CycleGANTranslator:
         batch = to_signed(torch.from_numpy(small).to(self.device).permute(2, 0, 1)[None])
         # The generator halves the size twice; padding to a multiple of 4 keeps every pixel in its place.
         padded = F.pad(batch, (0, max(-width % 4, 8 - width), 0, max(-height % 4, 8 - height)), mode='replicate')
-        change = (self.generator(padded)[..., :height, :width] - batch)[0].permute(1, 2, 0).mul(127.5).cpu().numpy()
+        change = (self.generator(padded.contiguous(memory_format=torch.channels_last))[..., :height, :width] - batch)[0].permute(1, 2, 0).mul(127.5).cpu().numpy()
         if small is not image:  # only the change is scaled back, so the original's fine detail stays
             change = cv2.resize(change, image.shape[1::-1], interpolation=cv2.INTER_LINEAR)
         return (image + change).round().clip(0, 255).astype(np.uint8)

@@ -11,7 +11,7 @@ from mmengine.config import Config
 from mmengine.dist import is_main_process
 
 from ..data.derived import file_digest
-from ..data.folder import ImageFolder
+from ..data.folder import ImageFolder, same_images
 from ..data.images import read_image, write_image
 from ..data.seeding import derive_seed
 from ..data.styles import style_named
@@ -107,4 +107,4 @@ def config_jobs(config: Config) -> list[Job]:
         raise InputError(f'{config.filename} needs no translation: its train_dataloader.dataset has no target with a '
                          'source_like or target_like folder. Pass the UMT config, or --source, --target and --out.')
     _outside(folders, [streams['target']['root']])
-    return _jobs(images_of(build_dataset(streams['source'])), images_of(ImageFolder(streams['target']['root'])), *folders)
+    return _jobs(images_of(build_dataset(streams['source'])), images_of(same_images(streams['target'])), *folders)

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+RUN = PATH="$(abspath $(VENV))/bin:$$PATH"
+
+.PHONY: setup demo test lint test-configs test-classic
+
+setup:
+	@$(PYTHON) tools/setup_env.py --venv $(VENV)
+
+demo: setup
+	@$(RUN) python tools/demo.py
+
+lint: setup
+	$(RUN) ruff check .
+	$(RUN) mypy
+	$(RUN) lint-imports --no-cache
+
+test: lint
+	@echo 'Running the tests (about 4 minutes on 2 cores) ...'
+	$(RUN) pytest -q -n 2
+
+test-configs: setup
+	@echo 'Running every benchmark config for a few steps (about 10 minutes on 2 cores) ...'
+	$(RUN) pytest -q -n 2 -m configs tests/configs
+
+# Python 3.10, torch 2.1 and conda-forge's mmcv. Needs micromamba.
+test-classic: .venv-classic/.ready
+	PATH="$(abspath .venv-classic)/bin:$$PATH" pytest -q -n 2
+
+.venv-classic/.ready: requirements/classic.txt setup.py
+	@echo 'Building the classic stack (about 2 minutes) ...'
+	test -x .venv-classic/bin/python || micromamba create -y -q -p ./.venv-classic -c conda-forge \
+		python=3.10 'pytorch=2.1.2=cpu*' torchvision 'mmcv=2.1.0=cpu*' 'numpy<2' pip
+	.venv-classic/bin/python -m pip install -q -r requirements/classic.txt -e '.[det,seg]'
+	touch $@

@@ -1,0 +1,139 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from mmda_plugins.adapt.export import stock_weights
+from mmda_plugins.data.checks import label_counts
+from mmda_plugins.engine.configs import load_config
+from mmda_plugins.engine.safe_load import load_checkpoint
+from support.tiny import DETECTOR, SEGMENTOR, det_config, mmda, same_weights, train
+
+# For a process that cannot import us.
+STRANGER = """
+import sys, runpy, os
+sys.modules['mmda_plugins'] = None
+image = 'scenes/murky/images/0000.jpg'
+import mmdet, mmdet.apis, mmseg.apis
+model = mmdet.apis.init_detector('det.py', 'det/adapted.pth', device='cpu')
+mmdet.apis.inference_detector(model, image)
+print('classes', model.dataset_meta['classes'])
+for config, weights in ('det.py', 'det/adapted.pth'), ('exported.py', 'exported.pth'):
+    mmdet.apis.DetInferencer(config, weights, device='cpu', show_progress=False)(image)
+sys.argv = ['test.py', 'det.py', 'det/adapted.pth', '--work-dir', 'tested']  # what `mim test` runs
+runpy.run_path(os.path.join(os.path.dirname(mmdet.__file__), '.mim/tools/test.py'), run_name='__main__')
+model = mmseg.apis.init_model('seg.py', 'seg/adapted.pth', device='cpu')
+print('shape', tuple(mmseg.apis.inference_model(model, image).pred_sem_seg.shape))
+"""
+
+
+def adapt(config, *words, out='out', target='scenes/murky'):
+    return mmda('adapt', config, '--target', target, '--work-dir', out, '--steps', 2, *words)
+
+
+def without_us(path, name):
+    config = load_config(path)
+    del config['custom_imports']
+    config.default_hooks.checkpoint.type = 'CheckpointHook'
+    config.test_pipeline = config.test_dataloader.dataset.pipeline
+    config.dump(name)
+    return name
+
+
+def test_results_load_in_a_process_that_has_never_imported_us():
+    assert adapt(without_us(DETECTOR, 'det.py'), '--method', 'umt', out='det') == 0
+    assert adapt(without_us(SEGMENTOR, 'seg.py'), out='seg') == 0
+    assert mmda('export', 'det/training/iter_2.pth', 'exported.pth') == 0
+    assert mmda('export', 'det/training/iter_2.pth', 'exported.pth') == 1
+    done = subprocess.run([sys.executable, '-c', STRANGER], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert "classes ('disc', 'square', 'triangle')" in done.stdout and 'shape (96, 128)' in done.stdout
+    assert 'coco/bbox_mAP' in done.stdout or 'testing results of the whole dataset is empty' in done.stdout
+    assert 'do not match' not in done.stdout
+
+
+@pytest.mark.parametrize('config', [DETECTOR, SEGMENTOR], ids=['det', 'seg'])
+def test_the_written_config_trains_to_the_same_weights_and_target_labels_change_nothing(config):
+    labels = 'scenes/murky_test/boxes.json' if config == DETECTOR else 'scenes/murky_test'
+    assert adapt(config, '--target-val', labels) == 0
+    assert len(Path('out/config.py').read_text().splitlines()) < 50 and 'murky_test' not in Path('out/config.py').read_text()
+    again = train(load_config('out/config.py', dict(work_dir='again', log_level='WARNING')))
+    assert same_weights(torch.load('out/adapted.pth')['state_dict'], again.model.teacher.state_dict())
+    scores = json.loads(Path('out/scores.json').read_text())['scores']
+    assert scores['target'] == scores['validation'] and set(scores['target']) == {'before', 'after'}
+
+
+def test_the_report_is_self_contained_and_keeps_users_text_as_text():
+    target = "scenes/<b>it's {{fileDirname}} $x^$"
+    shutil.move('scenes/murky', target)
+    assert adapt(SEGMENTOR, '--cfg-options', *(f'{role}_dataloader.dataset.metainfo.classes=[<script>,$a^$,_b,c]'
+                                               for role in ('train', 'val')), target=target) == 0
+    page = Path('out/report.html').read_text()
+    assert '<script>' not in page and '&lt;script&gt;' in page and '&lt;b&gt;it' in page
+    sources = re.findall(r'(?:src|href)="(.{5})', page)
+    assert sources == ['data:'] * (2 * 6 + 4)
+
+
+def test_a_checkpoint_is_the_start_and_keeps_its_class_numbers():
+    content = json.loads(Path('scenes/clear/boxes.json').read_text())
+    content['categories'].reverse()  # stock training then numbers the triangle 0, whatever metainfo says
+    Path('scenes/clear/boxes.json').write_text(json.dumps(content))
+    stock = train(load_config(DETECTOR, {'train_cfg.max_iters': 1, 'work_dir': 'stock', 'log_level': 'WARNING'}))
+    assert adapt(DETECTOR, '--checkpoint', 'stock/iter_1.pth', '--cfg-options', 'optim_wrapper.optimizer.lr=0') == 0
+    adapted = load_checkpoint('out/adapted.pth')
+    assert adapted['meta']['dataset_meta']['classes'] == ('triangle', 'square', 'disc')
+    torch.testing.assert_close(adapted['state_dict'], stock_weights(load_checkpoint('stock/iter_1.pth')))
+    ours = train(load_config('out/config.py', dict(work_dir='again', log_level='WARNING'))).train_dataloader.dataset
+    assert label_counts(ours.streams['source']) == label_counts(stock.train_dataloader.dataset)
+
+
+def test_classes_that_the_config_leaves_out_are_named(capsys):
+    assert adapt(DETECTOR, '--dry-run', '--cfg-options', 'train_dataloader.dataset.metainfo.classes=[disc,square]') == 0
+    assert "Left out, as the config does not list them: ['triangle']" in capsys.readouterr().out
+    assert sorted(path.name for path in Path('out').iterdir()) == ['config.py', 'run.json', 'stock.py']
+
+
+def test_the_fair_baseline_never_names_the_target():
+    assert adapt(DETECTOR, '--method', 'source') == 0
+    assert 'murky' not in Path('out/config.py').read_text()
+
+
+def test_nothing_of_the_users_is_overwritten(capsys):
+    def refused(message, *words, **options):
+        return adapt(SEGMENTOR, *words, **options) == 1 and message in capsys.readouterr().err
+
+    Path('mine').mkdir()
+    Path('mine/config.py').write_text('x = 1')
+    assert refused('did not write', out='mine') and refused('inside the target', out='scenes/murky/out')
+    assert adapt(SEGMENTOR, '--dry-run') == 0
+    with open('out/config.py', 'a') as file:
+        file.write('train_cfg["max_iters"] = 1\n')
+    assert refused('edited') and refused('another seed', '--resume', '--seed', 3)
+    assert adapt(SEGMENTOR, '--resume') == 0 and Path('out/training/iter_1.pth').exists()
+    assert refused('finished run') and refused('finished run', '--resume')
+    Path('out/report.html').unlink()
+    assert refused('Add --resume')
+
+
+@pytest.mark.parametrize(('words', 'spoil', 'message'), [
+    ((), lambda: shutil.rmtree('scenes/clear'), "needs the config's labelled source data"),
+    ((), lambda: Path('scenes/murky/images/0001.jpg').write_bytes(b''), '0001.jpg is truncated'),
+    ((), lambda: Path('scenes/murky_test/images/0001.jpg').unlink(), 'val_dataloader=None'),
+    (('--checkpoint', 'x.pth'), lambda: torch.save(dict(state_dict={}), 'x.pth'), 'x.pth does not fit'),
+    (('--method', 'transda'), None, 'is for mmseg configs'), (('--set', 'mask=1'), None, 'mask is not known'),
+    (('--target-val', 'absent.json'), None, 'absent.json is neither')])
+def test_bad_input_is_refused_before_anything_is_written(words, spoil, message, capsys):
+    if spoil:
+        spoil()
+    assert adapt(DETECTOR, *words) == 1
+    assert message in capsys.readouterr().err and not Path('out').exists()
+
+
+def test_one_of_our_own_configs_is_refused(capsys):
+    det_config().dump('ours.py')
+    assert adapt('ours.py') == 1 and 'already wraps' in capsys.readouterr().err

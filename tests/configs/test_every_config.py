@@ -1,0 +1,79 @@
+"""Every shipped config trains for two steps and is scored, on miniature trees: `make test-configs`.
+
+The networks are the real ones, from random weights. Only image sizes, RoI counts and the schedule are cut down.
+"""
+
+import math
+import shutil
+from pathlib import Path
+
+import pytest
+
+from mmda_plugins import config_root
+from mmda_plugins.adapt.stock import kind, nested, plain, without_pretraining
+from mmda_plugins.engine.configs import config_text, load_config
+from support.miniatures import write_miniatures
+from support.tiny import logged, mmda, train
+
+NAMES = sorted(str(path.relative_to(config_root())) for path in config_root().glob('[!_]*/*.py') if path.parent.name != 'demo')
+
+
+def cut_down(name):
+    entries = plain(load_config(config_root() / name))
+    entries['model'] = without_pretraining(entries['model'])
+    for part in nested(entries):
+        if kind(part) in ('Resize', 'RandomResize'):
+            part['scale'] = (128, 96)
+        if kind(part) == 'RandomCrop':
+            part['crop_size'] = (64, 64)
+        if kind(part) == 'LoadPatch':
+            part.update(size=32, short_side=48)
+        if kind(part) == 'MeanTeacher':
+            part['burn_in'] = 0
+        if kind(part) == 'SegDataPreProcessor' and part.get('size'):
+            part['size'] = (64, 64)
+        if kind(part) == 'DetDataPreprocessor':
+            part['std'] = [58.0] * 3  # Caffe's scale overflows a network of random weights
+        for key, least in (('num_workers', 0), ('max_per_img', 8), ('batch_size', 2), ('short_side', 48), ('max_iters', 2),
+                           ('allowed_border', -1)):
+            if key in part:
+                part[key] = min(part[key], least)
+    entries['default_hooks']['checkpoint']['save_optimizer'] = False
+    entries.update(log_level='WARNING', work_dir='run')
+    if entries['default_scope'] == 'mmagic':
+        entries['visualizer'] = dict(type='mmengine.Visualizer')
+    Path(Path(name).name).write_text(config_text(entries))
+    return Path(name).name
+
+
+@pytest.mark.configs
+@pytest.mark.parametrize('name', [name for name in NAMES if '_stage' not in name or name.endswith('stage0.py')])
+def test_it_trains_and_scores(name, capsys):
+    write_miniatures()
+    if name.endswith('stage0.py'):
+        assert mmda('rounds', *(cut_down(name.replace('stage0', f'stage{number}')) for number in range(4))) == 0
+        assert capsys.readouterr().out.count('teacher/mIoU_13' if 'synthia' in name else 'teacher/mIoU:') == 4
+    else:
+        path = cut_down(name)
+        if 'translation' in load_config(path):
+            assert mmda('translate', path, '--method', 'colour') == 0
+        if name.startswith('cyclegan'):
+            log = logged(train(load_config(path)))
+            assert math.isfinite(log['cycle_loss'])
+        else:
+            config = load_config(path)
+            config.default_hooks.checkpoint.save_last = False
+            log = logged(train(config))
+            assert math.isfinite(log['loss']) and any('mAP' in key or 'mIoU' in key for key in log)
+    shutil.rmtree('work_dirs', ignore_errors=True)  # gigabytes of checkpoints
+
+
+def test_the_papers_settings_reach_the_full_configs():
+    umt = load_config(config_root() / 'umt/umt_faster-rcnn_vgg16_cityscapes2foggy.py')
+    assert (umt.model.distill.loss_weight, umt.model.distill.score_thr, umt.custom_hooks[0].momentum) == (0.01, 0.8, 0.99)
+    assert umt.model.detector.roi_head.detach and umt.train_cfg.max_iters == 80_000
+    stages = [load_config(config_root() / f'transda/transda-b_upernet_swin-b_synthia2cityscapes_stage{number}.py')
+              for number in range(4)]
+    assert len({stage.train_dataloader.dataset.target.get('labels') for stage in stages}) == 4
+    assert all(stage.model.discriminator.class_level and not stage.get('load_from') for stage in stages)
+    assert [len(names) for names in stages[3].val_evaluator.means.values()] == [16, 13]

@@ -1,0 +1,59 @@
+import cv2
+import numpy as np
+import pytest
+
+from mmda_plugins.data.appearance import MaskBlocks, RandomRestyle, colour_matrix
+from mmda_plugins.data.images import read_image
+from mmda_plugins.data.seeding import seeded
+from mmda_plugins.data.styles import match_colour, match_fourier, match_histogram
+
+RANDOM = np.random.default_rng(0)
+IMAGE = RANDOM.integers(90, 160, (100, 120, 3), np.uint8)
+REFERENCE = (RANDOM.integers(0, 40, (50, 70, 3)) + (120, 80, 60)).astype(np.uint8)
+
+
+@pytest.mark.parametrize(('factors', 'expected'), [
+    ((2, 1, 1, 0), (20, 40, 60)), ((1, 0.5, 1, 0), (55, 60, 65)), ((1, 1, 0, 0), (21.85,) * 3),
+    ((1, 1, 1, 1 / 3), (20, 30, 10))])  # a third of a turn moves red into green, and green into blue
+def test_colour_matrix(factors, expected):
+    assert colour_matrix(*factors, mean_grey=100) @ (10, 20, 30, 1) == pytest.approx(expected)
+
+
+def test_colour_matching_gives_the_references_lab_statistics():
+    made, wanted = (cv2.cvtColor(image, cv2.COLOR_BGR2Lab).reshape(-1, 3)
+                    for image in (match_colour(IMAGE, REFERENCE), REFERENCE))
+    assert made.mean(0) == pytest.approx(wanted.mean(0), abs=0.6)
+    assert made.std(0) == pytest.approx(wanted.std(0), abs=0.6)
+
+
+def test_histogram_matching_keeps_ranks():
+    image, reference = (np.array(values, np.uint8).reshape(1, -1, 1).repeat(3, 2)
+                        for values in ([5, 200, 90, 7], [10, 20, 30, 40]))
+    assert match_histogram(image, reference)[0, :, 0].tolist() == [10, 40, 30, 20]
+
+
+def test_fourier_swaps_slow_waves_and_keeps_fast_ones():
+    x = np.arange(100)[None, :, None] * np.ones((100, 1, 3)) * 2 * np.pi / 100
+    image, reference = 100 + 10 * np.cos(x) + 20 * np.cos(10 * x), 150 + 30 * np.sin(x) + 5 * np.cos(10 * x)
+    made = match_fourier(image.round().astype(np.uint8), reference.round().astype(np.uint8))
+    assert np.abs(made - (150 + 30 * np.cos(x) + 20 * np.cos(10 * x))).max() < 1.5
+
+
+@pytest.mark.parametrize('style', [match_colour, match_histogram, match_fourier])
+def test_a_blank_image_takes_the_references_colour(style):
+    assert style(np.zeros((9, 9, 3), np.uint8), REFERENCE)[4, 4] == pytest.approx((140, 100, 80), abs=3)
+
+
+def test_masking_hides_whole_blocks():
+    with seeded(0):
+        hidden = (MaskBlocks(ratio=0.3, blocks=10)(dict(img=IMAGE))['img'] != IMAGE).any(2)
+    blocks = hidden.reshape(10, 10, 12, 10).mean((1, 3))
+    assert ((blocks == 0) | (blocks > 0.95)).all()
+    assert blocks.mean() == pytest.approx(0.3, abs=0.1)
+
+
+def test_restyling_darkens_a_clear_scene_and_keeps_its_type():
+    clear = read_image('scenes/clear/images/0000.jpg').astype(np.float32)
+    made = RandomRestyle('scenes/murky', prob=1.0)(dict(img=clear))['img']
+    assert made.dtype == np.float32
+    assert made.mean() == pytest.approx(read_image('scenes/murky/images/0000.jpg').mean(), abs=12)

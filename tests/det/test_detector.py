@@ -1,0 +1,101 @@
+import copy
+import shlex
+
+import pytest
+import torch
+from mmengine.registry import MODELS
+
+from mmda_plugins.data.seeding import seeded
+from mmda_plugins.engine.configs import load_config
+from mmda_plugins.errors import InputError
+from support.tiny import DETECTOR, det_config, first_batch, logged, mmda, runner_for, train
+
+TERMS = ('loss_rpn_cls', 'loss_rpn_bbox', 'loss_cls', 'loss_bbox')
+CONFIDENCE = {'model.detector.roi_head.type': 'ConfidenceBranchRoIHead'}
+TRANSLATED = {'train_dataloader.dataset': dict(source_like='out/source_like', target_like='out/target_like')}
+
+
+def losses_of(model, batch):
+    with seeded(0):
+        return model.parse_losses(model(**copy.deepcopy(batch), mode='loss'))[1]
+
+
+def test_full_umt_logs_every_term_of_the_papers_loss():
+    det_config(options={**CONFIDENCE, **TRANSLATED}).dump('my umt.py')
+    with pytest.raises(InputError, match='source_like is missing|target_like is missing') as error:
+        train(load_config('my umt.py'))
+    assert mmda(*shlex.split(str(error.value).partition('Make them with: mmda ')[2])) == 0
+    log = logged(train(load_config('my umt.py')))
+    terms = {name for name in log if '.loss' in name}
+    assert terms == {f'{stream}.{term}' for stream in ('source', 'target_like', 'target') for term in TERMS} | {
+        'source.loss_confidence'}
+    assert log['loss'] == pytest.approx(sum(log[name] for name in terms), rel=1e-5)
+    assert log['pseudo_boxes'] > 0
+
+
+def test_the_loss_equals_stock_passes_on_the_teachers_boxes():
+    config = det_config(options={'model.distill.loss_weight': 0.01})
+    stock = MODELS.build(copy.deepcopy(config.model.detector))
+    runner = runner_for(config)
+    batch = first_batch(runner)
+    ours = losses_of(runner.model, batch)
+    stock.load_state_dict(runner.model.student.state_dict())
+    inputs, samples = batch['inputs'], batch['data_samples']
+    stock.test_cfg.rcnn.update(score_thr=0.2, nms=dict(type='nms', iou_threshold=0.3), max_per_img=-1)
+    found = [sample.pred_instances for sample in stock.predict(inputs['teacher'], samples['teacher'], rescale=False)]
+    lesson = runner.model.distill.read(runner.model.teacher, inputs['teacher'], samples['teacher'])
+    assert [len(boxes) for boxes in found] == [len(boxes) for boxes in lesson.boxes]
+    runner.model.distill.label(lesson, samples['target'])
+    with seeded(0):
+        for stream, weight in (('source', 1), ('target', 0.01)):
+            expected = stock.parse_losses(stock.loss(inputs[stream], samples[stream]))[1]
+            for term in TERMS:
+                assert ours[f'{stream}.{term}'].item() == pytest.approx(weight * expected[term].item(), rel=1e-3)
+
+
+def test_no_pseudo_box_teaches_nothing_and_the_burn_in_skips_the_target():
+    runner = runner_for(det_config(options={'model.distill.score_thr': 0.99}))
+    batch = first_batch(runner)
+    losses = losses_of(runner.model, batch)
+    assert [losses[name].item() for name in ('pseudo_boxes', *(f'target.{term}' for term in TERMS))] == [0] * 5
+    runner.model.in_burn_in = True
+    assert not [name for name in losses_of(runner.model, batch) if 'target' in name]
+
+
+def test_the_teacher_selects_by_confidence():
+    runner = runner_for(det_config(options={**CONFIDENCE, 'model.distill.score_thr': 0.1}))
+    batch, model = first_batch(runner), runner.model
+    head = model.teacher.roi_head
+    with torch.no_grad():
+        for layer, bias in ((head.confidence[2], [0.0]), (head.bbox_head.fc_cls, [0.72, 0.01, 0.01, 0.26])):
+            layer.weight.zero_()
+            layer.bias.copy_(torch.tensor(bias).log() if any(bias) else torch.tensor(bias))
+    found = model.distill.read(model.teacher, batch['inputs']['teacher'], batch['data_samples']['teacher']).boxes[0]
+    assert len(found) and found.scores.tolist() == pytest.approx([0.6] * len(found))  # sqrt(0.5 * 0.72)
+
+
+def test_soft_distillation_has_no_gradient_on_classes_when_the_networks_agree():
+    runner = runner_for(det_config(options={'model.distill.type': 'SoftDistillHead'}))
+    runner.train_dataloader.dataset.streams['target'].pipeline.transforms[1].student.transforms.clear()
+    batch, model = first_batch(runner), runner.model
+    bias = model.student.roi_head.bbox_head.fc_cls.bias
+    assert torch.autograd.grad(losses_of(model, batch)['target.loss_cls'], bias)[0].abs().max() < 1e-5
+    model.teacher.roi_head.bbox_head.fc_cls.bias[0] += 2
+    assert torch.autograd.grad(losses_of(model, batch)['target.loss_cls'], bias)[0][0] < -0.3
+
+
+@pytest.mark.parametrize('detach', [False, True])
+def test_the_confidence_head_works_alone_in_a_stock_detector(detach):
+    runner = runner_for(load_config(DETECTOR, {'work_dir': 'run', 'log_level': 'WARNING', 'model.roi_head': dict(
+        type='ConfidenceBranchRoIHead', detach=detach)}))
+    losses = losses_of(runner.model, first_batch(runner))
+    losses['loss_confidence'].backward()
+    assert losses['loss_confidence'].item() == pytest.approx(0.07, abs=0.03)  # γ·-log(1/2), untrained
+    assert (runner.model.roi_head.bbox_head.shared_fcs[0].weight.grad is None) == detach
+
+
+def test_streams_keep_their_own_batch_statistics():
+    runner = runner_for(det_config(options={'model.detector.backbone.norm_cfg': dict(_delete_=True, type='BN')}))
+    runner.train_dataloader.dataset.streams['target'].pipeline.transforms[1].student.transforms.clear()
+    losses_of(runner.model, first_batch(runner))
+    assert [network.backbone.bn1.num_batches_tracked for network in (runner.model.student, runner.model.teacher)] == [2, 0]

@@ -1,0 +1,60 @@
+import cv2
+import numpy as np
+import pytest
+import torch
+from mmengine.registry import TRANSFORMS
+
+from mmda_plugins.data.seeding import seeded
+from mmda_plugins.det.boxes import carry
+from mmda_plugins.errors import InputError
+from support.tiny import LOAD
+
+pytestmark = pytest.mark.usefixtures('det')
+BLACK = dict(prob=1.0, img_border_value=0)
+GEOMETRY = [
+    dict(type='Resize', scale=(90, 140)), dict(type='RandomResize', scale=[(80, 80), (200, 160)], keep_ratio=True),
+    dict(type='RandomChoiceResize', scales=[(70, 70), (180, 180)], keep_ratio=True),
+    dict(type='FixScaleResize', scale=(150, 150), keep_ratio=True), dict(type='ResizeShortestEdge', scale=70, max_size=200),
+    dict(type='FixShapeResize', width=150, height=170, keep_ratio=True), dict(type='Pad', size=(200, 200)),
+    dict(type='RandomFlip', prob=1.0, direction=['horizontal', 'vertical', 'diagonal']),
+    dict(type='RandomCrop', crop_size=(100, 80)), dict(type='RandomZoom'), dict(type='RandomCropOrPad'),
+    *(dict(type=name, **BLACK) for name in ('Rotate', 'ShearX', 'ShearY', 'TranslateX', 'TranslateY')),
+    dict(type='RandomOrder', transforms=[dict(type='RandomZoom'), dict(type='RandomFlip', prob=0.5)]),
+    dict(type='RandomChoice', transforms=[[dict(type='RandomZoom')], [dict(type='RandomCropOrPad')]])]
+
+
+def white_box(view):
+    left, top, width, height = cv2.boundingRect((view['inputs'][0].numpy() > 127).astype(np.uint8))
+    return torch.tensor([[left, top, left + width, top + height]], dtype=torch.float32)
+
+
+def views_of(seed, results=(), **lists):
+    image = np.zeros((96, 128, 3), np.uint8)
+    image[35:55, 45:75] = 255
+    cv2.imwrite('box.png', image)
+    cv2.imwrite('translated.png', image // (1, 2, 2))
+    with seeded(seed):
+        loaded = TRANSFORMS.build(LOAD)(dict(results, img_path='box.png'))
+        return TRANSFORMS.build(dict(type='DetViews', **lists))(loaded)
+
+
+@pytest.mark.parametrize('step', GEOMETRY, ids=lambda step: step['type'])
+def test_boxes_land_on_the_right_pixels(step):
+    for seed in range(5):
+        views = views_of(seed, shared=[dict(type='RandomFlip', prob=0.5)], teacher=[dict(type='Resize', scale=(200, 120))],
+                         student=[step])
+        carried = carry(white_box(views['teacher']), views['teacher']['data_samples'], views['student']['data_samples'])
+        assert (carried - white_box(views['student'])).abs().max() < 2.5
+
+
+def test_a_translation_gets_the_same_random_geometry():
+    views = views_of(1, dict(teacher_img_path='translated.png'), shared=GEOMETRY[7:11])
+    assert torch.equal(white_box(views['teacher']), white_box(views['student']))
+    assert (views['teacher']['inputs'][1].max(), views['student']['inputs'][1].max()) == (127, 255)
+
+
+@pytest.mark.parametrize('name', ['RandomAffine', 'Expand', 'MinIoURandomCrop', 'RandomShift', 'Mosaic'])
+def test_a_transform_that_cannot_be_tracked_is_refused_when_built(name):
+    for step in (dict(type=name), dict(type='RandomApply', transforms=[dict(type=name)], prob=0.01)):
+        with pytest.raises(InputError, match=f'{name} cannot be in the `student` list'):
+            TRANSFORMS.build(dict(type='DetViews', student=[step]))

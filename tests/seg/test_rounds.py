@@ -1,0 +1,70 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from mmda_plugins.data.derived import file_digest
+from mmda_plugins.data.images import read_mask
+from mmda_plugins.data.streams import as_streams
+from mmda_plugins.engine.configs import load_config
+from mmda_plugins.errors import InputError
+from support.tiny import mmda, seg_config, train
+
+STORED = {'model.self_training.online': False,
+          'train_dataloader.dataset.target': dict(type='PseudoLabelledFolder', labels='labels')}
+
+
+@pytest.fixture(autouse=True)
+def stages():
+    seg_config(1, {'model.self_training': None}).dump('stage0.py')
+    seg_config(1, STORED).dump('stage1.py')
+
+
+def test_rounds_on_a_folder_of_mixed_images_with_repeated_names():
+    for name, size in (('a/x.jpg', (50, 90)), ('b/x.jpg', (130, 70)), ('b/x.PNG', (33, 47))):
+        Path('scenes/murky/images', name).parent.mkdir(exist_ok=True)
+        Image.new('L', size, 90).save(f'scenes/murky/images/{name}')
+    assert mmda('rounds', 'stage0.py', 'stage1.py', '--cfg-options', 'train_dataloader.batch_size=11') == 0
+    labels = Path('work_dirs/stage1/pseudo_labels')
+    assert [read_mask(labels / f'{name}.png').shape for name in ('a/x.jpg', 'b/x.jpg', 'b/x.PNG')] == [
+        (90, 50), (70, 130), (47, 33)]
+    assert json.loads((labels / '.mmda.json').read_text())['recipe'] == dict(
+        sha256=file_digest('work_dirs/stage0/iter_1.pth'), network='teacher')
+
+
+def test_finished_stages_are_kept_and_changed_ones_refused(capsys):
+    assert mmda('rounds', 'stage0.py', 'stage1.py') == 0
+    made = Path('work_dirs/stage1/iter_1.pth').stat().st_mtime_ns
+    shutil.move('work_dirs', 'moved')
+    assert mmda('rounds', 'stage0.py', 'stage1.py', '--work-dir', 'moved') == 0
+    assert mmda('rounds', 'stage0.py', 'stage1.py', '--work-dir', 'moved', '--cfg-options', 'model.mofa=False') == 1
+    assert 'another config' in capsys.readouterr().err
+    assert Path('moved/stage1/iter_1.pth').stat().st_mtime_ns == made
+
+
+@pytest.mark.parametrize(('spoil', 'message'), [
+    (lambda: train(seg_config(1, {'randomness.seed': 5})), 'iter_1.pth has changed'),
+    (lambda: shutil.copy('scenes/clear/images/0001.jpg', 'scenes/murky/images/0001.jpg'), 'another version'),
+    (lambda: Path('labels/0002.jpg.png').unlink(), '0002.jpg.png is missing'),
+    (lambda: Path('labels/.mmda.json').write_text(Path('labels/.mmda.json').read_text().replace('true', 'false')), 'unfinished'),
+    (lambda: Path('labels/.mmda.json').unlink(), 'no manifest')])
+def test_stale_or_half_written_labels_are_never_trained_on(spoil, message):
+    train(load_config('stage0.py'))
+    assert mmda('label', 'stage1.py', 'run/iter_1.pth') == 0
+    spoil()
+    with pytest.raises(InputError, match=f'(?s){message}.*mmda label stage1.py'):
+        train(load_config('stage1.py'))
+
+
+def test_stored_labels_follow_their_image_and_are_not_renumbered():
+    Path('labels').mkdir()
+    for image in Path('scenes/murky/images').iterdir():
+        stripes = (np.arange(128) // 32 % 4).astype(np.uint8)[None].repeat(96, 0)
+        Image.fromarray(stripes * 60).save(image, 'PNG')
+        Image.fromarray(stripes).save(f'labels/{image.name}.png')
+    config = seg_config(1, {**STORED, 'train_dataloader.dataset.source.reduce_zero_label': True})
+    view = as_streams(config.train_dataloader.dataset).draw('target', 0, 0)['teacher']
+    assert (view['inputs'][0] // 60 == view['data_samples'].gt_sem_seg.data[0]).all()

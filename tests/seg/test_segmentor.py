@@ -1,0 +1,74 @@
+import copy
+
+import pytest
+import torch
+
+from mmda_plugins.data.seeding import seeded
+from mmda_plugins.engine.history import logged_series
+from mmda_plugins.seg.discriminator import Domain, DynamicWeightDiscriminator
+from support.tiny import first_batch, logged, runner_for, seg_config, train
+
+
+def losses_of(model, batch):
+    with seeded(0):
+        return {name: value.item() for name, value in model(**copy.deepcopy(batch), mode='loss').items()}
+
+
+@pytest.mark.parametrize(('mopl', 'mofa'), [(True, False), (False, True), (False, False)])
+def test_each_switch_decides_what_the_momentum_network_feeds(mopl, mofa):
+    runner = runner_for(seg_config(options={'model': dict(mopl=mopl, mofa=mofa)}))
+    batch = first_batch(runner)
+    before = losses_of(runner.model, batch)
+    runner.model.teacher.backbone.conv1.weight.neg_()
+    after = losses_of(runner.model, batch)
+    assert [before[name] != after[name] for name in ('target.decode.loss_ce', 'loss_discriminator')] == [mopl, mofa]
+
+
+def test_the_source_loss_is_the_stock_one_and_padding_is_ignored_on_the_target():
+    runner = runner_for(seg_config(options={'model.segmentor.auxiliary_head': dict(
+        type='FCNHead', in_channels=32, channels=8, num_classes=4, in_index=1,
+        loss_decode=dict(type='CrossEntropyLoss', loss_weight=0.4))}))
+    batch = first_batch(runner)
+    ours = losses_of(runner.model, batch)
+    with seeded(0):
+        stock = runner.model.student.loss(batch['inputs']['source'], batch['data_samples']['source'])
+    for name in ('decode.loss_ce', 'aux.loss_ce'):
+        assert ours[f'source.{name}'] == pytest.approx(stock[name].item(), rel=1e-4)
+    runner.model(**batch, mode='loss')
+    labels = batch['data_samples']['target'][0].gt_sem_seg.data[0]  # a 64x72 crop, padded to 80x80
+    assert (labels[:64, :72] < 4).all() and (labels[64:] == 255).all() and (labels[:, 72:] == 255).all()
+
+
+@pytest.mark.parametrize('class_level', [False, True])
+def test_ignored_cells_count_in_no_discriminator_loss(class_level):
+    torch.manual_seed(0)
+    judge = DynamicWeightDiscriminator(4, 3, class_level=class_level)
+    valid = torch.arange(12).expand(1, 5, 12) < 4
+    source, target = (Domain(torch.randn(1, 4, 5, 12), torch.randn(1, 3, 5, 12), valid) for _ in range(2))
+    before = judge.loss(source, target)
+    for domain in (source, target):
+        domain.logits[..., 4:] *= 50
+        domain.features[..., 7:] *= 50  # beyond what three 3x3 convolutions can see from a valid cell
+    torch.testing.assert_close(judge.loss(source, target), before)
+
+
+def test_teacher_statistics_come_from_the_target_or_from_the_student():
+    own, averaged = (train(seg_config(1, {'model.teacher_stats': origin})).model for origin in ('target', 'student'))
+    torch.testing.assert_close(averaged.teacher.backbone.bn1.running_mean, averaged.student.backbone.bn1.running_mean / 4)
+    runner = runner_for(seg_config())
+    weak = first_batch(runner)['inputs']['teacher']
+    expected = 0.1 * runner.model.teacher.backbone.conv1(weak).mean((0, 2, 3))
+    torch.testing.assert_close(own.teacher.backbone.bn1.running_mean, expected, atol=1e-4, rtol=1e-3)
+
+
+def test_the_log_has_class_shares_and_smoothness():
+    config = seg_config(3, {'train_dataloader.dataset.source.metainfo.classes': ('ground', 'blossom', 'b', 'c')})
+    config.custom_hooks.append(dict(type='SmoothnessHook', interval=1, images=1))
+    log = logged(train(config))
+    assert log['share.ground.source'] == pytest.approx(0.85, abs=0.1)
+    assert sum(value for name, value in log.items() if name.startswith('share.')) == pytest.approx(2)
+    assert log['loss'] == pytest.approx(sum(value for name, value in log.items() if 'loss_' in name), rel=1e-5)
+    series = logged_series('run')
+    for name in ('prediction', 'discriminator'):
+        assert series[f'smoothness/{name}_student'][0] == [1, 2, 3]
+        assert min(series[f'smoothness/{name}_teacher'][1]) > 0

@@ -1,0 +1,87 @@
+"""What the child processes of the tests do."""
+
+import os
+import resource
+import signal
+import sys
+from pathlib import Path
+
+import torch
+from mmengine.dist import get_rank
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+
+from mmda_plugins.engine.launch import launched, train
+from support.tiny import CONFIGS, mmda
+
+
+def command(*words):
+    sys.exit(mmda(*words))
+
+
+def _changes_files(event, args):
+    if event == 'open':
+        return isinstance(args[0], str) and bool(args[2] & (os.O_WRONLY | os.O_RDWR))
+    return event in ('os.rename', 'os.remove')
+
+
+def command_killed_at(point, *words):
+    """Run `mmda`, and die as by `kill -9` just before the file operation number `point` under out/.
+
+    With `point` 0, leave the number of such operations in the file `operations`.
+    """
+    out, count = os.path.abspath('out'), 0
+
+    def audit(event, args):
+        nonlocal count
+        if _changes_files(event, args) and os.path.abspath(args[0]).startswith(out):
+            count += 1
+            if count == point:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(audit)
+    status = mmda(*words)
+    Path('operations').write_text(str(count))
+    sys.exit(status)
+
+
+def command_with_room_for(size, *words):
+    """Run `mmda` on a disk that is full for any file past `size` bytes: the write stops part-way, with an error."""
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+    command(*words)
+
+
+def command_noting_writes(*words):
+    renamed = []
+    sys.addaudithook(lambda event, args: renamed.append(str(args[1])) if event == 'os.rename' else None)
+    assert mmda(*words, '--launcher', 'pytorch') == 0
+    Path(f'written{os.environ["RANK"]}').write_text('\n'.join(renamed))
+
+
+@HOOKS.register_module()
+class NoteImages(Hook):
+    """Records what a rank draws. With `starve`, rank 1 gets no pseudo-labels."""
+
+    def __init__(self, starve=False):
+        self.starve, self.seen, self.pseudo_boxes = starve, [], []
+
+    def before_train(self, runner):
+        if self.starve and get_rank() == 1:
+            runner.model.module.distill.selection.score_thr = 0.999
+
+    def after_train_iter(self, runner, batch_idx, data_batch=None, outputs=None):
+        self.seen += [(stream, sample.img_path) for stream in ('source', 'target')
+                      for sample in data_batch[stream]['data_samples']]
+        self.pseudo_boxes.append(outputs.get('pseudo_boxes'))
+
+    def after_train(self, runner):
+        torch.save(dict(seen=self.seen, pseudo_boxes=self.pseudo_boxes, weights=runner.model.module.state_dict()),
+                   f'rank{get_rank()}.pt')
+
+
+def train_as_rank(task, steps, options, hooks):
+    with launched('pytorch'):
+        config = CONFIGS[task](steps, options)
+        config.custom_hooks += hooks
+        train(config, 'run', 'pytorch')

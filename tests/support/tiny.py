@@ -1,0 +1,81 @@
+"""Tiny adaptation configs on the generated scenes, and ways to run them."""
+
+import itertools
+from pathlib import Path
+
+import torch
+from mmengine.runner import Runner
+
+from mmda_plugins import config_root
+from mmda_plugins.cli import main
+from mmda_plugins.engine.configs import load_config
+
+ROOT = Path(__file__).parents[2]
+DETECTOR, SEGMENTOR = (str(config_root() / 'demo' / name) for name in ('detector.py', 'segmentor.py'))
+LOAD = dict(type='LoadImageFromFile')
+_names = itertools.count()
+
+
+def _adapting(config, views, steps, options):
+    config.train_dataloader.update(batch_size=2)
+    config.train_dataloader.dataset = dict(
+        type='DomainStreams', source=config.train_dataloader.dataset,
+        target=dict(type='ImageFolder', root='scenes/murky/images', pipeline=[LOAD, views]))
+    config.train_cfg = dict(type='AdaptationLoop', max_iters=steps)
+    config.custom_hooks = [dict(type='MeanTeacher', momentum=0.75)]
+    config.val_cfg = config.val_dataloader = config.val_evaluator = None
+    config.update(work_dir='run', log_level='WARNING')
+    config.merge_from_dict(options or {})
+    return config
+
+
+def det_config(steps=2, options=None):
+    config = load_config(DETECTOR)
+    config.model = dict(type='UnbiasedMeanTeacher', detector=config.model, distill=dict(score_thr=0.2, loss_weight=1.0))
+    views = dict(type='DetViews', shared=[dict(type='RandomFlip', prob=0.5)],
+                 student=[dict(type='RandomZoom'), dict(type='StrongColour')])
+    return _adapting(config, views, steps, options)
+
+
+def seg_config(steps=2, options=None):
+    config = load_config(SEGMENTOR)
+    config.model = dict(type='MomentumSegmentor', segmentor=config.model, self_training=dict(),
+                        discriminator=dict(in_channels=64))
+    views = dict(type='SegViews', shared=[dict(type='RandomCrop', crop_size=(64, 72))], student=[dict(type='StrongColour')])
+    return _adapting(config, views, steps, options)
+
+
+CONFIGS = dict(det=det_config, seg=seg_config)
+
+
+def runner_for(config):
+    config.experiment_name = f'test{next(_names)}'  # mmengine shares loggers and message hubs by this name
+    config.visualizer.name = config.experiment_name
+    config.env_cfg = dict(mp_cfg=dict(mp_start_method='fork'))
+    return Runner.from_cfg(config)
+
+
+def train(config):
+    runner = runner_for(config)
+    runner.train()
+    return runner
+
+
+def logged(runner):
+    return {name.split('/', 1)[1]: history.current() for name, history in runner.message_hub.log_scalars.items()}
+
+
+def first_batch(runner):
+    """The preprocessed batch of step 0, for a model that has been initialised but not trained."""
+    loader = runner.train_dataloader
+    runner.model.init_weights()
+    runner.model.train()
+    return runner.model.data_preprocessor(next(iter(loader)), True)
+
+
+def same_weights(one, other):
+    return one.keys() == other.keys() and all(torch.equal(one[key], other[key]) for key in one)
+
+
+def mmda(*words):
+    return main([str(word) for word in words])

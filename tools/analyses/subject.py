@@ -1,0 +1,53 @@
+"""The models and data that an analysis looks at."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+from mmengine.config import Config
+
+from mmda_plugins.adapt.export import stock_config, stock_weights
+from mmda_plugins.adapt.scoring import build_network
+from mmda_plugins.adapt.stock import plain, task_module
+from mmda_plugins.data.walk import build_dataset, images_of
+from mmda_plugins.engine.configs import load_config
+from mmda_plugins.engine.inference import inference_pipeline
+from mmda_plugins.engine.model import misfits
+from mmda_plugins.engine.safe_load import load_checkpoint
+from mmda_plugins.errors import raise_if_any
+
+Table = dict[str, dict[str, float]]
+
+
+class Subject:
+    def __init__(self, args: Namespace) -> None:
+        self.args = args
+        config = plain(load_config(args.paths[0], args.cfg_options))
+        stock = stock_config(config)
+        self.model, self.task = stock['model'], task_module(stock)
+        source = config['train_dataloader']['dataset']
+        self._source = source.get('source', source)
+        self.classes = self.task.source_classes(self._source)
+        self.test_set = self.task.by_name(config['test_dataloader']['dataset'], self.classes, [])
+        self.metrics = self.task.evaluator_for(config['test_evaluator'], self.test_set)
+        self.pipeline = inference_pipeline(Config(config))
+
+    def source_images(self) -> dict[str, str]:
+        return images_of(build_dataset(self._source))
+
+    def networks(self) -> Iterator[tuple[str, Any]]:
+        for path in self.args.paths[1:]:
+            weights = stock_weights(load_checkpoint(path))
+            network = build_network(self.model, weights)
+            raise_if_any(f'{path} does not fit the model', misfits(network, weights))
+            yield '/'.join(path.split('/')[-2:]), network
+
+
+def draw_bars(axes: Any, table: Table, unit: str) -> None:
+    columns = list(next(iter(table.values())))
+    width = 0.8 / len(table)
+    for index, (name, row) in enumerate(table.items()):
+        axes.bar([column + index * width for column in range(len(columns))], row.values(), width, label=name)
+    axes.set_xticks([column + 0.4 - width / 2 for column in range(len(columns))], columns, rotation=20, ha='right')
+    axes.set_ylabel(unit)
+    axes.legend(fontsize=8)

@@ -1,0 +1,95 @@
+"""UMT-S against mmdet's mean teacher, and full UMT against stock passes."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.config import ConfigDict
+from mmengine.optim import build_optim_wrapper
+from mmengine.structures import InstanceData
+
+from .setting import Setting, Steps, hooked_step, our_step, scenes
+
+THRESHOLD = 0.8
+
+
+def _config(setting: Setting, method: str) -> Any:
+    return setting.config(f'umt/{method}_faster-rcnn_r18_pbc2bccd.py', f'umt/{method}_faster-rcnn_vgg16_cityscapes2foggy.py')
+
+
+def _stream(setting: Setting, seed: int, labelled: bool) -> Any:
+    """A function that gives the same batch, in fresh samples, at each call."""
+    from mmdet.structures import DetDataSample
+    count, *size = (1, 600, 1200) if setting.paper else (2, 256, 256)
+    made = scenes(count, size[0], size[1], seed)
+
+    def batch() -> dict:
+        samples = []
+        for _, _, objects in made:
+            objects = objects if labelled else []
+            samples.append(DetDataSample(
+                metainfo=dict(img_shape=tuple(size), ori_shape=tuple(size), scale_factor=(1.0, 1.0),
+                              homography_matrix=np.eye(3, dtype=np.float32)),
+                gt_instances=InstanceData(bboxes=torch.tensor([box for _, box in objects]).view(-1, 4),
+                                          labels=torch.tensor([label for label, _ in objects], dtype=torch.long))))
+        return dict(inputs=[image for image, _, _ in made], data_samples=samples)
+
+    return batch
+
+
+@torch.no_grad()
+def _confident(model: Any) -> dict:
+    """Make the untrained networks sure of some boxes, as trained ones are. Returns their stock weights."""
+    for network in (model.student, model.teacher):
+        network.roi_head.bbox_head.fc_cls.bias[0] = 5
+        if hasattr(network.roi_head, 'confidence'):
+            network.roi_head.confidence[-1].bias.fill_(3)
+    return {key: value for key, value in model.student.state_dict().items() if 'confidence' not in key}
+
+
+def mean_teacher(setting: Setting) -> Steps:
+    from mmdet.engine.hooks import MeanTeacherHook
+    config = _config(setting, 'umt-s')
+    source, target = _stream(setting, 0, True), _stream(setting, 1, False)
+    ours, detector = setting.build(config.model), config.model.detector
+    detector.test_cfg.rcnn.nms.iou_threshold = 0.3  # so that both sides get the same pseudo-boxes
+    peer = setting.build(dict(
+        type='SemiBaseDetector', detector=detector, semi_test_cfg=ConfigDict(predict_on='teacher'),
+        semi_train_cfg=ConfigDict(freeze_teacher=True, cls_pseudo_thr=THRESHOLD, min_pseudo_bbox_wh=(1, 1),
+                                  unsup_weight=config.model.distill.loss_weight),
+        data_preprocessor=dict(type='MultiBranchDataPreprocessor', data_preprocessor=detector.data_preprocessor)))
+    weights = _confident(ours)
+    for network in (peer.student, peer.teacher):
+        network.load_state_dict(weights)
+
+    def peer_batch() -> dict:
+        branches = dict(sup=source(), unsup_teacher=target(), unsup_student=target())
+        return {key: {name: branch[key] for name, branch in branches.items()} for key in ('inputs', 'data_samples')}
+
+    return (our_step(ours, config, lambda: dict(source=source(), teacher=target(), target=target())),
+            hooked_step(peer, build_optim_wrapper(peer, config.optim_wrapper), MeanTeacherHook(), peer_batch))
+
+
+def umt(setting: Setting) -> Steps:
+    """The peer makes one backward pass and one optimizer step, and averages no teacher."""
+    config = _config(setting, 'umt')
+    streams = dict(source=_stream(setting, 0, True), target_like=_stream(setting, 3, True),
+                   teacher=_stream(setting, 1, False), target=_stream(setting, 1, False))
+    ours, detector = setting.build(config.model), _config(setting, 'source-only').model
+    detector.test_cfg.rcnn.nms.iou_threshold = 0.3
+    student = setting.build(detector)
+    student.load_state_dict(_confident(ours))
+    teacher, wrapper = copy.deepcopy(student).eval(), build_optim_wrapper(student, config.optim_wrapper)
+
+    def peer() -> None:
+        with wrapper.optim_context(student):
+            batches = {name: student.data_preprocessor(stream(), True) for name, stream in streams.items()}
+            with torch.no_grad():
+                found = teacher(**batches.pop('teacher'), mode='predict')
+            for sample, result in zip(batches['target']['data_samples'], found, strict=True):
+                sample.gt_instances = result.pred_instances[result.pred_instances.scores > THRESHOLD]
+            total = sum(student.parse_losses(student(**batch, mode='loss'))[0] for batch in batches.values())
+        wrapper.update_params(total)
+
+    return our_step(ours, config, lambda: {name: stream() for name, stream in streams.items()}), peer
