@@ -15,12 +15,12 @@ import sys
 import warnings
 from pathlib import Path
 
-from analyses import bias, boxes, features, smoothness
-from analyses.subject import Subject
 from matplotlib.figure import Figure
 from mmengine.config import DictAction
 from mmengine.logging import MMLogger
 
+from analyses import bias, boxes, features, smoothness
+from analyses.subject import Subject
 from mmda_plugins.errors import InputError
 
 ANALYSES = dict(bias=bias.analyse, errors=boxes.errors, iou=boxes.iou, features=features.analyse)

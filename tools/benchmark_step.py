@@ -20,6 +20,7 @@ from pathlib import Path
 
 import torch
 from mmengine.logging import MMLogger
+
 from speed import detection, segmentation, translation
 from speed.setting import Setting
 

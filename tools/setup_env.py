@@ -15,7 +15,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 import venv
@@ -27,7 +26,7 @@ LOCK = ROOT / 'requirements' / 'lock.txt'
 CACHE = Path(os.environ.get('XDG_CACHE_HOME') or Path.home() / '.cache') / 'mmda-plugins'
 UV = 'uv==0.14.0'
 MMCV = '2.1.0'
-PYTHON = (3, 11)  # what the pinned versions were resolved for
+PYTHONS = ((3, 11), (3, 12))  # what the pinned versions have wheels for
 
 PROBE = """
 import json, platform, sys, sysconfig, torch
@@ -70,8 +69,6 @@ def build_mmcv(python: Path, probe: dict, nvcc: Path | None, wheels: Path) -> No
         pip = (python, '-m', 'pip')
         run(*pip, 'download', '--no-deps', '--no-binary=mmcv', '--no-build-isolation', '-d', work, f'mmcv=={MMCV}',
             env=env)
-        with tarfile.open(work / f'mmcv-{MMCV}.tar.gz') as archive:
-            archive.extractall(work, filter='data')
         if not nvcc:
             # Most of the time goes into parsing torch's headers for each of 77 files: parse them once.
             header = work / 'torch_types.h'
@@ -81,7 +78,8 @@ def build_mmcv(python: Path, probe: dict, nvcc: Path | None, wheels: Path) -> No
                 '-DTORCH_API_INCLUDE_EXTENSION_H', '-DTORCH_EXTENSION_NAME=_ext',
                 *(f'-I{path}' for path in probe['include']), header, '-o', f'{header}.gch')
             env['CFLAGS'] = f'{flags} -include "{header}"'
-        run(*pip, 'wheel', '--no-deps', '--no-build-isolation', '-w', work / 'wheels', work / f'mmcv-{MMCV}', env=env)
+        run(*pip, 'wheel', '--no-deps', '--no-build-isolation', '--no-cache-dir', '-w', work / 'wheels',
+            work / f'mmcv-{MMCV}.tar.gz', env=env)
         (work / 'wheels').rename(wheels)
 
 
@@ -111,7 +109,7 @@ def main() -> None:
     state = hashlib.sha256(LOCK.read_bytes() + (ROOT / 'setup.py').read_bytes() + bytes(ROOT)).hexdigest()
     if stamp.exists() and stamp.read_text() == state:
         return
-    if sys.version_info[:2] < PYTHON:
+    if sys.version_info[:2] not in PYTHONS:
         sys.exit('[set-up] The pinned versions need Python 3.11 or 3.12: run `make PYTHON=python3.11 ...`, or see '
                  'docs/install.md for installing into an environment that you have.')
     CACHE.mkdir(parents=True, exist_ok=True)

@@ -8,4 +8,4 @@ custom_hooks = [dict(type='MeanTeacher', momentum=0.999)]
 train_dataloader = dict(dataset=dict(
     _delete_=True, type='DomainStreams', source=_base_.train_dataloader.dataset, target=_base_.target,
     rare_classes=True))
-val_cfg = dict(type='TeacherStudentValLoop')
+val_cfg = dict(type='BothNetworksValLoop')

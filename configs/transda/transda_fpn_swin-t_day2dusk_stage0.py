@@ -14,4 +14,4 @@ train_dataloader = dict(dataset=dict(
     source=dict(source, pipeline=[load, annotations, *geometry, jitter, pack]),
     target=dict(type='ImageFolder', root='data/camvid/dusk/train/images',
                 pipeline=[load, dict(type='SegViews', shared=geometry, student=[jitter])])))
-val_cfg = dict(type='TeacherStudentValLoop')
+val_cfg = dict(type='BothNetworksValLoop')

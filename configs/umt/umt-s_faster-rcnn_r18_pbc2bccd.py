@@ -15,6 +15,6 @@ train_dataloader = dict(dataset=dict(
     target=dict(type='ImageFolder', root='data/cells/bccd/train', pipeline=[dict(type='LoadImageFromFile'), views])))
 
 train_cfg = dict(max_iters=800, val_interval=800)
-val_cfg = dict(type='TeacherStudentValLoop')
+val_cfg = dict(type='BothNetworksValLoop')
 param_scheduler = [dict(type='LinearLR', by_epoch=False, end=30, start_factor=0.05),
                    dict(type='CosineAnnealingLR', by_epoch=False, begin=30, end=800)]

@@ -7,4 +7,4 @@ model = dict(
 custom_hooks = [dict(type='MeanTeacher', momentum=0.99)]
 train_dataloader = dict(dataset=dict(
     _delete_=True, type='DomainStreams', source=_base_.train_dataloader.dataset, target=_base_.target))
-val_cfg = dict(type='TeacherStudentValLoop')
+val_cfg = dict(type='BothNetworksValLoop')

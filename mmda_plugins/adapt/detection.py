@@ -13,23 +13,26 @@ from ..data.walk import leaf_configs
 from ..det import SoftDistillHead
 from ..det.coco import read_coco
 from ..det.detector import box_classes as count_classes
+from ..det.readers import named_reader
 from ..det.voc import names_in
 from ..errors import InputError
 from .drawing import colour_of
 from .recipe import Recipe
-from .stock import declared_classes, kind, nested
+from .stock import dataset_class, declared_classes, kind, nested
 
 __all__ = ['count_classes']
 NAME, WRAPPER, NETWORK, UNIT = 'det', 'UnbiasedMeanTeacher', 'detector', 'pseudo-boxes'
-NAMED = dict(CocoDataset='NamedCocoDataset', CityscapesDataset='NamedCocoDataset', VOCDataset='NamedVOCDataset',
-             XMLDataset='NamedVOCDataset', NamedCocoDataset='NamedCocoDataset', NamedVOCDataset='NamedVOCDataset')
 SHOWN_ABOVE = 0.3  # the score from which the report draws a box, as in mmdet's demos
+
+
+def _reader(leaf: dict) -> str | None:
+    return named_reader(dataset_class(leaf))
 
 
 def _file_names(leaf: dict) -> list[str]:
     """The class names in a leaf's annotations; for COCO, in the file's order."""
     root = leaf.get('data_root') or ''
-    if NAMED[kind(leaf)] == 'NamedCocoDataset':
+    if _reader(leaf) == 'NamedCocoDataset':
         return [category['name'] for category in read_coco(os.path.join(root, leaf['ann_file']))['categories']]
     below = (leaf.get('data_prefix') or {}).get('sub_data_root', '')
     return sorted(names_in(os.path.join(root, below, leaf.get('ann_subdir', 'Annotations'))))
@@ -39,7 +42,7 @@ def source_classes(source: dict) -> list[str]:
     """The classes, numbered as stock training numbers them: a COCO file's own order beats `metainfo`'s."""
     leaf = leaf_configs(source)[0]
     declared = declared_classes(leaf)
-    if kind(leaf) not in ('CocoDataset', 'CityscapesDataset'):
+    if _reader(leaf) != 'NamedCocoDataset' or kind(leaf) == 'NamedCocoDataset':
         return declared
     numbered = list(dict.fromkeys(name for name in _file_names(leaf) if name in declared))
     return numbered + [name for name in declared if name not in numbered]
@@ -49,7 +52,7 @@ def by_name(dataset: dict, classes: list[str], notes: list[str]) -> dict:
     """The data set's config, reading classes by name. Names that the config leaves out are listed, and noted."""
     dataset, known = copy.deepcopy(dataset), {name_key(name) for name in classes}
     for leaf in leaf_configs(dataset):
-        if kind(leaf) not in NAMED:
+        if not _reader(leaf):
             if (own := declared_classes(leaf)) != classes:
                 raise InputError(f'{kind(leaf)} numbers its classes {own}, and the source {classes}.')
             continue
@@ -58,7 +61,7 @@ def by_name(dataset: dict, classes: list[str], notes: list[str]) -> dict:
             leaf['ignore_classes'] = others
             notes.append(f'Left out, as the config does not list them: {others} in '
                          f'{os.path.join(leaf.get("data_root") or "", leaf.get("ann_file", ""))}.')
-        leaf.update(type=NAMED[kind(leaf)], metainfo=dict(classes=tuple(classes)))
+        leaf.update(type=_reader(leaf), metainfo=dict(leaf.get('metainfo') or {}, classes=tuple(classes)))
     return dataset
 
 
@@ -86,7 +89,7 @@ def labelled_target(paths: list[str], classes: list[str], pipeline: list[dict], 
                 [dict(type='NamedVOCMetric', eval_mode='area')])
     if not given.is_file():
         raise InputError(f'--target-val {paths[0]} is neither a COCO file nor a folder with Annotations/ and JPEGImages/.')
-    first = next(iter(read_coco(str(given))['images']), {}).get('file_name', '').replace('\\', '/')
+    first = ''.join(image['file_name'] for image in read_coco(str(given))['images'][:1]).replace('\\', '/')
     places = [Path(paths[1]).absolute()] if paths[1:] else [given.with_suffix(''), given.parent, given.parent / 'images']
     folders = [folder for folder in places if (folder / first).is_file()]
     if len(folders) != 1:

@@ -21,8 +21,17 @@ from ..engine.safe_load import load_checkpoint
 from ..errors import InputError, raise_if_any
 from .export import stock_weights
 from .recipe import Recipe, choose_recipe
-from .stock import (augmented, full_pipeline, image_loader, kind, own_steps, plain, rate_schedule, task_module,
-                    without_pretraining)
+from .stock import (
+    augmented,
+    full_pipeline,
+    image_loader,
+    kind,
+    own_steps,
+    plain,
+    rate_schedule,
+    task_module,
+    without_pretraining,
+)
 
 # These average the model a second time, count epochs, or let validation labels steer the run.
 DROPPED_HOOKS = ('EMAHook', 'PipelineSwitchHook', 'YOLOXModeSwitchHook', 'SyncNormHook', 'SetEpochInfoHook',
@@ -113,8 +122,7 @@ def _model(plan: Plan, request: Request, recipe: Recipe, network: Any) -> None:
 
 
 def _streams(plan: Plan, request: Request, recipe: Recipe, source: dict, test: list[dict], work_dir: Path) -> dict:
-    strong = [dict(type='StrongColour')] if recipe.colour else []
-    strong += [dict(type='RandomTones', strength=recipe.tones)] if recipe.tones else []
+    strong: list[dict] = [dict(type='StrongColour')] if recipe.colour else []
     restyle = [dict(type='RandomRestyle', like=request.target, prob=recipe.restyle)] if recipe.restyle else []
     streams = dict(_delete_=True, type='DomainStreams',
                    source=augmented(source, restyle, plan.task.geometry(recipe) + strong))

@@ -16,7 +16,6 @@ class Recipe:
     burn_in: float = 0.5  # the share of the steps that learn from labelled images alone
     use_target: bool = True
     colour: bool = True  # strong colour changes on the source and on the student's view
-    tones: float = 0.0  # how far their tone curves are bent
     restyle: float = 0.5  # how often a source image is given a target image's look
     masking: float = 0.0  # the share of the student's view that is hidden
     weight: float = 1.0  # of the loss on pseudo-labels
@@ -30,6 +29,8 @@ class Recipe:
     # Segmentation
     class_mix: bool = False
     align: float = 0.0
+    layout: float = 0.0
+    dice: float = 0.0
     rare_classes: bool = False
     teacher_stats: str = 'target'
     adversarial: bool = False
@@ -58,7 +59,7 @@ def choose_recipe(task: str, method: str, changes: Mapping[str, Any]) -> Recipe:
         if isinstance(value, str) != isinstance(fields[name], str):
             raise InputError(f'--set {name} takes a value like {fields[name]!r}, not {value!r}.')
     recipe = dataclasses.replace(recipe, **changes)
-    for name in ('burn_in', 'tones', 'restyle', 'masking', 'threshold'):
+    for name in ('burn_in', 'restyle', 'masking', 'threshold'):
         if not 0 <= (getattr(recipe, name) or 0) <= 1:
             raise InputError(f'--set {name} takes a share from 0 to 1.')
     if recipe.length <= 0 or recipe.zoom < 1 or recipe.temperature <= 0 or recipe.weight < 0:

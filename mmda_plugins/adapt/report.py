@@ -30,7 +30,7 @@ def _uri(mime: str, content: bytes) -> str:
 
 def _plot(lines: Mapping[str, Series], colours: Mapping[str, str] | None = None, log: bool = False,
           levels: Mapping[str, float] | None = None, alarms: Sequence[int] = ()) -> str:
-    with rc_context({'text.parse_math': False, 'font.size': 9, 'axes.spines.top': False, 'axes.spines.right': False}):
+    with rc_context({'font.size': 9, 'axes.spines.top': False, 'axes.spines.right': False}):
         figure = Figure(figsize=(6.4, 3), layout='constrained')
         axes = figure.subplots()
         drawn = [axes.plot(*series, color=(colours or {}).get(name, hex_colour(index)),
@@ -47,7 +47,8 @@ def _plot(lines: Mapping[str, Series], colours: Mapping[str, str] | None = None,
             axes.yaxis.set_minor_formatter('')
         else:
             axes.set_ylim(bottom=0)
-        figure.legend(drawn, list(lines), loc='outside right upper', frameon=False)
+        labels = [' ' + name.replace('$', r'\$') for name in lines]  # neither mathematics nor, with a '_', hidden
+        axes.legend(drawn, labels, loc='upper left', bbox_to_anchor=(1, 1), frameon=False)
         figure.savefig(content := io.BytesIO(), format='svg')
     return _uri('image/svg+xml', content.getvalue())
 

@@ -67,10 +67,10 @@ def views(train: list[dict], test: list[dict], strong: list[dict], recipe: Recip
 
 
 def model_options(network: Any, model: dict, recipe: Recipe, notes: list[str]) -> dict:
-    options: dict[str, Any] = dict(teacher_stats=recipe.teacher_stats if recipe.use_target else 'student')
+    options: dict[str, Any] = dict(teacher_stats=recipe.teacher_stats if recipe.use_target else 'student', dice=recipe.dice)
     if recipe.use_target:
         options['self_training'] = dict(loss_weight=recipe.weight, threshold=recipe.threshold or 0.0,
-                                        align=recipe.align, class_mix=recipe.class_mix)
+                                        align=recipe.align, layout=recipe.layout, class_mix=recipe.class_mix)
     if recipe.adversarial and recipe.use_target:
         size = model.get('data_preprocessor', {}).get('size') or (256, 256)
         with torch.no_grad():

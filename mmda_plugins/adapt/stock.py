@@ -62,13 +62,17 @@ def task_module(stock: dict) -> ModuleType:
     return importlib.import_module('.detection' if scope == 'mmdet' else '.segmentation', __package__)
 
 
-def declared_classes(leaf: dict) -> list[str]:
-    """The classes that the config gives a data set, or else those of its type."""
+def dataset_class(leaf: dict) -> Any:
     with DATASETS.switch_scope_and_registry(None) as registry:
         reader = registry.get(leaf['type'])
     if reader is None:
         raise InputError(f'The data set type {leaf["type"]!r} is not registered; is it in custom_imports?')
-    classes = reader._load_metainfo(leaf.get('metainfo')).get('classes')
+    return reader
+
+
+def declared_classes(leaf: dict) -> list[str]:
+    """The classes that the config gives a data set, or else those of its type."""
+    classes = dataset_class(leaf)._load_metainfo(leaf.get('metainfo')).get('classes')
     if not classes:
         raise InputError(f'The config names no classes: give its {kind(leaf)} metainfo=dict(classes=(...)).')
     return [classes] if isinstance(classes, str) else list(classes)

@@ -68,28 +68,6 @@ class StrongColour(_Appearance):
 
 
 @TRANSFORMS.register_module()
-class RandomTones(_Appearance):
-    """Bend the tone curve at random, so that which of two things is darker stops being a safe cue.
-
-    Args:
-        strength: the most that a knot of the curve moves, as a share of the range; half as much again per channel.
-        knots: how many evenly spaced tones move independently.
-        prob: how often an image is changed.
-    """
-
-    def __init__(self, strength: float = 0.25, knots: int = 7, prob: float = 0.5) -> None:
-        self.strength, self.knots, self.prob = strength, knots, prob
-
-    def change(self, image: np.ndarray) -> np.ndarray:
-        if np.random.rand() >= self.prob:
-            return image
-        tones = np.linspace(0, 255, self.knots)
-        moves = np.random.uniform(-1, 1, self.knots) + np.random.uniform(-0.5, 0.5, (3, self.knots))
-        table = np.stack([np.interp(np.arange(256), tones, tones + 255 * self.strength * move) for move in moves], 1)
-        return cv2.LUT(image, table.round().clip(0, 255).astype(np.uint8)[None])
-
-
-@TRANSFORMS.register_module()
 class MaskBlocks(_Appearance):
     """Hide random square blocks under the image's mean colour, so that the student must use context.
 

@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from .images import MAX_PIXELS, read_mask
+from .images import MAX_PIXELS, read_image, read_mask
 
 CHUNK = 256  # files in memory at a time
 EXIF_ORIENTATION = 0x0112
@@ -56,7 +56,7 @@ def examine(path: str, kind: str) -> Facts:
             image.load()
             width, height = image.size
             if kind == 'image' and image.getexif().get(EXIF_ORIENTATION) in (5, 6, 7, 8):
-                width, height = height, width
+                height, width = read_image(path).shape[:2]  # the reader does not turn every format
     except Image.DecompressionBombError:
         return too_large
     except (OSError, SyntaxError, ValueError, struct.error) as error:

@@ -13,9 +13,7 @@ from .seeding import seeded
 
 # Stock transforms that change values and move no pixel. A transform of your own says so with `keeps_pixels = True`.
 KEEP_PIXELS = frozenset(
-    'AdjustGamma AutoContrast Brightness CLAHE Color ColorTransform Contrast CutOut Equalize Invert Normalize '
-    'PhotoMetricDistortion Posterize RandomErasing RandomGrayscale Rerange RGB2Gray Sharpness Solarize SolarizeAdd '
-    'YOLOXHSVRandomAug'.split())
+    ['AdjustGamma', 'AutoContrast', 'Brightness', 'CLAHE', 'Color', 'ColorTransform', 'Contrast', 'CutOut', 'Equalize', 'Invert', 'Normalize', 'PhotoMetricDistortion', 'Posterize', 'RandomErasing', 'RandomGrayscale', 'Rerange', 'RGB2Gray', 'Sharpness', 'Solarize', 'SolarizeAdd', 'YOLOXHSVRandomAug'])
 
 
 def unwrap(transform: Any) -> Iterator[Any]:

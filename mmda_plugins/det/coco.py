@@ -79,6 +79,8 @@ class NamedCocoMetric(CocoMetric):
         ignore_classes: names in `ann_file` to leave out.
     """
 
+    _coco_api: COCO | None
+
     def __init__(self, ann_file: str, ignore_classes: Sequence[str] = (), **stock: Any) -> None:
         super().__init__(**stock)
         self.ann_file, self.ignore_classes = ann_file, ignore_classes

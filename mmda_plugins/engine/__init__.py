@@ -4,7 +4,7 @@ from .. import data as data
 from . import pretrained as pretrained
 from .checkpoint_hook import AtomicCheckpointHook
 from .health import HealthGuard
-from .loop import AdaptationLoop, TeacherStudentValLoop
+from .loop import AdaptationLoop, BothNetworksValLoop
 from .mean_teacher import MeanTeacher
 from .model import TeacherStudent
 from .safe_load import allow_mmengine_checkpoints
@@ -12,4 +12,4 @@ from .safe_load import allow_mmengine_checkpoints
 allow_mmengine_checkpoints()
 
 __all__ = ['AdaptationLoop', 'AtomicCheckpointHook', 'HealthGuard', 'MeanTeacher', 'TeacherStudent',
-           'TeacherStudentValLoop']
+           'BothNetworksValLoop']

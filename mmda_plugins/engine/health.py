@@ -32,12 +32,17 @@ class Reading:
 
 
 def diagnose(start: Reading, now: Reading, source_shares: np.ndarray, classes: list[str], vanish: float = 0.5,
-             swallow: float = 0.15, drift: float = 0.6) -> str:
+             swallow: float = 0.15, squeeze: float = 0.4, drift: float = 0.6) -> str:
     """What has gone wrong since `start`, in words, or '' if nothing has. The limits are `HealthGuard`'s."""
     if sum(now.counts) < vanish * sum(start.counts):
         return f'pseudo-labels are vanishing ({sum(start.counts):.1f} an image, now {sum(now.counts):.1f})'
-    excess = now.shares - np.maximum(start.shares, source_shares)
-    if excess.max() > swallow:
+    usual = np.maximum(start.shares, source_shares)
+    limits = usual + swallow
+    # The commonest class is often the background, and it rightly grows as false positives go.
+    commonest = source_shares.argmax()
+    limits[commonest] = 1 - squeeze * (1 - usual[commonest])
+    excess = now.shares - limits
+    if excess.max() > 1e-9:
         worst = int(excess.argmax())
         return (f'{classes[worst]} is swallowing other classes ({start.shares[worst]:.0%} of the pseudo-labels, now '
                 f'{now.shares[worst]:.0%}; {source_shares[worst]:.0%} of the source)')
@@ -59,15 +64,16 @@ class HealthGuard(Hook):
         images: how many target images to read.
         vanish: alarm when the pseudo-labels fall under this share of their first number.
         swallow: alarm when a class's share exceeds both its first share and its source share by this much.
+        squeeze: for the source's commonest class, alarm instead when it leaves the others under this part of theirs.
         drift: alarm when the agreement of teacher and student falls under this share of its first value.
         strikes: alarms after which pseudo-labels are given up.
         act: False only logs the alarms.
     """
 
     def __init__(self, interval: int = 500, images: int = 16, vanish: float = 0.5, swallow: float = 0.15,
-                 drift: float = 0.6, strikes: int = 2, act: bool = True) -> None:
+                 squeeze: float = 0.4, drift: float = 0.6, strikes: int = 2, act: bool = True) -> None:
         self.interval, self.images, self.strikes, self.act = interval, images, strikes, act
-        self.limits = dict(vanish=vanish, swallow=swallow, drift=drift)
+        self.limits = dict(vanish=vanish, swallow=swallow, squeeze=squeeze, drift=drift)
         self.readings: list[Reading] = []
         self.fallback: dict[str, torch.Tensor] = {}
 

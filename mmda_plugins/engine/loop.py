@@ -80,7 +80,7 @@ class AdaptationLoop(IterBasedTrainLoop):
         self.dynamic_milestones, self.dynamic_intervals = calc_dynamic_intervals(val_interval, dynamic_intervals)
         runner.visualizer.dataset_meta = loader.dataset.metainfo
         if isinstance(model, TeacherStudent):
-            model.name_classes(loader.dataset.metainfo.get('classes'))
+            model.meet(loader.dataset)
 
     @staticmethod
     def _build_loader(runner: Any, options: dict) -> DataLoader:
@@ -136,7 +136,7 @@ class AdaptationLoop(IterBasedTrainLoop):
 
 
 @LOOPS.register_module()
-class TeacherStudentValLoop(ValLoop):
+class BothNetworksValLoop(ValLoop):
     """Scores both networks, and logs the metrics as `teacher/...` and `student/...`."""
 
     def run(self) -> dict:

@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -127,8 +127,9 @@ class TeacherStudent(BaseModel):
             child.train(mode and name != 'teacher')
         return self
 
-    def name_classes(self, classes: Sequence[str] | None) -> None:
-        """Learn the source's class names, for the log."""
+    def meet(self, streams: Any) -> None:
+        """Learn what is needed of the checked `DomainStreams` before training: here, the class names."""
+        classes = streams.metainfo.get('classes')
         if classes and len(classes) > len(self.source_counts):
             raise InputError(f'The source has {len(classes)} classes, and the model {len(self.source_counts)}.')
         self.class_names[:len(classes or ())] = classes or ()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from mmseg.evaluation import IoUMetric
 from mmseg.registry import METRICS
 
@@ -26,7 +27,7 @@ class NamedIoUMetric(IoUMetric):
         metrics = super().compute_metrics(results)
         if self.format_only:
             return metrics
-        shared, union = (sum(result[part].double() for result in results) for part in (0, 1))
+        shared, union = (torch.stack([result[part] for result in results]).double().sum(0) for part in (0, 1))
         scores = (100 * shared / union).numpy()  # NaN for a class that is neither present nor predicted
         names = ClassNames(self.dataset_meta['classes'])
         for title, classes in self.means.items():

@@ -8,6 +8,8 @@ from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.models.segmentors import EncoderDecoder
 from torch import Tensor, nn
 
+from .adversarial import masked_mean
+
 IGNORE = 255
 
 
@@ -38,6 +40,19 @@ def known_at(labels: Tensor, size: Any) -> Tensor:
     return F.interpolate(labels[:, None].to(torch.uint8), size, mode='nearest-exact')[:, 0] != IGNORE
 
 
+def dice_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """1 - the mean over the batch's classes of 2·Σ p·y / (Σ p + Σ y), in which a small class counts as a large one does.
+
+    It is taken at the logits' size, on the label at each cell's centre.
+    """
+    labels = F.interpolate(labels[:, None].to(torch.uint8), logits.shape[2:], mode='nearest-exact')  # (N, 1, h, w)
+    truth = labels == torch.arange(logits.shape[1], device=labels.device).view(1, -1, 1, 1)
+    predicted = logits.softmax(1) * (labels != IGNORE)
+    pixels = truth.sum((0, 2, 3))
+    dice = 2 * (predicted * truth).sum((0, 2, 3)) / (predicted.sum((0, 2, 3)) + pixels).clamp(min=1e-6)
+    return masked_mean(1 - dice, pixels > 0)
+
+
 def _is_plain(head: Any) -> bool:
     """Whether the head's logits are its `forward`, and its loss the stock one on those."""
     return isinstance(head, BaseDecodeHead) and head.sampler is None and all(
@@ -54,8 +69,8 @@ def _head_losses(head: Any, logits: Tensor, labels: Tensor, prefix: str) -> dict
     return losses
 
 
-def run(network: Any, images: Tensor, samples: list, with_losses: bool = False) -> Pass:
-    """One pass; `with_losses` scores it against the samples' label maps."""
+def run(network: Any, images: Tensor, samples: list, with_losses: bool = False, dice: float = 0.0) -> Pass:
+    """One pass; `with_losses` scores it against the samples' label maps, with a Dice term of weight `dice` if it can."""
     stages = network.backbone(images)
     features = network.neck(stages) if network.with_neck else stages
     head, losses = network.decode_head, {}
@@ -73,10 +88,12 @@ def run(network: Any, images: Tensor, samples: list, with_losses: bool = False) 
             losses.update(_head_losses(auxiliary, auxiliary(features), labels_of(samples), 'aux'))
         else:
             losses.update(network._auxiliary_head_forward_train(features, samples))
-    logits = logits.detach().float()
+    logits = logits.float()
     if logits.shape[1] == 1:  # a sigmoid head is a softmax over (0, z)
         logits = torch.cat([torch.zeros_like(logits), logits], 1)
-    return Pass(tuple(stages), logits, losses)
+    if with_losses and dice and _is_plain(head):
+        losses['loss_dice'] = dice * dice_loss(logits, labels_of(samples))
+    return Pass(tuple(stages), logits.detach(), losses)
 
 
 @torch.no_grad()

@@ -51,21 +51,26 @@ class MomentumSegmentor(TeacherStudent):
         mopl: pseudo-labels come from the momentum network; otherwise from the student.
         mofa: the discriminator's target features come from the momentum network; otherwise from the student.
         teacher_stats: where the momentum network's BatchNorm statistics come from. 'student' averages the student's;
-            'target' measures them on target images, as the authors' program does.
+            'target' measures them on target images, as the authors' program does; 'frozen' stops both
+            networks' statistics at the end of the burn-in.
+        dice: the weight of a Dice loss on labelled images, which brings small classes in early. A head with a loss
+            of its own making gets none.
         predict_with, channels_last, partial_load, bfloat16: see `TeacherStudent`.
     """
 
     preprocessor = _SegStreamPreprocessor
 
     def __init__(self, segmentor: dict, self_training: dict | None = None, discriminator: dict | None = None,
-                 mopl: bool = True, mofa: bool = True, teacher_stats: str = 'target', predict_with: str = 'teacher',
+                 mopl: bool = True, mofa: bool = True, teacher_stats: str = 'target', dice: float = 0.0, predict_with: str = 'teacher',
                  channels_last: bool = True, partial_load: bool = False, bfloat16: bool = False, pretrained: None = None,
                  train_cfg: None = None) -> None:  # mmseg's `init_model` passes these two
-        if teacher_stats not in ('student', 'target'):
-            raise InputError(f"teacher_stats is 'student' or 'target', not {teacher_stats!r}.")
+        if teacher_stats not in ('student', 'target', 'frozen'):
+            raise InputError(f"teacher_stats is 'student', 'target' or 'frozen', not {teacher_stats!r}.")
         super().__init__(segmentor, predict_with, channels_last, partial_load, bfloat16)
         self.num_classes = pixel_classes(self.student)
         self.mopl, self.mofa, self.own_teacher_stats = mopl, mofa, teacher_stats == 'target'
+        self.dice = dice
+        self.frozen_stats = teacher_stats == 'frozen'
         self.self_training = self._part('SelfTraining', self_training)
         self.discriminator = self._part('DynamicWeightDiscriminator', discriminator)
         if self.discriminator:
@@ -75,6 +80,11 @@ class MomentumSegmentor(TeacherStudent):
 
     def _part(self, kind: str, config: dict | None) -> Any:
         return None if config is None else MODELS.build({'type': kind, 'num_classes': self.num_classes, **config})
+
+    def meet(self, streams: Any) -> None:
+        super().meet(streams)
+        if self.self_training:
+            self.self_training.learn_layout(streams.streams['source'])
 
     def side_networks(self) -> Iterable[nn.Module]:
         return [self.discriminator] if self.discriminator else []
@@ -88,7 +98,11 @@ class MomentumSegmentor(TeacherStudent):
         return self
 
     def loss(self, inputs: dict[str, Tensor], samples: dict[str, list]) -> dict[str, Tensor]:
-        passes = {stream: run(self.student, inputs[stream], samples[stream], with_losses=True)
+        if self.frozen_stats and not self.in_burn_in:
+            for module in self.student.modules():
+                if isinstance(module, nn.modules.batchnorm._BatchNorm):
+                    module.eval()
+        passes = {stream: run(self.student, inputs[stream], samples[stream], with_losses=True, dice=self.dice)
                   for stream in LABELLED if stream in inputs}
         losses = {name: value for stream, done in passes.items() for name, value in named(stream, done.losses).items()}
         truth = labels_of(samples['source'])

@@ -62,3 +62,20 @@ def test_the_documented_lines_train_with_the_other_toolboxes_absent(toolbox, sto
                            'custom_hooks.0.burn_in=1'], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     assert re.search(r'target\.\S*loss', done.stdout) and 'Scoring the student' in done.stdout
+
+
+def test_no_registered_name_is_a_toolboxs_own():
+    import mmdet.registry
+    import mmengine.registry
+    import mmseg.registry
+    from mmdet.utils import register_all_modules as register_det
+    from mmseg.utils import register_all_modules as register_seg
+
+    from mmda_plugins import data, det, engine, seg
+    register_det(False)
+    register_seg(False)
+    ours = {name for package in (data, det, engine, seg) for name in package.__all__}
+    owners = [registry.module_dict[name].__module__ for toolbox in (mmengine, mmdet, mmseg)
+              for registry in vars(toolbox.registry).values() if isinstance(registry, mmengine.Registry)
+              for name in ours & set(registry.module_dict)]
+    assert len(owners) > 30 and all(owner.startswith('mmda_plugins') for owner in owners)

@@ -14,6 +14,7 @@ START, SOURCE = Reading(0, [6, 3, 1], 0.9), np.array([0.3, 0.6, 0.1])
 
 @pytest.mark.parametrize(('counts', 'agreement', 'expected'), [
     ([7, 4, 1], 0.8, ''), ([3, 6.5, 0.5], 0.9, ''),  # growing towards the source's share is healthy
+    ([1.5, 8, 0.5], 0.9, ''), ([1, 8.5, 0.5], 0.9, 'b is swallowing'),  # the commonest may reach 84%
     ([3, 1, 0.5], 0.9, 'vanishing'), ([8, 1.5, 0.5], 0.9, 'a is swallowing'), ([6, 3, 1], 0.5, 'drifting')])
 def test_diagnosis(counts, agreement, expected):
     found = diagnose(START, Reading(1, counts, agreement), SOURCE, ['a', 'b', 'c'])

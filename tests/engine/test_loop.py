@@ -67,8 +67,10 @@ def test_a_non_finite_loss_stops_the_run_and_is_named():
 
 def test_both_networks_are_scored_under_their_names():
     stock = load_config(DETECTOR)
-    runner = train(det_config(1, dict(val_cfg=dict(type='TeacherStudentValLoop'), val_dataloader=stock.val_dataloader,
-                                      val_evaluator=stock.val_evaluator)))
+    config = det_config(1)
+    config.update(val_cfg=dict(type='BothNetworksValLoop'), val_dataloader=stock.val_dataloader,
+                  val_evaluator=stock.val_evaluator)
+    runner = train(config)
     assert {'teacher/coco/bbox_mAP', 'student/coco/bbox_mAP'} <= set(logged(runner))
     assert runner.model.predict_with == 'teacher'
 
@@ -89,8 +91,8 @@ def test_bfloat16_gives_losses_close_to_float32s(task):
     runner = runner_for(CONFIGS[task]())
     results = []
     for runner.model.bfloat16 in (False, True):
-        torch.manual_seed(0)
         batch = first_batch(runner)
+        torch.manual_seed(0)
         total, _ = runner.model.parse_losses(runner.model(**batch, mode='loss'))
         total.backward()
         results.append(total.item())

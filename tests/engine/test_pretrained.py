@@ -28,6 +28,7 @@ def test_converted_swin_t_gives_timms_outputs(seg, hub):
     ours = MODELS.build(dict(type='SwinTransformer', init_cfg=dict(type='Pretrained', checkpoint='hf://a/b')))
     ours.init_weights()
     ours.eval()
+    ours.stages[3].blocks[1].attn.shift_size = 0  # timm does not shift a map that is a single window
     image = torch.randn(1, 3, 224, 224)
     torch.testing.assert_close(ours(image)[-1].permute(0, 2, 3, 1), theirs.forward_features(image), atol=1e-4, rtol=1e-4)
 

@@ -3,6 +3,8 @@
 import itertools
 from pathlib import Path
 
+import mmengine.config.config
+import mmengine.runner.runner
 import torch
 from mmengine.runner import Runner
 
@@ -14,6 +16,10 @@ ROOT = Path(__file__).parents[2]
 DETECTOR, SEGMENTOR = (str(config_root() / 'demo' / name) for name in ('detector.py', 'segmentor.py'))
 LOAD = dict(type='LoadImageFromFile')
 _names = itertools.count()
+
+# Describing the machine and laying out the config for the log take longer than these runs do.
+mmengine.runner.runner.collect_env = dict
+mmengine.config.config.FormatCode = lambda text, **style: (text, False)
 
 
 def _adapting(config, views, steps, options):

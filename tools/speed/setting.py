@@ -13,13 +13,13 @@ import torch
 from mmengine.config import Config
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS
-from scenes import scene
 
 from mmda_plugins import config_root
 from mmda_plugins.adapt.stock import without_pretraining
 from mmda_plugins.engine import MeanTeacher
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.optim import build_student_optim
+from scenes import scene
 
 Steps = tuple[Callable[[], object], Callable[[], object]]
 
