@@ -21,12 +21,12 @@ from ..engine.model import misfits
 from ..engine.safe_load import load_checkpoint
 from ..errors import InputError, raise_if_any
 from .export import CONFIDENCE, stock_weights
-from .stock import plain, task_module
+from .stock import plain, task_module, unwrapped
 
 
 def _check_checkpoint(config: Config, notes: list[str]) -> None:
-    wrapped = config.model.get('detector') or config.model.get('segmentor')
-    network = MODELS.build(ConfigDict(copy.deepcopy(wrapped or config.model)))
+    wrapped = unwrapped(config.model) is not config.model
+    network = MODELS.build(ConfigDict(copy.deepcopy(unwrapped(config.model))))
     wrong = misfits(network, stock_weights(load_checkpoint(config.load_from)), (CONFIDENCE,))
     fine_tunes = not wrapped or config.model.get('partial_load')
     if wrong and fine_tunes and 2 * len(wrong) <= len(network.state_dict()):
@@ -43,7 +43,7 @@ def take_census(config: Config, notes: list[str]) -> dict[str, Census]:
         raise InputError(f'{config.filename} has no data loaders.')
     if datasets.get('test') == datasets.get('validation'):
         datasets.pop('test', None)
-    if next(iter(datasets.values()))['type'] != 'DomainStreams' and not {'detector', 'segmentor'} & set(config.model):
+    if next(iter(datasets.values()))['type'] != 'DomainStreams' and unwrapped(config.model) is config.model:
         task = task_module(plain(config))
         classes = task.source_classes(next(iter(datasets.values())))
         datasets = {role: task.by_name(dataset, classes, notes) for role, dataset in datasets.items()}

@@ -12,7 +12,7 @@ from ..data.walk import leaf_configs
 from ..engine.configs import config_text
 from ..engine.safe_load import load_checkpoint, stored_config
 from ..errors import InputError
-from .stock import kind, nested, without_pretraining
+from .stock import kind, nested, unwrapped, without_pretraining
 
 CONFIDENCE = 'roi_head.confidence.'
 CONFIDENCE_ARGUMENTS = ('confidence_weight', 'hint_share', 'hidden_channels', 'detach')
@@ -41,7 +41,9 @@ def _plain(value: Any) -> Any:
 def stock_config(config: dict) -> dict[str, Any]:
     """What testing and inference need of one of our configs, in stock parts wherever there are any."""
     config = _plain(config)
-    model = config['model'].get('detector') or config['model'].get('segmentor') or config['model']
+    model = unwrapped(config['model'])
+    if config.get('data_preprocessor'):
+        model.setdefault('data_preprocessor', config['data_preprocessor'])
     if kind(model.get('roi_head') or {}) == 'ConfidenceBranchRoIHead':
         model['roi_head'] = {key: value for key, value in model['roi_head'].items() if key not in CONFIDENCE_ARGUMENTS}
         model['roi_head']['type'] = 'StandardRoIHead'

@@ -22,9 +22,17 @@ def kind(step: Mapping) -> str:
     return str(step.get('type', '')).rpartition('.')[2]
 
 
+def unwrapped(model: dict) -> dict:
+    """The stock network's config, inside ours or on its own."""
+    return model.get('detector') or model.get('segmentor') or model
+
+
 def plain(config: Config) -> dict[str, Any]:
     """A config's entries as plain values. Those of a pure-Python config name their classes by module path."""
-    return {name: value for name, value in config.to_dict().items() if not name.startswith('_')}
+    entries = {name: value for name, value in config.to_dict().items() if not name.startswith('_')}
+    if entries.get('data_preprocessor') and entries.get('model'):  # as the runner does
+        unwrapped(entries['model']).setdefault('data_preprocessor', copy.deepcopy(entries['data_preprocessor']))
+    return entries
 
 
 def nested(value: Any) -> Iterator[dict]:
@@ -53,7 +61,7 @@ def task_module(stock: dict) -> ModuleType:
     model = stock.get('model')
     if not isinstance(model, dict):
         raise InputError('The config has no model.')
-    if 'detector' in model or 'segmentor' in model:
+    if unwrapped(model) is not model:
         raise InputError(f'{kind(model)} already wraps a model. Pass the stock config, or run this one with `mim train`.')
     scope = stock.get('default_scope') or str(model.get('type')).partition('.')[0]
     if scope not in ('mmdet', 'mmseg'):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from mmdet.models.detectors import RPN
 from mmdet.registry import MODELS
 from mmdet.structures.bbox import bbox_overlaps
 from mmengine.utils import apply_to
@@ -21,7 +22,7 @@ def box_classes(detector: Any) -> int:
     if hasattr(detector, 'language_model'):
         raise InputError(f'{name} cannot be adapted: it needs a text prompt for each image.')
     head = getattr(getattr(detector, 'roi_head', detector), 'bbox_head', None)
-    if head is None:
+    if head is None or isinstance(detector, RPN):
         raise InputError(f'{name} cannot be adapted: it has no box head that predicts classes.')
     if hasattr(detector, 'roi_head') and not is_two_stage(detector):
         raise InputError(f'{name} cannot be adapted: it needs stored proposals, or labels other than boxes.')
@@ -45,14 +46,14 @@ class UnbiasedMeanTeacher(TeacherStudent):
     Args:
         detector: any stock detector's config.
         distill: the config of a `CrossDomainDistillHead` or `SoftDistillHead`; by default the paper's.
-        predict_with, channels_last, partial_load, bfloat16: see `TeacherStudent`.
+        predict_with, channels_last, partial_load, bfloat16, data_preprocessor: see `TeacherStudent`.
     """
 
     optional_keys = ('roi_head.confidence.',)
 
     def __init__(self, detector: dict, distill: dict | None = None, predict_with: str = 'teacher',
-                 channels_last: bool = True, partial_load: bool = False, bfloat16: bool = False) -> None:
-        super().__init__(detector, predict_with, channels_last, partial_load, bfloat16)
+                 channels_last: bool = True, partial_load: bool = False, bfloat16: bool = False, data_preprocessor: dict | None = None) -> None:
+        super().__init__(detector, predict_with, channels_last, partial_load, bfloat16, data_preprocessor)
         self.count_classes(box_classes(self.student))
         self.distill = MODELS.build({'type': 'CrossDomainDistillHead', **(distill or {})})
         self.distill.check(self.student)

@@ -2,11 +2,13 @@
 
 import contextlib
 import io
+import itertools
 import logging
 import sys
 import time
 from collections.abc import Iterator
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,6 +19,8 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from .checkpoint_hook import last_checkpoint
+
+_runs = itertools.count(1)
 
 
 @contextlib.contextmanager
@@ -62,6 +66,10 @@ def train(config: Config, work_dir: str, launcher: str = 'none') -> Runner:
     last = last_checkpoint(work_dir)
     config.merge_from_dict(dict(work_dir=work_dir, launcher=launcher, resume=bool(last),
                                 load_from=str(last) if last else config.get('load_from')))
+    # mmengine shares loggers and visualizers by name, so a second run in one process would log into the first's folder.
+    config.experiment_name = f'{config.get("experiment_name") or Path(work_dir).name}_{next(_runs)}'
+    if config.get('visualizer'):
+        config.visualizer.name = config.experiment_name
     if launcher != 'none' and not torch.cuda.is_available():
         config.model_wrapper_cfg = dict(type='MMDistributedDataParallel', device_ids=None, broadcast_buffers=False,
                                         find_unused_parameters=config.get('find_unused_parameters', False))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
+from mmengine.config import ConfigDict
 from mmengine.logging import print_log
 from mmengine.model import BaseDataPreprocessor, BaseModel
 from mmengine.registry import MODELS
@@ -94,6 +95,7 @@ class TeacherStudent(BaseModel):
         channels_last: keep convolution weights and images in the layout that is faster on most hardware.
         partial_load: accept a checkpoint whose head does not fit, as when fine-tuning from other classes.
         bfloat16: train under bfloat16 autocast, which works on a CPU too. On a GPU, `--amp` is the usual way.
+        data_preprocessor: a config's top-level one, which the runner passes; used if the network names none.
     """
 
     preprocessor = StreamPreprocessor
@@ -101,9 +103,11 @@ class TeacherStudent(BaseModel):
     own_teacher_stats = False  # whether the teacher keeps BatchNorm statistics of its own once the burn-in is over
 
     def __init__(self, network: dict, predict_with: str = 'teacher', channels_last: bool = True,
-                 partial_load: bool = False, bfloat16: bool = False) -> None:
+                 partial_load: bool = False, bfloat16: bool = False, data_preprocessor: dict | None = None) -> None:
         if predict_with not in ROLES:
             raise InputError(f'predict_with is one of {ROLES}, not {predict_with!r}.')
+        if data_preprocessor and 'data_preprocessor' not in network:
+            network = ConfigDict(network, data_preprocessor=data_preprocessor)
         student, teacher = (MODELS.build(copy.deepcopy(network)) for _ in ROLES)
         super().__init__(data_preprocessor=self.preprocessor(student.data_preprocessor))
         self.student, self.teacher = student, teacher.requires_grad_(False).eval()

@@ -68,7 +68,7 @@ def label_target(config: Config, checkpoint: str | Path, overwrite: bool = False
     images = same_images(target, inference_pipeline(config))
     inputs = _inputs(images)
     index_of = {name: index for index, name in enumerate(inputs)}
-    model = revert_sync_batchnorm(MODELS.build(config.model))
+    model = revert_sync_batchnorm(MODELS.build(config.model, default_args=dict(data_preprocessor=config.get('data_preprocessor'))))
     weights = load_checkpoint(checkpoint)['state_dict']
     model.load_state_dict(weights, strict=False)  # the networks must fit; the stage's discriminator need not be ours
     model.predict_with = 'teacher' if model.mopl else 'student'

@@ -55,18 +55,18 @@ class MomentumSegmentor(TeacherStudent):
             networks' statistics at the end of the burn-in.
         dice: the weight of a Dice loss on labelled images, which brings small classes in early. A head with a loss
             of its own making gets none.
-        predict_with, channels_last, partial_load, bfloat16: see `TeacherStudent`.
+        predict_with, channels_last, partial_load, bfloat16, data_preprocessor: see `TeacherStudent`.
     """
 
     preprocessor = _SegStreamPreprocessor
 
     def __init__(self, segmentor: dict, self_training: dict | None = None, discriminator: dict | None = None,
                  mopl: bool = True, mofa: bool = True, teacher_stats: str = 'target', dice: float = 0.0, predict_with: str = 'teacher',
-                 channels_last: bool = True, partial_load: bool = False, bfloat16: bool = False, pretrained: None = None,
+                 channels_last: bool = True, partial_load: bool = False, bfloat16: bool = False, data_preprocessor: dict | None = None, pretrained: None = None,
                  train_cfg: None = None) -> None:  # mmseg's `init_model` passes these two
         if teacher_stats not in ('student', 'target', 'frozen'):
             raise InputError(f"teacher_stats is 'student', 'target' or 'frozen', not {teacher_stats!r}.")
-        super().__init__(segmentor, predict_with, channels_last, partial_load, bfloat16)
+        super().__init__(segmentor, predict_with, channels_last, partial_load, bfloat16, data_preprocessor)
         self.num_classes = pixel_classes(self.student)
         self.mopl, self.mofa, self.own_teacher_stats = mopl, mofa, teacher_stats == 'target'
         self.dice = dice

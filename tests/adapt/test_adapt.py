@@ -38,7 +38,7 @@ def adapt(config, *words, out='out', target='scenes/murky'):
 
 def without_us(path, name):
     config = load_config(path)
-    del config['custom_imports']
+    config.pop('custom_imports')
     config.default_hooks.checkpoint.type = 'CheckpointHook'
     config.test_pipeline = config.test_dataloader.dataset.pipeline
     config.dump(name)

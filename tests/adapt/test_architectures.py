@@ -21,8 +21,8 @@ CASES = {
     'cascade-rcnn': ('mmdet', 'cascade_rcnn/cascade-rcnn_r50_fpn_1x_coco.py', {**FPN, **FEW}),
     'mask-rcnn, repeated data': ('mmdet', 'mask_rcnn/mask-rcnn_r50_fpn_ms-poly-3x_coco.py', {**FPN, **FEW}),
     'retinanet': ('mmdet', 'retinanet/retinanet_r50_fpn_1x_coco.py', {**FPN, 'model.test_cfg.score_thr': 0.0}),
-    'fcos': ('mmdet', 'fcos/fcos_r50-caffe_fpn_gn-head_1x_coco.py', {**FPN, 'model.test_cfg.score_thr': 0.0}),
-    'rtmdet, mosaic, ema, pipeline switch': ('mmdet', 'rtmdet/rtmdet_tiny_8xb32-300e_coco.py', {}),
+    'fcos': ('mmdet', 'fcos/fcos_r50-caffe_fpn_gn-head_1x_coco.py', {**FPN, 'model.bbox_head.norm_cfg': dict(type='GN', num_groups=4), 'model.test_cfg.score_thr': 0.0}),
+    'rtmdet, mosaic, ema, pipeline switch': ('mmdet', 'rtmdet/rtmdet_tiny_8xb32-300e_coco.py', {'model.bbox_head.exp_on_reg': True}),
     'yolox, mixing wrapper': ('mmdet', 'yolox/yolox_nano_8xb8-300e_coco.py', {'model.test_cfg.score_thr': 0.0}),
     'dino': ('mmdet', 'dino/dino-4scale_r50_8xb2-12e_coco.py', {
         **THIN, 'model.neck.in_channels': [32, 64, 128], 'model.num_queries': 20, 'model.test_cfg.max_per_img': 10,
@@ -34,8 +34,8 @@ CASES = {
         'model.auxiliary_head.in_channels': 64}),
     'segformer': ('mmseg', 'segformer/segformer_mit-b0_8xb1-160k_cityscapes-1024x1024.py', {
         'model.test_cfg': dict(crop_size=(96, 96), stride=(64, 64))}),
-    'ocrnet, cascade of heads': ('mmseg', 'ocrnet/ocrnet_r50-d8_4xb2-40k_cityscapes-512x1024.py', {
-        **THIN, 'model.decode_head.0': dict(in_channels=64, channels=16),
+    'ocrnet, cascade of heads': ('mmseg', 'ocrnet/ocrnet_r101-d8_4xb2-40k_cityscapes-512x1024.py', {
+        **THIN, 'model.backbone.depth': 50, 'model.decode_head.0': dict(in_channels=64, channels=16),
         'model.decode_head.1': dict(in_channels=128, channels=16, ocr_channels=8)}),
 }
 

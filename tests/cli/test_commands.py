@@ -54,12 +54,12 @@ def test_the_wheel_holds_configs_and_template_and_asks_for_no_torch_mmcv_or_nump
 def test_the_documented_lines_train_with_the_other_toolboxes_absent(toolbox, stock, absent):
     lines = re.search(rf'## Your own {toolbox} config.*?```python\n(.*?)```', (ROOT / 'docs/own-config.md').read_text(), re.S)[1]
     Path('my_config.py').write_text(f'_base_ = {stock!r}\ncustom_imports = dict(imports=[])')
-    Path('adapt.py').write_text(lines)
+    Path('adapt.py').write_text(lines.replace('(1333, 800)', '(128, 96)'))
     shutil.move('scenes/murky/images', 'new_images')
     script = (f'import sys, os, runpy; sys.modules.update({absent}=None, mmagic=None); import {toolbox}; '
               f'runpy.run_path(os.path.dirname({toolbox}.__file__) + "/.mim/tools/train.py", run_name="__main__")')
     done = subprocess.run([sys.executable, '-c', script, 'adapt.py', '--cfg-options', 'train_cfg.max_iters=2',
-                           'custom_hooks.0.burn_in=1'], capture_output=True, text=True)
+                           'custom_hooks.0.burn_in=1', 'default_hooks.logger.interval=1'], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     assert re.search(r'target\.\S*loss', done.stdout) and 'Scoring the student' in done.stdout
 

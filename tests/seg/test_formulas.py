@@ -1,9 +1,12 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 
 from mmda_plugins.seg import adversarial as formulas
+from mmda_plugins.seg.layout import layout_factors
+from mmda_plugins.seg.passes import dice_loss
 from mmda_plugins.seg.self_training import SelfTraining, align_shares, half_the_classes
 from mmda_plugins.seg.smoothness import l1_change
 
@@ -64,3 +67,22 @@ def test_class_mix_pastes_whole_classes_with_their_labels():
 def test_l1_change():
     after = LOGITS.exp().flip(1)
     assert l1_change(LOGITS.exp(), after, VALID).item() == pytest.approx((0 + 1.6 + 1.96) / 3)
+
+
+def test_dice_averages_over_the_classes_present_and_skips_ignored_pixels():
+    logits = torch.cat([LOGITS, torch.full((1, 1, 1, 4), -99.0)], 1)
+    expected = 1 - (2 * 1.4 / (2.39 + 2) + 2 * 0.01 / (0.61 + 1)) / 2
+    assert dice_loss(logits, torch.tensor([[[0, 0, 1, 255]]])).item() == pytest.approx(expected, abs=1e-5)
+
+
+def test_layout_factors_are_one_for_a_class_without_a_favourite_place():
+    counts = np.array([[6.0, 0, 2, 0], [2, 4, 2, 0], [0, 0, 0, 0]])
+    assert layout_factors(counts, floor=0.1) == pytest.approx(np.array([[1.45, 0.1, 1, 1], [0.55, 1.9, 1, 1], [1] * 4]))
+
+
+def test_the_layout_prior_follows_a_pixel_through_a_flip():
+    training = SelfTraining(2, layout=1.0)
+    training.factors[0], training.factors[1] = torch.tensor([2.0, 0.5]), torch.tensor([0.5, 2.0])
+    unsure, cells = torch.zeros(1, 2, 1, 2), torch.tensor([[[0, 1]]])
+    assert training.labels(unsure, cells, None, None).flatten().tolist() == [0, 1]
+    assert training.labels(unsure, cells.flip(2), None, None).flatten().tolist() == [1, 0]

@@ -10,6 +10,7 @@ from mmda_plugins.data.derived import file_digest
 from mmda_plugins.data.images import read_mask
 from mmda_plugins.data.streams import as_streams
 from mmda_plugins.engine.configs import load_config
+from mmda_plugins.engine.history import logged_series
 from mmda_plugins.errors import InputError
 from support.tiny import mmda, seg_config, train
 
@@ -28,6 +29,7 @@ def test_rounds_on_a_folder_of_mixed_images_with_repeated_names():
         Path('scenes/murky/images', name).parent.mkdir(exist_ok=True)
         Image.new('L', size, 90).save(f'scenes/murky/images/{name}')
     assert mmda('rounds', 'stage0.py', 'stage1.py', '--cfg-options', 'train_dataloader.batch_size=11') == 0
+    assert 'target.decode.loss_ce' in logged_series('work_dirs/stage1')  # each stage logs to its own folder
     labels = Path('work_dirs/stage1/pseudo_labels')
     assert [read_mask(labels / f'{name}.png').shape for name in ('a/x.jpg', 'b/x.jpg', 'b/x.PNG')] == [
         (90, 50), (70, 130), (47, 33)]

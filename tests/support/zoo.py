@@ -10,6 +10,7 @@ from mmda_plugins.data.walk import leaf_configs
 from mmda_plugins.engine.configs import config_text
 
 SIZES = ('scale', 'img_scale', 'crop_size', 'size')
+WIDTHS = ('in_channels', 'feat_channels', 'out_channels', 'fc_out_channels', 'conv_out_channels')
 
 
 def _shrink(part):
@@ -33,6 +34,10 @@ def stock_config(toolbox, name, **options):
     for part in nested(entries['model']):
         if 'num_classes' in part:
             part['num_classes'] = len(classes)
+        if kind(entries['model'].get('neck') or {}) == 'FPN':
+            part.update({key: 32 for key in WIDTHS if part.get(key) in (256, 1024)})
+        if kind(part) == 'FCNMaskHead':
+            part['num_convs'] = 1
         if kind(part) == 'SegDataPreProcessor':
             _shrink(part)
     for role, split in (('train', 'clear'), ('val', 'murky_test'), ('test', 'murky_test')):
