@@ -12,6 +12,7 @@ demo: setup
 
 lint: setup
 	$(RUN) ruff check .
+	$(RUN) ruff format --check -q .
 	$(RUN) mypy
 	$(RUN) lint-imports --no-cache
 

@@ -26,8 +26,18 @@ setup(
     extras_require={
         'det': ['mmengine>=0.10.4,<1', 'mmdet>=3.3,<3.4', 'openmim<0.3.8'],
         'seg': ['mmengine>=0.10.4,<1', 'mmsegmentation>=1.2.2,<1.3', 'openmim<0.3.8', 'ftfy', 'regex'],
-        'cyclegan': ['mmengine>=0.10.4,<1', 'mmagic==1.2.0', 'openmim<0.3.8', 'numpy<2', 'opencv-python<4.12',
-                     'opencv-python-headless<4.12', 'opencv-contrib-python<4.12', 'diffusers<0.29',
-                     'huggingface_hub<0.26', 'transformers<4.47', 'albumentations<1.4'],
+        'cyclegan': [
+            'mmengine>=0.10.4,<1',
+            'mmagic==1.2.0',
+            'openmim<0.3.8',
+            'numpy<2',
+            'opencv-python<4.12',
+            'opencv-python-headless<4.12',
+            'opencv-contrib-python<4.12',
+            'diffusers<0.29',
+            'huggingface_hub<0.26',
+            'transformers<4.47',
+            'albumentations<1.4',
+        ],
     },
 )

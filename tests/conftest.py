@@ -30,10 +30,12 @@ def here(pristine, tmp_path, monkeypatch):
 @pytest.fixture
 def det():
     import mmda_plugins.det  # noqa: F401
+
     init_default_scope('mmdet')
 
 
 @pytest.fixture
 def seg():
     import mmda_plugins.seg  # noqa: F401
+
     init_default_scope('mmseg')

@@ -22,7 +22,12 @@ PAIRS = {
     'pbc2bccd': ('mmdet', 'umt/source-only_faster-rcnn_r18_pbc2bccd.py', 'cells/bccd/train'),
     'pbc2raabin': ('mmdet', 'default/source-only_faster-rcnn_r18_pbc2raabin.py', 'cells/raabin/train'),
     'day2dusk': ('mmseg', 'transda/source-only_fpn_r18_day2dusk.py', 'camvid/dusk/train/images'),
-    'jiangxi2cellavision': ('mmseg', 'default/source-only_fpn_r18_jiangxi2cellavision.py', 'wbc/cellavision/train/images')}
+    'jiangxi2cellavision': (
+        'mmseg',
+        'default/source-only_fpn_r18_jiangxi2cellavision.py',
+        'wbc/cellavision/train/images',
+    ),
+}
 ADAPTING = {'fair': ['--method', 'source'], 'default': [], 'default-seed1': ['--seed', '1']}
 ROWS = ['source-only', *ADAPTING, 'oracle']
 
@@ -32,8 +37,17 @@ def command(pair: str, row: str, amp: bool) -> list[str]:
     if row in ('source-only', 'oracle'):
         return ['mim', 'train', toolbox, str(config_root() / config.replace('source-only', row)), '--resume']
     name, *settings = row.split('+')
-    return ['mmda', 'adapt', str(config_root() / config), '--target', f'data/{target}', '--resume', *ADAPTING[name],
-            *['--amp'] * amp, *(['--set', *settings] if settings else [])]
+    return [
+        'mmda',
+        'adapt',
+        str(config_root() / config),
+        '--target',
+        f'data/{target}',
+        '--resume',
+        *ADAPTING[name],
+        *['--amp'] * amp,
+        *(['--set', *settings] if settings else []),
+    ]
 
 
 def score_in(folder: Path) -> float:
@@ -52,8 +66,13 @@ def run(out: Path, pair: str, row: str, amp: bool) -> str:
         print(f'Running {pair} {row}', flush=True)
         start = time.monotonic()
         with open(folder / 'output.log', 'a') as log:
-            failed = subprocess.call([*command(pair, row, amp), '--work-dir', str(folder)], cwd=out, stdout=log,
-                                     stderr=subprocess.STDOUT, env={**os.environ, 'OMP_NUM_THREADS': '1'})
+            failed = subprocess.call(
+                [*command(pair, row, amp), '--work-dir', str(folder)],
+                cwd=out,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                env={**os.environ, 'OMP_NUM_THREADS': '1'},
+            )
         if failed:
             sys.exit(f'{pair} {row} failed; see {folder / "output.log"}')
         result.write_text(json.dumps(dict(score=score_in(folder), minutes=(time.monotonic() - start) / 60)))

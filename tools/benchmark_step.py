@@ -24,8 +24,12 @@ from mmengine.logging import MMLogger
 from speed import detection, segmentation, translation
 from speed.setting import Setting
 
-CASES = dict(mean_teacher=detection.mean_teacher, umt=detection.umt, transda=segmentation.transda,
-             translate=translation.translate)
+CASES = dict(
+    mean_teacher=detection.mean_teacher,
+    umt=detection.umt,
+    transda=segmentation.transda,
+    translate=translation.translate,
+)
 
 
 def seconds(step: Callable[[], object], device: str) -> float:
@@ -45,8 +49,10 @@ def peak_megabytes(step: Callable[[], object], device: str) -> float:
         return (torch.cuda.max_memory_allocated() - before) / 1e6
     with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
         step()
-    events = sorted((event for event in profile.kineto_results.events() if event.name() == '[memory]'),
-                    key=lambda event: event.start_ns() if hasattr(event, 'start_ns') else event.start_us())
+    events = sorted(
+        (event for event in profile.kineto_results.events() if event.name() == '[memory]'),
+        key=lambda event: event.start_ns() if hasattr(event, 'start_ns') else event.start_us(),
+    )
     return max(itertools.accumulate(event.nbytes() for event in events)) / 1e6
 
 
@@ -60,8 +66,14 @@ def measure(case: str, setting: Setting, repeats: int) -> dict:
                 times[side].append(taken)
     ours, peer = map(statistics.median, times)
     memory = [round(peak_megabytes(step, setting.device), 1) for step in steps]
-    return dict(case=case, seconds=round(ours, 4), peer_seconds=round(peer, 4), speedup=round(peer / ours, 2),
-                peak_mb=memory[0], peer_peak_mb=memory[1])
+    return dict(
+        case=case,
+        seconds=round(ours, 4),
+        peer_seconds=round(peer, 4),
+        speedup=round(peer / ours, 2),
+        peak_mb=memory[0],
+        peer_peak_mb=memory[1],
+    )
 
 
 def main() -> None:
@@ -69,7 +81,9 @@ def main() -> None:
     parser.add_argument('--cases', nargs='+', choices=CASES, default=list(CASES))
     parser.add_argument('--device', choices=['cpu', 'cuda'], default='cpu')
     parser.add_argument('--amp', action='store_true', help='float16 autocast on both sides; needs --device cuda')
-    parser.add_argument('--sizes', choices=['small', 'paper'], help="by default small on a CPU, and the papers' on a GPU")
+    parser.add_argument(
+        '--sizes', choices=['small', 'paper'], help="by default small on a CPU, and the papers' on a GPU"
+    )
     parser.add_argument('--repeats', type=int, default=15)
     parser.add_argument('--json', action='store_true', help='one line of JSON for each case')
     args = parser.parse_args()
@@ -85,8 +99,10 @@ def main() -> None:
             paper = (args.sizes or ('paper' if args.device == 'cuda' else 'small')) == 'paper'
             result = measure(case, Setting(args.device, args.amp, paper, Path(folder)), args.repeats)
         gc.collect()
-        print(json.dumps(result) if args.json else '{:14}{:9.3f}{:9.3f}{:9.2f}x{:10.0f}{:8.0f}'.format(*result.values()),
-              flush=True)
+        print(
+            json.dumps(result) if args.json else '{:14}{:9.3f}{:9.3f}{:9.2f}x{:10.0f}{:8.0f}'.format(*result.values()),
+            flush=True,
+        )
 
 
 if __name__ == '__main__':

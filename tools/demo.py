@@ -27,8 +27,10 @@ def run(what: str, command: str) -> None:
 
 def test(toolbox: str, config: str, checkpoint: str, metric: str) -> float:
     out = f'{checkpoint}.test'
-    run(f'Scoring {checkpoint} on murky test scenes (15 s)',
-        f'mim test {toolbox} {config} --checkpoint {checkpoint} --work-dir {out}')
+    run(
+        f'Scoring {checkpoint} on murky test scenes (15 s)',
+        f'mim test {toolbox} {config} --checkpoint {checkpoint} --work-dir {out}',
+    )
     return json.loads(next((FOLDER / out).glob('*/*.json')).read_text())[metric]
 
 
@@ -49,8 +51,10 @@ def segmentation() -> str:
     """The default recipe, in one command."""
     config, source = 'configs/demo/segmentor.py', 'seg_source/iter_500.pth'
     run('Training a segmentor on clear scenes (1 min)', f'mim train mmseg {config} --work-dir seg_source')
-    run('Adapting to unlabelled murky scenes (1 min)',
-        f'mmda adapt {config} --checkpoint {source} --target scenes/murky --work-dir seg --steps 500')
+    run(
+        'Adapting to unlabelled murky scenes (1 min)',
+        f'mmda adapt {config} --checkpoint {source} --target scenes/murky --work-dir seg --steps 500',
+    )
     before, after = (test('mmseg', config, weights, 'mIoU') for weights in (source, 'seg/adapted.pth'))
     return f'Segmentation  mIoU {before:4.1f} -> {after:4.1f}   {FOLDER / "seg/before_after.jpg"}'
 
@@ -61,8 +65,13 @@ def main() -> None:
     write_scenes(FOLDER / 'scenes')
     run('Copying the configs', 'mmda configs --copy configs')
     results = detection(), segmentation()
-    print(f'\nDone in {(time.monotonic() - start) / 60:.1f} minutes. On murky scenes, source only -> adapted:', *results,
-          f'Reports: {FOLDER / "det/report.html"}', f'         {FOLDER / "seg/report.html"}', sep='\n')
+    print(
+        f'\nDone in {(time.monotonic() - start) / 60:.1f} minutes. On murky scenes, source only -> adapted:',
+        *results,
+        f'Reports: {FOLDER / "det/report.html"}',
+        f'         {FOLDER / "seg/report.html"}',
+        sep='\n',
+    )
 
 
 if __name__ == '__main__':

@@ -46,13 +46,28 @@ def write_split(folder: Path, count: int, seed: int, murky: bool, labelled: bool
         if labelled:
             cv2.imwrite(str(folder / 'labels' / f'{index:04}.png'), mask)
         images.append(dict(id=index, file_name=f'{index:04}.jpg', width=WIDTH, height=HEIGHT))
-        annotations += [dict(image_id=index, category_id=label + 1, bbox=cv2.boundingRect(outline), iscrowd=0,
-                             area=cv2.contourArea(outline), segmentation=[outline.ravel().tolist()])
-                        for label, outline in objects]
+        annotations += [
+            dict(
+                image_id=index,
+                category_id=label + 1,
+                bbox=cv2.boundingRect(outline),
+                iscrowd=0,
+                area=cv2.contourArea(outline),
+                segmentation=[outline.ravel().tolist()],
+            )
+            for label, outline in objects
+        ]
     if labelled:
-        (folder / 'boxes.json').write_text(json.dumps(dict(
-            info={}, images=images, annotations=[dict(item, id=number) for number, item in enumerate(annotations, 1)],
-            categories=[dict(id=number, name=name) for number, name in enumerate(SHAPES, 1)])))
+        (folder / 'boxes.json').write_text(
+            json.dumps(
+                dict(
+                    info={},
+                    images=images,
+                    annotations=[dict(item, id=number) for number, item in enumerate(annotations, 1)],
+                    categories=[dict(id=number, name=name) for number, name in enumerate(SHAPES, 1)],
+                )
+            )
+        )
 
 
 def write_scenes(folder: Path, train: int = 200, test: int = 60) -> None:

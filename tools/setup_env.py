@@ -56,30 +56,65 @@ def run(*command: object, env: dict[str, str] | None = None) -> str:
 
 
 def build_mmcv(python: Path, probe: dict, nvcc: Path | None, wheels: Path) -> None:
-    env = {'MAX_JOBS': os.environ.get('MAX_JOBS', str(min(os.cpu_count() or 1, 16))), 'CFLAGS': '-g0 -O3',
-           'PATH': f'{python.parent}{os.pathsep}{os.environ["PATH"]}'}
+    env = {
+        'MAX_JOBS': os.environ.get('MAX_JOBS', str(min(os.cpu_count() or 1, 16))),
+        'CFLAGS': '-g0 -O3',
+        'PATH': f'{python.parent}{os.pathsep}{os.environ["PATH"]}',
+    }
     if nvcc:
         headers = Path(probe['site']) / 'nvidia' / 'cu13' / 'include'  # some toolkits lack cusparse.h
-        env.update(FORCE_CUDA='1', TORCH_CUDA_ARCH_LIST=';'.join(probe['gpus']), CUDA_HOME=str(nvcc.parent.parent),
-                   CPATH=os.pathsep.join(filter(None, [os.environ.get('CPATH'), str(headers)])))
+        env.update(
+            FORCE_CUDA='1',
+            TORCH_CUDA_ARCH_LIST=';'.join(probe['gpus']),
+            CUDA_HOME=str(nvcc.parent.parent),
+            CPATH=os.pathsep.join(filter(None, [os.environ.get('CPATH'), str(headers)])),
+        )
     else:
         env.update(FORCE_CUDA='0', CUDA_VISIBLE_DEVICES='')
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
         work = Path(folder)
         pip = (python, '-m', 'pip')
-        run(*pip, 'download', '--no-deps', '--no-binary=mmcv', '--no-build-isolation', '-d', work, f'mmcv=={MMCV}',
-            env=env)
+        run(
+            *pip,
+            'download',
+            '--no-deps',
+            '--no-binary=mmcv',
+            '--no-build-isolation',
+            '-d',
+            work,
+            f'mmcv=={MMCV}',
+            env=env,
+        )
         if not nvcc:
             # Most of the time goes into parsing torch's headers for each of 77 files: parse them once.
             header = work / 'torch_types.h'
             header.write_text('#include <torch/types.h>\n')
             flags = '-g0 -O3 -DNDEBUG -fwrapv -fPIC'
-            run(os.environ.get('CXX', 'c++'), '-x', 'c++-header', '-std=c++17', *flags.split(),
-                '-DTORCH_API_INCLUDE_EXTENSION_H', '-DTORCH_EXTENSION_NAME=_ext',
-                *(f'-I{path}' for path in probe['include']), header, '-o', f'{header}.gch')
+            run(
+                os.environ.get('CXX', 'c++'),
+                '-x',
+                'c++-header',
+                '-std=c++17',
+                *flags.split(),
+                '-DTORCH_API_INCLUDE_EXTENSION_H',
+                '-DTORCH_EXTENSION_NAME=_ext',
+                *(f'-I{path}' for path in probe['include']),
+                header,
+                '-o',
+                f'{header}.gch',
+            )
             env['CFLAGS'] = f'{flags} -include "{header}"'
-        run(*pip, 'wheel', '--no-deps', '--no-build-isolation', '--no-cache-dir', '-w', work / 'wheels',
-            work / f'mmcv-{MMCV}.tar.gz', env=env)
+        run(
+            *pip,
+            'wheel',
+            '--no-deps',
+            '--no-build-isolation',
+            '--no-cache-dir',
+            '-w',
+            work / 'wheels',
+            work / f'mmcv-{MMCV}.tar.gz',
+            env=env,
+        )
         (work / 'wheels').rename(wheels)
 
 
@@ -90,13 +125,17 @@ def mmcv_wheel(python: Path) -> Path:
         found = shutil.which('nvcc', path=f'{probe["cuda_home"]}/bin') or shutil.which('nvcc')
         nvcc = Path(found).resolve() if found else None
         if not nvcc:
-            print('[set-up] There is a GPU but no nvcc, so mmcv gets CPU ops only. To train on the GPU, install the '
-                  'CUDA 13 toolkit, delete the environment and run this again.')
+            print(
+                '[set-up] There is a GPU but no nvcc, so mmcv gets CPU ops only. To train on the GPU, install the '
+                'CUDA 13 toolkit, delete the environment and run this again.'
+            )
     wheels = CACHE / f'mmcv-{MMCV}-{probe["tag"]}-{"sm" + "_".join(probe["gpus"]) if nvcc else "cpu"}'
     with open(CACHE / 'build.lock', 'w') as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not wheels.exists():
-            with step(f'Compiling mmcv {MMCV} once, into {wheels}', '20 min on 2 cores' if nvcc else '3 min on 2 cores'):
+            with step(
+                f'Compiling mmcv {MMCV} once, into {wheels}', '20 min on 2 cores' if nvcc else '3 min on 2 cores'
+            ):
                 build_mmcv(python, probe, nvcc, wheels)
     return next(wheels.glob('*.whl'))
 
@@ -110,8 +149,10 @@ def main() -> None:
     if stamp.exists() and stamp.read_text() == state:
         return
     if sys.version_info[:2] not in PYTHONS:
-        sys.exit('[set-up] The pinned versions need Python 3.11 or 3.12: run `make PYTHON=python3.11 ...`, or see '
-                 'docs/install.md for installing into an environment that you have.')
+        sys.exit(
+            '[set-up] The pinned versions need Python 3.11 or 3.12: run `make PYTHON=python3.11 ...`, or see '
+            'docs/install.md for installing into an environment that you have.'
+        )
     CACHE.mkdir(parents=True, exist_ok=True)
     install = (folder / 'bin' / 'uv', 'pip', 'install', '--python', python, '--no-deps')
     with step(f'Creating {folder}', '5 s'):

@@ -64,7 +64,8 @@ def print_census(path: str, options: Mapping[str, Any]) -> None:
     table.add_row('images', *(f'{census.images:,}' for census in found.values()))
     unit = next((census.unit for census in found.values() if census.unit), '')
     for name in dict.fromkeys(name for census in found.values() for name in census.counts):
-        table.add_row(Text(f'{name} ({unit})'),
-                      *(f'{census.counts[name]:,}' if census.unit else '-' for census in found.values()))
+        table.add_row(
+            Text(f'{name} ({unit})'), *(f'{census.counts[name]:,}' if census.unit else '-' for census in found.values())
+        )
     Console().print(table)
     print(*notes, 'No problems found.', sep='\n')

@@ -16,8 +16,14 @@ from .stock import kind, nested, unwrapped, without_pretraining
 
 CONFIDENCE = 'roi_head.confidence.'
 CONFIDENCE_ARGUMENTS = ('confidence_weight', 'hint_share', 'hidden_channels', 'detach')
-STOCK_TYPES = dict(NamedCocoDataset='CocoDataset', NamedCocoMetric='CocoMetric', NamedVOCDataset='VOCDataset',
-                   NamedVOCMetric='VOCMetric', NamedIoUMetric='IoUMetric', MaskFolder='BaseSegDataset')
+STOCK_TYPES = dict(
+    NamedCocoDataset='CocoDataset',
+    NamedCocoMetric='CocoMetric',
+    NamedVOCDataset='VOCDataset',
+    NamedVOCMetric='VOCMetric',
+    NamedIoUMetric='IoUMetric',
+    MaskFolder='BaseSegDataset',
+)
 OURS_ONLY = ('VGG16', 'CityscapesBoxesDataset', 'CityscapesIdsDataset', 'GTA5Dataset', 'SynthiaDataset')
 
 
@@ -25,7 +31,9 @@ def stock_weights(checkpoint: dict, network: str = 'teacher') -> dict[str, Tenso
     """One network's weights under their stock names, from our checkpoint or a stock one."""
     weights = {key.removeprefix('module.'): value for key, value in checkpoint['state_dict'].items()}
     if any(key.startswith('student.') for key in weights):
-        weights = {key.removeprefix(f'{network}.'): value for key, value in weights.items() if key.startswith(f'{network}.')}
+        weights = {
+            key.removeprefix(f'{network}.'): value for key, value in weights.items() if key.startswith(f'{network}.')
+        }
     return {key: value.contiguous() for key, value in weights.items() if not key.startswith(CONFIDENCE)}
 
 
@@ -48,7 +56,9 @@ def stock_config(config: dict) -> dict[str, Any]:
         model['roi_head'] = {key: value for key, value in model['roi_head'].items() if key not in CONFIDENCE_ARGUMENTS}
         model['roi_head']['type'] = 'StandardRoIHead'
     kept = ('default_scope', 'test_dataloader', 'test_evaluator', 'test_cfg', 'test_pipeline', 'visualizer')
-    entries = dict(model=without_pretraining(model), **{key: config[key] for key in kept if config.get(key) is not None})
+    entries = dict(
+        model=without_pretraining(model), **{key: config[key] for key in kept if config.get(key) is not None}
+    )
     if 'test_dataloader' in entries:
         entries.setdefault('test_pipeline', leaf_configs(entries['test_dataloader']['dataset'])[0]['pipeline'])
     for part in nested(entries):
@@ -60,8 +70,11 @@ def stock_config(config: dict) -> dict[str, Any]:
                 part.pop(ours, None)
     needs_us = any(kind(part) in OURS_ONLY for part in nested(entries))
     imports = (config.get('custom_imports') or {}).get('imports') or []
-    imports = [name for name in ([imports] if isinstance(imports, str) else imports)
-               if needs_us or not name.startswith('mmda_plugins')]
+    imports = [
+        name
+        for name in ([imports] if isinstance(imports, str) else imports)
+        if needs_us or not name.startswith('mmda_plugins')
+    ]
     return dict(custom_imports=dict(imports=imports), **entries) if imports else entries
 
 
@@ -70,7 +83,9 @@ def write_weights(checkpoint: dict, config: dict, out: Path, network: str | None
     weights = stock_weights(checkpoint, network or config['model'].get('predict_with', 'teacher'))
     meta = dict(cfg=config_text(stock_config(config)))
     if dataset_meta := checkpoint['meta'].get('dataset_meta'):
-        meta['dataset_meta'] = _plain({key: dataset_meta[key] for key in ('classes', 'palette') if dataset_meta.get(key)})
+        meta['dataset_meta'] = _plain(
+            {key: dataset_meta[key] for key in ('classes', 'palette') if dataset_meta.get(key)}
+        )
     with atomic_path(out) as partial:
         torch.save(dict(meta=meta, state_dict=weights), partial)
 

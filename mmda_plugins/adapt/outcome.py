@@ -61,11 +61,21 @@ def assess(plan: Plan, request: Request, checkpoint: dict, folder: Path) -> Outc
         for name in outcome.names:
             path = os.path.join(request.target, name)
             image = read_image(path)
-            outcome.pictures.setdefault(when, []).append(plan.task.draw(
-                fit(image, SIDE), predict_file(network, pipeline, path), SIDE / max(image.shape[:2]), plan.classes))
+            outcome.pictures.setdefault(when, []).append(
+                plan.task.draw(
+                    fit(image, SIDE), predict_file(network, pipeline, path), SIDE / max(image.shape[:2]), plan.classes
+                )
+            )
     write_image(folder / 'before_after.jpg', sheet(outcome.pictures, side=300))
-    rounded = {part: {when: {name: round(value, 2) if math.isfinite(value) else None for name, value in scores.items()}
-                      for when, scores in both.items()} for part, both in outcome.scores.items()}
-    write_atomic(folder / 'scores.json', json.dumps(dict(before=outcome.before, metrics=outcome.metrics, scores=rounded),
-                                                    indent=1))
+    rounded = {
+        part: {
+            when: {name: round(value, 2) if math.isfinite(value) else None for name, value in scores.items()}
+            for when, scores in both.items()
+        }
+        for part, both in outcome.scores.items()
+    }
+    write_atomic(
+        folder / 'scores.json',
+        json.dumps(dict(before=outcome.before, metrics=outcome.metrics, scores=rounded), indent=1),
+    )
     return outcome

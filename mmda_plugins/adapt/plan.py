@@ -34,8 +34,15 @@ from .stock import (
 )
 
 # These average the model a second time, count epochs, or let validation labels steer the run.
-DROPPED_HOOKS = ('EMAHook', 'PipelineSwitchHook', 'YOLOXModeSwitchHook', 'SyncNormHook', 'SetEpochInfoHook',
-                 'EarlyStoppingHook', 'NumClassCheckHook')
+DROPPED_HOOKS = (
+    'EMAHook',
+    'PipelineSwitchHook',
+    'YOLOXModeSwitchHook',
+    'SyncNormHook',
+    'SetEpochInfoHook',
+    'EarlyStoppingHook',
+    'NumClassCheckHook',
+)
 
 
 @dataclass
@@ -74,8 +81,10 @@ def _assignments(path: str, new: Any, old: Any) -> list[tuple[str, Any]]:
 def _source(plan: Plan) -> tuple[dict, int]:
     """The source data set's config, and its length."""
     if not plan.stock.get('train_dataloader') or not plan.stock.get('optim_wrapper'):
-        raise InputError('The config has no train_dataloader or optim_wrapper. Adaptation goes on training on the '
-                         'labelled source data, so it needs the config that the model was trained with.')
+        raise InputError(
+            'The config has no train_dataloader or optim_wrapper. Adaptation goes on training on the '
+            'labelled source data, so it needs the config that the model was trained with.'
+        )
     stock = plan.stock['train_dataloader']['dataset']
     image_loader(stock)
     try:
@@ -84,8 +93,10 @@ def _source(plan: Plan) -> tuple[dict, int]:
         built = build_dataset(copy.deepcopy(source))
         check_dataset(built, 'source')
     except (InputError, OSError, AssertionError) as error:
-        raise InputError(f"Adaptation needs the config's labelled source data (relative paths start at {os.getcwd()}; "
-                         f'--cfg-options can point elsewhere).\n{error}') from error
+        raise InputError(
+            f"Adaptation needs the config's labelled source data (relative paths start at {os.getcwd()}; "
+            f'--cfg-options can point elsewhere).\n{error}'
+        ) from error
     return source, len(built)
 
 
@@ -95,8 +106,10 @@ def _scoring(plan: Plan, request: Request, source: dict, test: list[dict]) -> No
             dataset = plan.task.by_name(plan.stock['val_dataloader']['dataset'], plan.classes, plan.notes)
             check_dataset(build_dataset(copy.deepcopy(dataset)), 'validation')
         except (InputError, OSError, AssertionError) as error:
-            raise InputError(f"{error}\nThat is the config's validation set. To go on without it, add "
-                             '--cfg-options val_dataloader=None') from error
+            raise InputError(
+                f"{error}\nThat is the config's validation set. To go on without it, add "
+                '--cfg-options val_dataloader=None'
+            ) from error
         plan.scoring['validation'] = dataset, plan.task.evaluator_for(plan.stock['val_evaluator'], dataset)
     if request.target_val:
         plan.scoring['target'] = plan.task.labelled_target(request.target_val, plan.classes, test, source)
@@ -108,8 +121,10 @@ def _model(plan: Plan, request: Request, recipe: Recipe, network: Any) -> None:
     options = plan.task.model_options(network, model, recipe, plan.notes)
     if request.checkpoint:
         checkpoint = load_checkpoint(request.checkpoint)
-        raise_if_any(f'{request.checkpoint} does not fit the model of {request.config}',
-                     misfits(network, stock_weights(checkpoint)))
+        raise_if_any(
+            f'{request.checkpoint} does not fit the model of {request.config}',
+            misfits(network, stock_weights(checkpoint)),
+        )
         model = without_pretraining(model)
         plan.entries['load_from'] = request.checkpoint
     elif plan.stock.get('load_from'):  # the config fine-tunes, perhaps from other classes
@@ -117,23 +132,31 @@ def _model(plan: Plan, request: Request, recipe: Recipe, network: Any) -> None:
     if request.amp and not torch.cuda.is_available():
         options['bfloat16'] = True
     plan.entries.update(_assignments('_base_.model', model, plan.stock['model']))
-    plan.entries['model'] = {'_delete_': True, 'type': plan.task.WRAPPER,
-                             plan.task.NETWORK: Code('_base_.model'), **options}
+    plan.entries['model'] = {
+        '_delete_': True,
+        'type': plan.task.WRAPPER,
+        plan.task.NETWORK: Code('_base_.model'),
+        **options,
+    }
 
 
 def _streams(plan: Plan, request: Request, recipe: Recipe, source: dict, test: list[dict], work_dir: Path) -> dict:
     strong: list[dict] = [dict(type='StrongColour')] if recipe.colour else []
     restyle = [dict(type='RandomRestyle', like=request.target, prob=recipe.restyle)] if recipe.restyle else []
-    streams = dict(_delete_=True, type='DomainStreams',
-                   source=augmented(source, restyle, plan.task.geometry(recipe) + strong))
+    streams = dict(
+        _delete_=True, type='DomainStreams', source=augmented(source, restyle, plan.task.geometry(recipe) + strong)
+    )
     if recipe.rare_classes:
         streams['rare_classes'] = True
     if recipe.use_target:
         masking = [dict(type='MaskBlocks', ratio=recipe.masking)] if recipe.masking else []
         views = plan.task.views(full_pipeline(source), test, strong + masking, recipe)
         TRANSFORMS.build(copy.deepcopy(views))  # refuses a step that pseudo-labels cannot follow
-        streams['target'] = dict(type='ImageFolder', root=request.target,
-                                 pipeline=[image_loader(source), {key: value for key, value in views.items() if value}])
+        streams['target'] = dict(
+            type='ImageFolder',
+            root=request.target,
+            pipeline=[image_loader(source), {key: value for key, value in views.items() if value}],
+        )
         if recipe.umt:
             streams.update({name: str(work_dir / 'translated' / name) for name in ('source_like', 'target_like')})
             plan.entries['translation'] = dict(method='colour')
@@ -154,24 +177,35 @@ def _schedule(plan: Plan, request: Request, recipe: Recipe, images: int, world_s
     momentum = round(min(max(1 - 10 * accumulated / steps, 0.9), 0.9996), 4)
     hooks.append(dict(type='MeanTeacher', momentum=momentum, burn_in=burn_in if recipe.use_target else 0, ramp=True))
     if recipe.use_target:
-        hooks.append(dict(type='HealthGuard', interval=max((steps - burn_in) // 8, 1),
-                          **({} if recipe.guard else dict(act=False))))
+        hooks.append(
+            dict(
+                type='HealthGuard', interval=max((steps - burn_in) // 8, 1), **({} if recipe.guard else dict(act=False))
+            )
+        )
     interval = max(min(steps // 6, 1000) // accumulated, 1) * accumulated
     plan.entries.update(
         custom_hooks=hooks,
         train_cfg=dict(_delete_=True, type='AdaptationLoop', max_iters=steps),
         param_scheduler=rate_schedule(stock, steps),
         default_hooks=dict(
-            checkpoint=dict(_delete_=True, type='AtomicCheckpointHook', by_epoch=False, interval=interval, max_keep_ckpts=1),
-            logger=dict(type='LoggerHook', interval=max(min(steps // 50, 50), 1), log_metric_by_epoch=False)),
+            checkpoint=dict(
+                _delete_=True, type='AtomicCheckpointHook', by_epoch=False, interval=interval, max_keep_ckpts=1
+            ),
+            logger=dict(type='LoggerHook', interval=max(min(steps // 50, 50), 1), log_metric_by_epoch=False),
+        ),
         log_processor=dict(by_epoch=False, window_size=max(min(steps // 50, 50), 1)),
         # Labels never steer the run: the validation set is scored afterwards, for the report.
-        val_cfg=None, val_dataloader=None, val_evaluator=None)
+        val_cfg=None,
+        val_dataloader=None,
+        val_evaluator=None,
+    )
     if isinstance(stock.get('param_scheduler'), dict):
         stock['param_scheduler'] = [stock['param_scheduler']]  # mmengine cannot put a list in a dict's place
     wrapper = 'AmpOptimWrapper' if request.amp or kind(stock['optim_wrapper']) == 'AmpOptimWrapper' else None
     if wrapper and torch.cuda.is_available():
-        plan.entries['optim_wrapper'] = dict(type=wrapper, loss_scale=stock['optim_wrapper'].get('loss_scale', 'dynamic'))
+        plan.entries['optim_wrapper'] = dict(
+            type=wrapper, loss_scale=stock['optim_wrapper'].get('loss_scale', 'dynamic')
+        )
     seed = request.seed if request.seed is not None else (stock.get('randomness') or {}).get('seed')
     plan.entries['randomness'] = dict(seed=seed or 0)
     if stock.get('resume'):

@@ -36,10 +36,14 @@ class Recipe:
     adversarial: bool = False
 
 
-DEFAULTS = dict(det=Recipe(zoom=1.4, soft=True, masking=0.3), seg=Recipe(restyle=0.0, class_mix=True, layout=1.0, dice=1.0, rare_classes=True))
+DEFAULTS = dict(
+    det=Recipe(zoom=1.4, soft=True, masking=0.3),
+    seg=Recipe(restyle=0.0, class_mix=True, layout=1.0, dice=1.0, rare_classes=True),
+)
 PAPERS = dict(
     umt=('det', Recipe(length=2.0, umt=True, colour=False, restyle=0.0, guard=False)),
-    transda=('seg', Recipe(adversarial=True, rare_classes=True, restyle=0.0, guard=False)))
+    transda=('seg', Recipe(adversarial=True, rare_classes=True, restyle=0.0, guard=False)),
+)
 METHODS = ('default', 'source', *PAPERS)
 
 

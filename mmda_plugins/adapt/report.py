@@ -28,14 +28,22 @@ def _uri(mime: str, content: bytes) -> str:
     return f'data:{mime};base64,{base64.b64encode(content).decode()}'
 
 
-def _plot(lines: Mapping[str, Series], colours: Mapping[str, str] | None = None, log: bool = False,
-          levels: Mapping[str, float] | None = None, alarms: Sequence[int] = ()) -> str:
+def _plot(
+    lines: Mapping[str, Series],
+    colours: Mapping[str, str] | None = None,
+    log: bool = False,
+    levels: Mapping[str, float] | None = None,
+    alarms: Sequence[int] = (),
+) -> str:
     with rc_context({'font.size': 9, 'axes.spines.top': False, 'axes.spines.right': False}):
         figure = Figure(figsize=(6.4, 3), layout='constrained')
         axes = figure.subplots()
-        drawn = [axes.plot(*series, color=(colours or {}).get(name, hex_colour(index)),
-                           marker='.' if len(series[0]) < 20 else '')[0]
-                 for index, (name, series) in enumerate(lines.items())]
+        drawn = [
+            axes.plot(
+                *series, color=(colours or {}).get(name, hex_colour(index)), marker='.' if len(series[0]) < 20 else ''
+            )[0]
+            for index, (name, series) in enumerate(lines.items())
+        ]
         for name, level in (levels or {}).items():
             axes.axhline(level, color=(colours or {})[name], linestyle=':', linewidth=1)
         for step in alarms:
@@ -62,13 +70,19 @@ def _health_plots(health: dict, unit: str) -> dict[str, str]:
     shown = {health['classes'][label]: label for label in sorted(np.argsort(-counts.sum(0))[:MOST_CLASSES])}
     colours = {name: hex_colour(label) for name, label in shown.items()}
     return {
-        f'Pseudo-labels: {unit} per image':
-            _plot({name: (steps, counts[:, label]) for name, label in shown.items()}, colours, alarms=alarms),
-        "Class shares on the target, in % (dotted: in the source's labels)":
-            _plot({name: (steps, shares[:, label]) for name, label in shown.items()}, colours, alarms=alarms,
-                  levels={name: 100 * health['source_shares'][label] for name, label in shown.items()}),
-        'Agreement of teacher and student, in %':
-            _plot(dict(agreement=(steps, [100 * reading['agreement'] for reading in readings])), alarms=alarms)}
+        f'Pseudo-labels: {unit} per image': _plot(
+            {name: (steps, counts[:, label]) for name, label in shown.items()}, colours, alarms=alarms
+        ),
+        "Class shares on the target, in % (dotted: in the source's labels)": _plot(
+            {name: (steps, shares[:, label]) for name, label in shown.items()},
+            colours,
+            alarms=alarms,
+            levels={name: 100 * health['source_shares'][label] for name, label in shown.items()},
+        ),
+        'Agreement of teacher and student, in %': _plot(
+            dict(agreement=(steps, [100 * reading['agreement'] for reading in readings])), alarms=alarms
+        ),
+    }
 
 
 def write_report(folder: Path, plan: Plan, request: Request, outcome: Outcome) -> None:
@@ -76,15 +90,30 @@ def write_report(folder: Path, plan: Plan, request: Request, outcome: Outcome) -
     health = json.loads(readings.read_bytes()) if readings.exists() else None
     plots = _health_plots(health, plan.task.UNIT) if health else {}
     # A DETR logs each decoder layer's terms (d0., d1., ...) beside the last one's.
-    losses = {name: series for name, series in logged_series(folder / TRAINING).items()
-              if 'loss' in name and not re.search(r'\.d\d+\.', name) and max(series[1]) > 0}
+    losses = {
+        name: series
+        for name, series in logged_series(folder / TRAINING).items()
+        if 'loss' in name and not re.search(r'\.d\d+\.', name) and max(series[1]) > 0
+    }
     if losses:
         plots['Losses'] = _plot(losses, log=True)
-    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True,
-                                     undefined=jinja2.StrictUndefined)
-    write_atomic(folder / 'report.html', environment.get_template('report.html').render(
-        request=request, outcome=outcome, titles=TITLES, plots=plots, notes=plan.notes, watched=bool(health),
-        alarms=[reading for reading in health['readings'] if reading['alarm']] if health else [],
-        legend={name: hex_colour(label) for label, name in enumerate(plan.classes)},
-        pictures={when: [_uri('image/jpeg', cv2.imencode('.jpg', image)[1].tobytes()) for image in images]
-                  for when, images in outcome.pictures.items()}))
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    write_atomic(
+        folder / 'report.html',
+        environment.get_template('report.html').render(
+            request=request,
+            outcome=outcome,
+            titles=TITLES,
+            plots=plots,
+            notes=plan.notes,
+            watched=bool(health),
+            alarms=[reading for reading in health['readings'] if reading['alarm']] if health else [],
+            legend={name: hex_colour(label) for label, name in enumerate(plan.classes)},
+            pictures={
+                when: [_uri('image/jpeg', cv2.imencode('.jpg', image)[1].tobytes()) for image in images]
+                for when, images in outcome.pictures.items()
+            },
+        ),
+    )

@@ -27,8 +27,12 @@ def _absolute(path: str | None) -> str | None:
 
 def adapt(request: Request, work_dir: str, resume: bool = False, dry_run: bool = False, launcher: str = 'none') -> None:
     folder = Path(work_dir).absolute()
-    request = dataclasses.replace(request, config=str(_absolute(request.config)), target=str(_absolute(request.target)),
-                                  checkpoint=_absolute(request.checkpoint))
+    request = dataclasses.replace(
+        request,
+        config=str(_absolute(request.config)),
+        target=str(_absolute(request.target)),
+        checkpoint=_absolute(request.checkpoint),
+    )
     with launched(launcher):
         leader = is_main_process()
         keep = admit(folder, request, resume)

@@ -35,11 +35,15 @@ def by_name(dataset: dict, classes: list[str], notes: list[str]) -> dict:
 
 
 def evaluator_for(evaluator: Any, dataset: dict) -> list[dict]:
-    return [dict(metric, type='NamedIoUMetric') if kind(metric) == 'IoUMetric' else metric
-            for metric in ([evaluator] if isinstance(evaluator, dict) else evaluator)]
+    return [
+        dict(metric, type='NamedIoUMetric') if kind(metric) == 'IoUMetric' else metric
+        for metric in ([evaluator] if isinstance(evaluator, dict) else evaluator)
+    ]
 
 
-def labelled_target(paths: list[str], classes: list[str], pipeline: list[dict], source: dict) -> tuple[dict, list[dict]]:
+def labelled_target(
+    paths: list[str], classes: list[str], pipeline: list[dict], source: dict
+) -> tuple[dict, list[dict]]:
     """The data set and metrics for `--target-val`: a folder with images/ and labels/, or those two folders.
 
     Masks are numbered as the source's are: from 1 if it has `reduce_zero_label`.
@@ -49,9 +53,17 @@ def labelled_target(paths: list[str], classes: list[str], pipeline: list[dict], 
     if not (labels.is_dir() and images.is_dir()):
         raise InputError('--target-val takes a folder that holds images/ and labels/, or two folders: LABELS IMAGES.')
     from_one = leaves(build_dataset(source))[0].reduce_zero_label
-    return (dict(type='MaskFolder', metainfo=dict(classes=tuple(classes)), reduce_zero_label=from_one, test_mode=True,
-                 data_prefix=dict(img_path=str(images), seg_map_path=str(labels)),
-                 pipeline=[*pipeline[:-1], dict(type='LoadAnnotations'), pipeline[-1]]), [dict(type='NamedIoUMetric')])
+    return (
+        dict(
+            type='MaskFolder',
+            metainfo=dict(classes=tuple(classes)),
+            reduce_zero_label=from_one,
+            test_mode=True,
+            data_prefix=dict(img_path=str(images), seg_map_path=str(labels)),
+            pipeline=[*pipeline[:-1], dict(type='LoadAnnotations'), pipeline[-1]],
+        ),
+        [dict(type='NamedIoUMetric')],
+    )
 
 
 def geometry(recipe: Recipe) -> list[dict]:
@@ -61,16 +73,26 @@ def geometry(recipe: Recipe) -> list[dict]:
 def views(train: list[dict], test: list[dict], strong: list[dict], recipe: Recipe) -> dict:
     """Both views get the source's own scaling, cropping and flipping, and any fixed change that testing applies."""
     fixed = [step for step in test if kind(step) in KEEP_PIXELS]
-    shared = [{key: value for key, value in step.items() if key != 'cat_max_ratio'} for step in train
-              if not kind(step).startswith(('Load', 'Pack')) and kind(step) not in (*KEEP_PIXELS, *NEEDS_LABELS)]
+    shared = [
+        {key: value for key, value in step.items() if key != 'cat_max_ratio'}
+        for step in train
+        if not kind(step).startswith(('Load', 'Pack')) and kind(step) not in (*KEEP_PIXELS, *NEEDS_LABELS)
+    ]
     return dict(type='SegViews', shared=shared, teacher=fixed, student=strong + fixed)
 
 
 def model_options(network: Any, model: dict, recipe: Recipe, notes: list[str]) -> dict:
-    options: dict[str, Any] = dict(teacher_stats=recipe.teacher_stats if recipe.use_target else 'student', dice=recipe.dice)
+    options: dict[str, Any] = dict(
+        teacher_stats=recipe.teacher_stats if recipe.use_target else 'student', dice=recipe.dice
+    )
     if recipe.use_target:
-        options['self_training'] = dict(loss_weight=recipe.weight, threshold=recipe.threshold or 0.0,
-                                        align=recipe.align, layout=recipe.layout, class_mix=recipe.class_mix)
+        options['self_training'] = dict(
+            loss_weight=recipe.weight,
+            threshold=recipe.threshold or 0.0,
+            align=recipe.align,
+            layout=recipe.layout,
+            class_mix=recipe.class_mix,
+        )
     if recipe.adversarial and recipe.use_target:
         size = model.get('data_preprocessor', {}).get('size') or (256, 256)
         with torch.no_grad():
@@ -81,8 +103,9 @@ def model_options(network: Any, model: dict, recipe: Recipe, notes: list[str]) -
 
 
 def draw(image: np.ndarray, result: Any, scale: float, classes: list[str]) -> np.ndarray:
-    labels = cv2.resize(result.pred_sem_seg.data[0].cpu().numpy().astype(np.uint8), image.shape[1::-1],
-                        interpolation=cv2.INTER_NEAREST)
+    labels = cv2.resize(
+        result.pred_sem_seg.data[0].cpu().numpy().astype(np.uint8), image.shape[1::-1], interpolation=cv2.INTER_NEAREST
+    )
     colours = np.array([colour_of(label)[::-1] for label in range(256)], np.uint8)
     return cv2.addWeighted(image, 0.45, colours[labels], 0.55, 0)
 
@@ -90,4 +113,7 @@ def draw(image: np.ndarray, result: Any, scale: float, classes: list[str]) -> np
 def class_scores(metrics: dict[str, float], classes: list[str]) -> tuple[str, dict[str, float]]:
     if 'mIoU' not in metrics:
         return 'score', {name: value for name, value in metrics.items() if not name.startswith('IoU.')}
-    return 'mIoU', {'all': metrics['mIoU'], **{name[4:]: value for name, value in metrics.items() if name[:4] == 'IoU.'}}
+    return 'mIoU', {
+        'all': metrics['mIoU'],
+        **{name[4:]: value for name, value in metrics.items() if name[:4] == 'IoU.'},
+    }

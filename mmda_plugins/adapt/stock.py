@@ -62,7 +62,9 @@ def task_module(stock: dict) -> ModuleType:
     if not isinstance(model, dict):
         raise InputError('The config has no model.')
     if unwrapped(model) is not model:
-        raise InputError(f'{kind(model)} already wraps a model. Pass the stock config, or run this one with `mim train`.')
+        raise InputError(
+            f'{kind(model)} already wraps a model. Pass the stock config, or run this one with `mim train`.'
+        )
     scope = stock.get('default_scope') or str(model.get('type')).partition('.')[0]
     if scope not in ('mmdet', 'mmseg'):
         raise InputError(f"mmda adapt takes mmdet and mmseg configs, and this one's default_scope is {scope!r}.")
@@ -103,8 +105,10 @@ def image_loader(dataset: dict) -> dict:
     for leaf in leaf_configs(dataset):
         step = (leaf.get('pipeline') or [{}])[0]
         if kind(step) != 'LoadImageFromFile' or step.get('color_type', 'color') != 'color':
-            raise InputError(f'The training pipeline starts with {step or "nothing"}. Adaptation reads 3-channel '
-                             'images, so it needs a plain LoadImageFromFile.')
+            raise InputError(
+                f'The training pipeline starts with {step or "nothing"}. Adaptation reads 3-channel '
+                'images, so it needs a plain LoadImageFromFile.'
+            )
     return {key: value for key, value in step.items() if key != 'backend_args'}
 
 
@@ -143,5 +147,12 @@ def rate_schedule(stock: dict, steps: int) -> list[dict]:
     warm_up = min(first['end'] if warms else 500, steps // (5 if warms else 20))
     if warm_up < 2:
         return [dict(type='CosineAnnealingLR', by_epoch=False, begin=0, end=steps)]
-    return [dict(type='LinearLR', by_epoch=False, end=warm_up, start_factor=first.get('start_factor', 1 / 3) if warms else 0.01),
-            dict(type='CosineAnnealingLR', by_epoch=False, begin=warm_up, end=steps)]
+    return [
+        dict(
+            type='LinearLR',
+            by_epoch=False,
+            end=warm_up,
+            start_factor=first.get('start_factor', 1 / 3) if warms else 0.01,
+        ),
+        dict(type='CosineAnnealingLR', by_epoch=False, begin=warm_up, end=steps),
+    ]

@@ -12,6 +12,7 @@ class _Options(argparse.Action):
 
     def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
         from mmengine.config import DictAction
+
         if wrong := [word for word in values if '=' not in word]:
             parser.error(f'{option_string} takes KEY=VALUE, not {wrong[0]!r}')
         DictAction(self.option_strings, self.dest)(parser, namespace, values)
@@ -31,11 +32,21 @@ def build_parser() -> argparse.ArgumentParser:
         sub = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         sub.set_defaults(run=run)
         if options:
-            sub.add_argument('--cfg-options', nargs='+', action=_Options, default={}, metavar='KEY=VALUE',
-                             help='change the config, as for mim train')
+            sub.add_argument(
+                '--cfg-options',
+                nargs='+',
+                action=_Options,
+                default={},
+                metavar='KEY=VALUE',
+                help='change the config, as for mim train',
+            )
         if launcher:
-            sub.add_argument('--launcher', choices=['none', 'pytorch', 'slurm'], default='none',
-                             help='when started by torchrun or srun')
+            sub.add_argument(
+                '--launcher',
+                choices=['none', 'pytorch', 'slurm'],
+                default='none',
+                help='when started by torchrun or srun',
+            )
             sub.add_argument('--local-rank', '--local_rank', help=argparse.SUPPRESS)
         return sub.add_argument
 
@@ -44,14 +55,29 @@ def build_parser() -> argparse.ArgumentParser:
     add('--target', required=True, metavar='FOLDER', help='unlabelled images from where the model should work')
     add('--work-dir', required=True, metavar='FOLDER', help='where the results go')
     add('--checkpoint', metavar='FILE', help='your trained model, to start from and to compare with')
-    add('--method', choices=['default', 'umt', 'transda', 'source'], default='default',
-        help="'source' is the fair baseline: the default without target images")
+    add(
+        '--method',
+        choices=['default', 'umt', 'transda', 'source'],
+        default='default',
+        help="'source' is the fair baseline: the default without target images",
+    )
     add('--steps', type=_positive, metavar='N', help="training steps (by default, from the config's schedule)")
-    add('--target-val', nargs='+', metavar='PATH',
+    add(
+        '--target-val',
+        nargs='+',
+        metavar='PATH',
         help='labelled target images, for the report only: a COCO file [and its image folder], a VOC folder, or a '
-             'folder with images/ and labels/')
-    add('--set', nargs='+', action=_Options, default={}, dest='settings', metavar='NAME=VALUE',
-        help='change the recipe; see docs/adapt.md')
+        'folder with images/ and labels/',
+    )
+    add(
+        '--set',
+        nargs='+',
+        action=_Options,
+        default={},
+        dest='settings',
+        metavar='NAME=VALUE',
+        help='change the recipe; see docs/adapt.md',
+    )
     add('--seed', type=int, help="by default the config's, or 0")
     add('--amp', action='store_true', help='mixed precision: float16 on a GPU, bfloat16 on a CPU')
     add('--gpus', type=_positive, default=1, metavar='N', help='start this many processes on this machine')
@@ -61,8 +87,11 @@ def build_parser() -> argparse.ArgumentParser:
     add = command(commands.translate, options=True, launcher=True)
     add('config', nargs='?', help='a UMT config; or else give --source, --target and --out')
     add('--checkpoint', metavar='FILE', help='a trained CycleGAN')
-    add('--method', choices=['colour', 'histogram', 'fourier', 'cyclegan'],
-        help="by default cyclegan with a checkpoint, else the config's, else colour")
+    add(
+        '--method',
+        choices=['colour', 'histogram', 'fourier', 'cyclegan'],
+        help="by default cyclegan with a checkpoint, else the config's, else colour",
+    )
     add('--source', metavar='FOLDER')
     add('--target', metavar='FOLDER')
     add('--out', metavar='FOLDER', help='gets source_like/ and target_like/')

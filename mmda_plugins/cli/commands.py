@@ -16,13 +16,38 @@ def adapt(args: Namespace) -> int:
     if args.target_val and len(args.target_val) > 2:
         raise InputError('--target-val takes the labels and, if needed, the folder of their images.')
     if args.gpus > 1 and args.launcher == 'none':
-        return subprocess.call([sys.executable, '-m', 'torch.distributed.run', '--nnodes=1', '--master-addr=127.0.0.1',
-                                f'--master-port={_free_port()}', f'--nproc-per-node={args.gpus}', '-m', '--',
-                                'mmda_plugins.cli', *args.argv, '--launcher', 'pytorch'])
+        return subprocess.call(
+            [
+                sys.executable,
+                '-m',
+                'torch.distributed.run',
+                '--nnodes=1',
+                '--master-addr=127.0.0.1',
+                f'--master-port={_free_port()}',
+                f'--nproc-per-node={args.gpus}',
+                '-m',
+                '--',
+                'mmda_plugins.cli',
+                *args.argv,
+                '--launcher',
+                'pytorch',
+            ]
+        )
     from ..adapt.plan import Request
     from ..adapt.run import adapt
-    request = Request(args.config, args.target, args.checkpoint, args.method, args.steps, args.target_val, args.amp,
-                      args.seed, args.cfg_options, args.settings)
+
+    request = Request(
+        args.config,
+        args.target,
+        args.checkpoint,
+        args.method,
+        args.steps,
+        args.target_val,
+        args.amp,
+        args.seed,
+        args.cfg_options,
+        args.settings,
+    )
     adapt(request, args.work_dir, args.resume, args.dry_run, args.launcher)
     return 0
 
@@ -43,6 +68,7 @@ def translate(args: Namespace) -> None:
     from ..engine.configs import load_config
     from ..engine.launch import launched
     from ..translate.folders import config_jobs, folder_jobs, run_job
+
     with launched(args.launcher):
         config = load_config(args.config, args.cfg_options) if args.config else None
         preset = config.get('translation', {}) if config else {}
@@ -56,6 +82,7 @@ def rounds(args: Namespace) -> None:
     """Run TransDA's warm-up, labelling and rounds in turn; run it again to go on after a stop."""
     from ..engine.launch import launched
     from ..seg.rounds import run_rounds
+
     with launched(args.launcher):
         print(f'The final checkpoint is {run_rounds(args.stages, args.work_dir, args.cfg_options, args.launcher)}')
 
@@ -65,6 +92,7 @@ def label(args: Namespace) -> None:
     from ..engine.configs import load_config
     from ..engine.launch import launched
     from ..seg.pseudo_labels import label_target
+
     with launched(args.launcher):
         print(f'{label_target(load_config(args.config, args.cfg_options), args.checkpoint, args.overwrite)} is ready')
 
@@ -72,6 +100,7 @@ def label(args: Namespace) -> None:
 def export(args: Namespace) -> None:
     """Turn one of our checkpoints into a stock checkpoint and config."""
     from ..adapt.export import export
+
     out = args.out or f'{Path(args.checkpoint).with_suffix("")}_stock.pth'
     print('Wrote {} and {}'.format(*export(args.checkpoint, out, args.network)))
 
@@ -79,6 +108,7 @@ def export(args: Namespace) -> None:
 def check(args: Namespace) -> None:
     """Check a config's data and checkpoint, and count images and labels."""
     from ..adapt.census import print_census
+
     print_census(args.config, args.cfg_options)
 
 
@@ -90,9 +120,14 @@ def configs(args: Namespace) -> None:
         print(f'In {root}:', *(name for name in files if name.suffix == '.py' and name.parts[0] != '_base_'), sep='\n')
         return
     folder = Path(args.copy)
-    raise_if_any('Nothing was copied, because these files differ from ours',
-                 (str(folder / name) for name in files
-                  if (folder / name).exists() and (folder / name).read_bytes() != (root / name).read_bytes()))
+    raise_if_any(
+        'Nothing was copied, because these files differ from ours',
+        (
+            str(folder / name)
+            for name in files
+            if (folder / name).exists() and (folder / name).read_bytes() != (root / name).read_bytes()
+        ),
+    )
     for name in files:
         if not (folder / name).exists():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -103,4 +138,5 @@ def configs(args: Namespace) -> None:
 def doctor(args: Namespace) -> int:
     """Say what is wrong with this environment, and the command that fixes it."""
     from .doctor import examine
+
     return examine()

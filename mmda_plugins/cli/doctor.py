@@ -24,11 +24,15 @@ for name in ['numpy', 'torch', 'pkg_resources', 'mmengine', 'mmcv', 'mmcv._ext',
         found = dict(error=f'{type(error).__name__}: {error}', missing=missing)
     print('\\nmmda', json.dumps([name, found]), flush=True)
 """
-BUILD_MMCV = ('pip install "setuptools<80" wheel ninja && {}pip install --force-reinstall --no-deps --no-cache-dir '
-              '--no-build-isolation --no-binary mmcv mmcv==2.1.0')
-TOOLBOXES = {'mmdet.models': 'pip install "mmdet==3.3.0"',
-             'mmseg.models': 'pip uninstall -y mmseg; pip install "mmsegmentation==1.2.2" ftfy regex',
-             'mmagic.models': 'pip install ".[cyclegan]"  (in a clone of mmda-plugins)'}
+BUILD_MMCV = (
+    'pip install "setuptools<80" wheel ninja && {}pip install --force-reinstall --no-deps --no-cache-dir '
+    '--no-build-isolation --no-binary mmcv mmcv==2.1.0'
+)
+TOOLBOXES = {
+    'mmdet.models': 'pip install "mmdet==3.3.0"',
+    'mmseg.models': 'pip uninstall -y mmseg; pip install "mmsegmentation==1.2.2" ftfy regex',
+    'mmagic.models': 'pip install ".[cyclegan]"  (in a clone of mmda-plugins)',
+}
 
 
 def probe() -> dict[str, dict]:
@@ -48,22 +52,34 @@ def problems(found: dict[str, dict]) -> list[tuple[str, str]]:
         return [(f'torch cannot be imported ({torch["error"]})', 'pip install torch==2.11.0 torchvision==0.26.0')]
     build = BUILD_MMCV.format('FORCE_CUDA=1 ' if torch['gpu'] else '')
     if _release(torch) > (2, 11):
-        build = f'pip install torch==2.11.0 torchvision==0.26.0 && {build}'  # the newest that mmcv 2.1 is known to build on
+        build = (
+            f'pip install torch==2.11.0 torchvision==0.26.0 && {build}'  # the newest that mmcv 2.1 is known to build on
+        )
     works = [name for name in TOOLBOXES if 'error' not in found.get(name, crashed)]
     wrong = []
     if 'error' in found.get('mmengine', crashed):
-        wrong.append((f'mmengine cannot be imported ({found.get("mmengine", crashed)["error"]})',
-                      'pip install mmengine==0.10.7'))
+        wrong.append(
+            (f'mmengine cannot be imported ({found.get("mmengine", crashed)["error"]})', 'pip install mmengine==0.10.7')
+        )
     if mmcv.get('missing'):
         wrong.append(('mmcv is missing', build))
     elif 'error' in mmcv:
         wrong += [] if wrong else [(f'mmcv cannot be imported ({mmcv["error"]})', build)]
     elif not (2, 0) <= _release(mmcv) < (2, 2) and not works:  # the maintained forks accept their own newer mmcv
-        wrong.append((f'mmcv {mmcv["version"]} is too {"new" if _release(mmcv) >= (2, 2) else "old"}: the toolboxes '
-                      'need 2.0 or 2.1', build))
+        wrong.append(
+            (
+                f'mmcv {mmcv["version"]} is too {"new" if _release(mmcv) >= (2, 2) else "old"}: the toolboxes '
+                'need 2.0 or 2.1',
+                build,
+            )
+        )
     elif ops.get('missing'):
-        wrong.append(('mmcv has no compiled ops (it is mmcv-lite, or was built without torch)',
-                      f'pip uninstall -y mmcv-lite; {build}'))
+        wrong.append(
+            (
+                'mmcv has no compiled ops (it is mmcv-lite, or was built without torch)',
+                f'pip uninstall -y mmcv-lite; {build}',
+            )
+        )
     elif 'error' in ops:
         wrong.append((f"mmcv's ops do not load, most likely because torch has changed ({ops['error']})", build))
     elif torch['gpu'] and not ops['cuda']:

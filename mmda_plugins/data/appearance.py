@@ -50,8 +50,15 @@ class StrongColour(_Appearance):
         max_sigma: the strongest blur, in pixels.
     """
 
-    def __init__(self, jitter: float = 0.4, hue: float = 0.1, prob: float = 0.8, grey_prob: float = 0.2,
-                 blur_prob: float = 0.5, max_sigma: float = 1.5) -> None:
+    def __init__(
+        self,
+        jitter: float = 0.4,
+        hue: float = 0.1,
+        prob: float = 0.8,
+        grey_prob: float = 0.2,
+        blur_prob: float = 0.5,
+        max_sigma: float = 1.5,
+    ) -> None:
         self.jitter, self.hue, self.max_sigma = jitter, hue, max_sigma
         self.prob, self.grey_prob, self.blur_prob = prob, grey_prob, blur_prob
 

@@ -54,8 +54,11 @@ def _label_counts(record: dict, mask: Facts | None, ignore_index: int) -> Counte
 
 def label_counts(dataset: Any) -> dict[str, Counter]:
     """Each image's objects or pixels by class number, by the image's path."""
-    return {record['img_path']: _label_counts(record, mask, getattr(leaf, 'ignore_index', IGNORE))
-            for leaf in leaves(dataset) for record, _, mask in _examined(leaf)}
+    return {
+        record['img_path']: _label_counts(record, mask, getattr(leaf, 'ignore_index', IGNORE))
+        for leaf in leaves(dataset)
+        for record, _, mask in _examined(leaf)
+    }
 
 
 def _problems(leaf: Any, census: Census) -> Iterator[str]:
@@ -66,8 +69,10 @@ def _problems(leaf: Any, census: Census) -> Iterator[str]:
         if image.problem:
             yield f'{path} {image.problem}'
         elif record.get('width') and (int(record['width']), int(record['height'])) != (image.width, image.height):
-            yield (f'{path} is {size} when upright (after any EXIF rotation), but its annotation is for '
-                   f'{record["width"]}x{record["height"]}')
+            yield (
+                f'{path} is {size} when upright (after any EXIF rotation), but its annotation is for '
+                f'{record["width"]}x{record["height"]}'
+            )
         elif mask and mask.problem:
             yield f'{record["seg_map_path"]} {mask.problem}'
         elif mask and (mask.width, mask.height) != (image.width, image.height):
@@ -76,8 +81,10 @@ def _problems(leaf: Any, census: Census) -> Iterator[str]:
             census.unit = 'pixels' if mask else 'objects'
             counts = _label_counts(record, mask, getattr(leaf, 'ignore_index', IGNORE))
             if outside := sorted(label for label in counts if not 0 <= label < len(classes)):
-                yield (f'{record["seg_map_path"] if mask else path} has the labels {outside[:8]}, outside the '
-                       f'{len(classes)} classes (0 to {len(classes) - 1}{", or 255 to ignore" if mask else ""})')
+                yield (
+                    f'{record["seg_map_path"] if mask else path} has the labels {outside[:8]}, outside the '
+                    f'{len(classes)} classes (0 to {len(classes) - 1}{", or 255 to ignore" if mask else ""})'
+                )
             else:
                 census.counts.update({classes[label]: count for label, count in counts.items()})
 

@@ -43,18 +43,23 @@ class DerivedFolder:
             raise InputError(f'{self.path} was written by a newer mmda-plugins (format {manifest["format"]}); upgrade.')
         return manifest
 
-    def begin(self, recipe: dict, inputs: Mapping[str, str], overwrite: bool = False,
-              notes: dict | None = None) -> list[str]:
+    def begin(
+        self, recipe: dict, inputs: Mapping[str, str], overwrite: bool = False, notes: dict | None = None
+    ) -> list[str]:
         """Claim the folder for `recipe` and return the names still to be written. Stale files are removed first."""
         old = self.manifest()
         if old is None and self.path.is_dir() and any(not file.name.startswith('.') for file in self.path.iterdir()):
             raise InputError(f'{self.path} holds files that mmda did not write. Name an empty folder.')
         if old and old['recipe'] != recipe and not overwrite:
-            raise InputError(f'{self.path} was made with {old["recipe"]}, not {recipe}. Name another folder, or pass '
-                             '--overwrite to replace it.')
+            raise InputError(
+                f'{self.path} was made with {old["recipe"]}, not {recipe}. Name another folder, or pass '
+                '--overwrite to replace it.'
+            )
         facts = dict(zip(inputs, facts_of(inputs.values()), strict=True))
-        raise_if_any('Some images cannot be used', (f'{inputs[name]} {fact.problem}' for name, fact in facts.items()
-                                                    if fact.problem))
+        raise_if_any(
+            'Some images cannot be used',
+            (f'{inputs[name]} {fact.problem}' for name, fact in facts.items() if fact.problem),
+        )
         kept = dict(old['inputs']) if old else {}
         for name in list(kept):
             stale = old is not None and (old['recipe'] != recipe or name in facts and facts[name].crc != kept[name])
@@ -87,7 +92,9 @@ class DerivedFolder:
             if made.problem:
                 yield f'{self.path / name} {made.problem}'
             elif (made.width, made.height) != (original.width, original.height):
-                yield (f'{self.path / name} is {made.width}x{made.height}, but {inputs[name]} is '
-                       f'{original.width}x{original.height} (delete it first)')
+                yield (
+                    f'{self.path / name} is {made.width}x{made.height}, but {inputs[name]} is '
+                    f'{original.width}x{original.height} (delete it first)'
+                )
             elif manifest and manifest['inputs'].get(name) != original.crc:
                 yield f'{self.path / name} was made from another version of {inputs[name]}'

@@ -31,8 +31,14 @@ class ImageFolder(BaseDataset):
         listed_in: keep only the images that this file names, without extensions: for a folder with test images too.
     """
 
-    def __init__(self, root: str, pipeline: Sequence = (), pattern: str | None = None, listed_in: str | None = None,
-                 test_mode: bool = False) -> None:
+    def __init__(
+        self,
+        root: str,
+        pipeline: Sequence = (),
+        pattern: str | None = None,
+        listed_in: str | None = None,
+        test_mode: bool = False,
+    ) -> None:
         self.root, self.pattern, self.listed_in = os.path.expanduser(root), pattern, listed_in
         super().__init__(data_prefix=dict(img_path=self.root), pipeline=list(pipeline), test_mode=test_mode)
 
@@ -43,10 +49,13 @@ class ImageFolder(BaseDataset):
         if self.listed_in:
             wanted = set(read_list(self.listed_in))
             names = [name for name in names if os.path.splitext(name)[0] in wanted]
-            raise_if_any(f'{self.root} lacks images that {self.listed_in} names',
-                         sorted(wanted - {os.path.splitext(name)[0] for name in names}))
-        return [dict(img_path=os.path.join(self.root, name), name=name, img_id=index)
-                for index, name in enumerate(names)]
+            raise_if_any(
+                f'{self.root} lacks images that {self.listed_in} names',
+                sorted(wanted - {os.path.splitext(name)[0] for name in names}),
+            )
+        return [
+            dict(img_path=os.path.join(self.root, name), name=name, img_id=index) for index, name in enumerate(names)
+        ]
 
 
 def same_images(config: Mapping, pipeline: Sequence = ()) -> ImageFolder:

@@ -27,7 +27,7 @@ def list_images(folder: str | Path) -> list[str]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith(('.', '__MACOSX', '@eaDir')))
-        prefix = os.path.join(parent[len(folder):].lstrip(os.sep), '')
+        prefix = os.path.join(parent[len(folder) :].lstrip(os.sep), '')
         found += [prefix + name for name in files if name.lower().endswith(EXTENSIONS) and not name.startswith('.')]
     if not found:
         raise InputError(f'{folder} holds no images (looked for {" ".join(EXTENSIONS)}, in subfolders too).')

@@ -32,6 +32,8 @@ class ClassNames:
         if len(matches) > 1:
             raise InputError(f'{where}: {name!r} could be any of {[self.classes[label] for label in matches]}.')
         if not matches and name_key(name) not in self._ignored:
-            raise InputError(f'{where}: the class {name!r} is not one of {self.classes}. Correct the name, or leave '
-                             f'it out on purpose with ignore_classes=[{name!r}].')
+            raise InputError(
+                f'{where}: the class {name!r} is not one of {self.classes}. Correct the name, or leave '
+                f'it out on purpose with ignore_classes=[{name!r}].'
+            )
         return matches[0] if matches else None

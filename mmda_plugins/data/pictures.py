@@ -16,8 +16,9 @@ def spread(items: Sequence[str], count: int) -> list[str]:
 def fit(image: np.ndarray, side: int, interpolation: int = cv2.INTER_AREA) -> np.ndarray:
     """The image with its longer side at `side` pixels."""
     factor = side / max(image.shape[:2])
-    return cv2.resize(image, [max(round(length * factor), 1) for length in image.shape[1::-1]],
-                      interpolation=interpolation)
+    return cv2.resize(
+        image, [max(round(length * factor), 1) for length in image.shape[1::-1]], interpolation=interpolation
+    )
 
 
 def sheet(rows: Mapping[str, Sequence[np.ndarray]], side: int = 240) -> np.ndarray:
@@ -25,10 +26,11 @@ def sheet(rows: Mapping[str, Sequence[np.ndarray]], side: int = 240) -> np.ndarr
     bands = []
     for caption, images in rows.items():
         cells = [fit(image, side) for image in images]
-        band = np.full((CAPTION + max(len(cell) for cell in cells), (side + 4) * max(map(len, rows.values())), 3), 255,
-                       np.uint8)
+        band = np.full(
+            (CAPTION + max(len(cell) for cell in cells), (side + 4) * max(map(len, rows.values())), 3), 255, np.uint8
+        )
         cv2.putText(band, caption, (2, CAPTION - 7), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
         for index, cell in enumerate(cells):
-            band[CAPTION:CAPTION + len(cell), index * (side + 4):][:, :cell.shape[1]] = cell
+            band[CAPTION : CAPTION + len(cell), index * (side + 4) :][:, : cell.shape[1]] = cell
         bands.append(band)
     return np.vstack(bands)

@@ -69,8 +69,9 @@ class RareClasses:
         if not holders:
             raise ValueError('Rare-class sampling needs labels, and the source has none.')
         self.holders = [np.array(holders[label]) for label in sorted(holders)]
-        self.weights = rare_class_weights(np.array(
-            [sum(counts[index][label] for index in holders[label]) for label in sorted(holders)]))
+        self.weights = rare_class_weights(
+            np.array([sum(counts[index][label] for index in holders[label]) for label in sorted(holders)])
+        )
 
     def index(self, seed: int, stream: str, position: int) -> int:
         generator = np.random.default_rng(derive_seed(seed, stream, 'rare', position))

@@ -49,8 +49,15 @@ class DomainStreams(Dataset):
         rare_classes: draw labelled images so that rare classes are seen more often.
     """
 
-    def __init__(self, source: Any, target: Any = None, target_like: str | None = None, source_like: str | None = None,
-                 ratio: Mapping[str, int] | None = None, rare_classes: bool = False) -> None:
+    def __init__(
+        self,
+        source: Any,
+        target: Any = None,
+        target_like: str | None = None,
+        source_like: str | None = None,
+        ratio: Mapping[str, int] | None = None,
+        rare_classes: bool = False,
+    ) -> None:
         self.streams = dict(source=build_dataset(copy.deepcopy(source)))
         self.translations: dict[str, str] = {}  # by the stream that reads them
         if target is not None:
@@ -84,9 +91,11 @@ class DomainStreams(Dataset):
         """Check every file that training will read. `config` is named in the command that would mend a problem."""
         found = {name: check_dataset(data, name) for name, data in self.streams.items() if name != 'target_like'}
         for stream, folder in self.translations.items():
-            raise_if_any('The translated images are not ready',
-                         DerivedFolder(folder).problems(images_of(self.streams[stream])),
-                         f'Make them with: mmda translate {config}')
+            raise_if_any(
+                'The translated images are not ready',
+                DerivedFolder(folder).problems(images_of(self.streams[stream])),
+                f'Make them with: mmda translate {config}',
+            )
         for data in self.streams.values():
             if hasattr(data, 'check_derived'):
                 data.check_derived(config)
@@ -105,8 +114,11 @@ class DomainStreams(Dataset):
     def __getitem__(self, slot: Draw) -> list[tuple[str, dict]]:
         if not isinstance(slot, Draw):
             raise InputError("DomainStreams needs train_cfg = dict(type='AdaptationLoop', ...).")
-        return [(stream, self.draw(stream, slot.seed, slot.position * count + offset))
-                for stream, count in self.ratio.items() for offset in range(count)]
+        return [
+            (stream, self.draw(stream, slot.seed, slot.position * count + offset))
+            for stream, count in self.ratio.items()
+            for offset in range(count)
+        ]
 
     def __len__(self) -> int:
         return len(self.streams['source'])
@@ -128,7 +140,9 @@ def collate_streams(slots: list[list[tuple[str, dict]]]) -> dict[str, dict[str, 
     batch: dict[str, dict[str, list]] = {}
     for slot in slots:
         for stream, sample in slot:
-            views = {stream: sample['student'], 'teacher': sample['teacher']} if 'teacher' in sample else {stream: sample}
+            views = (
+                {stream: sample['student'], 'teacher': sample['teacher']} if 'teacher' in sample else {stream: sample}
+            )
             for name, view in views.items():
                 for key, value in view.items():
                     batch.setdefault(name, {}).setdefault(key, []).append(value)

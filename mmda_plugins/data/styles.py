@@ -21,8 +21,9 @@ def match_histogram(image: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """In each channel, map a value to the reference's value of the same rank."""
     table = np.empty((1, 256, 3), np.uint8)
     for channel in range(3):
-        own, other = (cv2.calcHist([x], [channel], None, [256], [0, 256]).ravel().astype(float)
-                      for x in (image, reference))
+        own, other = (
+            cv2.calcHist([x], [channel], None, [256], [0, 256]).ravel().astype(float) for x in (image, reference)
+        )
         ranks = (own.cumsum() - own / 2) / own.sum()
         table[0, :, channel] = np.searchsorted(other.cumsum() / other.sum(), ranks).clip(0, 255)
     return cv2.LUT(image, table)

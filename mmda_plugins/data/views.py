@@ -13,7 +13,30 @@ from .seeding import seeded
 
 # Stock transforms that change values and move no pixel. A transform of your own says so with `keeps_pixels = True`.
 KEEP_PIXELS = frozenset(
-    ['AdjustGamma', 'AutoContrast', 'Brightness', 'CLAHE', 'Color', 'ColorTransform', 'Contrast', 'CutOut', 'Equalize', 'Invert', 'Normalize', 'PhotoMetricDistortion', 'Posterize', 'RandomErasing', 'RandomGrayscale', 'Rerange', 'RGB2Gray', 'Sharpness', 'Solarize', 'SolarizeAdd', 'YOLOXHSVRandomAug'])
+    [
+        'AdjustGamma',
+        'AutoContrast',
+        'Brightness',
+        'CLAHE',
+        'Color',
+        'ColorTransform',
+        'Contrast',
+        'CutOut',
+        'Equalize',
+        'Invert',
+        'Normalize',
+        'PhotoMetricDistortion',
+        'Posterize',
+        'RandomErasing',
+        'RandomGrayscale',
+        'Rerange',
+        'RGB2Gray',
+        'Sharpness',
+        'Solarize',
+        'SolarizeAdd',
+        'YOLOXHSVRandomAug',
+    ]
+)
 
 
 def unwrap(transform: Any) -> Iterator[Any]:
@@ -46,8 +69,9 @@ class Views(BaseTransform):
         for part in ('shared', 'teacher', 'student'):
             for transform in unwrap(getattr(self, part)):
                 if reason := self.objection(transform, part):
-                    raise InputError(f'{type(transform).__name__} cannot be in the `{part}` list of '
-                                     f'{type(self).__name__}: {reason}')
+                    raise InputError(
+                        f'{type(transform).__name__} cannot be in the `{part}` list of {type(self).__name__}: {reason}'
+                    )
 
     def objection(self, transform: Any, part: str) -> str | None:
         """Why pseudo-labels would land in the wrong place under this transform, if they would."""

@@ -10,6 +10,19 @@ from .vgg import VGG16, VGG16BBoxHead
 from .views import DetViews, RandomCropOrPad, RandomZoom
 from .voc import NamedVOCDataset, NamedVOCMetric
 
-__all__ = ['CityscapesBoxesDataset', 'ConfidenceBranchRoIHead', 'CrossDomainDistillHead', 'DetViews',
-           'NamedCocoDataset', 'NamedCocoMetric', 'NamedVOCDataset', 'NamedVOCMetric', 'RandomCropOrPad', 'RandomZoom',
-           'SoftDistillHead', 'UnbiasedMeanTeacher', 'VGG16', 'VGG16BBoxHead']
+__all__ = [
+    'CityscapesBoxesDataset',
+    'ConfidenceBranchRoIHead',
+    'CrossDomainDistillHead',
+    'DetViews',
+    'NamedCocoDataset',
+    'NamedCocoMetric',
+    'NamedVOCDataset',
+    'NamedVOCMetric',
+    'RandomCropOrPad',
+    'RandomZoom',
+    'SoftDistillHead',
+    'UnbiasedMeanTeacher',
+    'VGG16',
+    'VGG16BBoxHead',
+]

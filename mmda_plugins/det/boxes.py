@@ -11,8 +11,11 @@ from torch import Tensor
 def carry(boxes: Tensor, origin: Any, destination: Any) -> Tensor:
     """(N, 4) boxes on the sample `origin`, as boxes on the sample `destination`, cut to its image."""
     first, second = (np.asarray(sample.get('homography_matrix', np.eye(3)), float) for sample in (origin, destination))
-    return bbox_project(boxes.float(), torch.tensor(second @ np.linalg.inv(first), dtype=torch.float32,
-                                                    device=boxes.device), destination.img_shape)
+    return bbox_project(
+        boxes.float(),
+        torch.tensor(second @ np.linalg.inv(first), dtype=torch.float32, device=boxes.device),
+        destination.img_shape,
+    )
 
 
 def has_area(boxes: Tensor, least: float = 1.0) -> Tensor:

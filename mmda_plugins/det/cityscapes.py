@@ -37,18 +37,34 @@ class CityscapesBoxesDataset(BaseDetDataset):
         names = ClassNames(self.metainfo['classes'], self.ignore_classes)
         labels = {value: names.label(name, 'Cityscapes') for value, name in LABEL_IDS.items()}
         folder = self.data_prefix['img']
-        files = {name: os.path.join(self.data_prefix['instances'], name.removesuffix(suffix) + '_gtFine_instanceIds.png')
-                 for name in list_images(folder) for suffix in self.suffixes if name.endswith(suffix)}
+        files = {
+            name: os.path.join(self.data_prefix['instances'], name.removesuffix(suffix) + '_gtFine_instanceIds.png')
+            for name in list_images(folder)
+            for suffix in self.suffixes
+            if name.endswith(suffix)
+        }
         facts = dict(zip(files, facts_of(files.values(), 'instances'), strict=True))
-        raise_if_any('Some instance files cannot be used',
-                     (f'{files[name]} {fact.problem}' for name, fact in facts.items() if fact.problem))
+        raise_if_any(
+            'Some instance files cannot be used',
+            (f'{files[name]} {fact.problem}' for name, fact in facts.items() if fact.problem),
+        )
         found = []
         for index, (name, fact) in enumerate(facts.items()):
             # An instance's value is its label id times 1000, plus its number; a crowd's is the label id itself.
-            objects = [dict(bbox=box, bbox_label=label, ignore_flag=int(value < 1000)) for value, *box in fact.values or ()
-                       if (label := labels.get(value // 1000 or value)) is not None]
-            found.append(dict(img_id=index, img_path=os.path.join(folder, name), width=fact.width, height=fact.height,
-                              instances=objects))
+            objects = [
+                dict(bbox=box, bbox_label=label, ignore_flag=int(value < 1000))
+                for value, *box in fact.values or ()
+                if (label := labels.get(value // 1000 or value)) is not None
+            ]
+            found.append(
+                dict(
+                    img_id=index,
+                    img_path=os.path.join(folder, name),
+                    width=fact.width,
+                    height=fact.height,
+                    instances=objects,
+                )
+            )
         return found
 
     def filter_data(self) -> list[dict]:

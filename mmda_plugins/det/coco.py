@@ -36,20 +36,34 @@ def renumbered(path: str, names: ClassNames) -> COCO:
     annotations: list[dict] = []
     for item in content['annotations']:
         if item['category_id'] not in given or item['image_id'] not in images:
-            raise InputError(f'{path}: annotation {item.get("id")} is for category {item["category_id"]!r} and image '
-                             f'{item["image_id"]!r}, and the file does not list both.')
+            raise InputError(
+                f'{path}: annotation {item.get("id")} is for category {item["category_id"]!r} and image '
+                f'{item["image_id"]!r}, and the file does not list both.'
+            )
         if item['category_id'] not in labels:
             labels[item['category_id']] = names.label(given[item['category_id']], path)
         if labels[item['category_id']] is not None:
             box = [float(value) for value in item['bbox']]
             # Ids start at 1, because pycocotools takes a match with id 0 for no match.
-            annotations.append({'iscrowd': 0, 'area': box[2] * box[3], **item, 'bbox': box,
-                                'id': len(annotations) + 1, 'category_id': labels[item['category_id']]})
+            annotations.append(
+                {
+                    'iscrowd': 0,
+                    'area': box[2] * box[3],
+                    **item,
+                    'bbox': box,
+                    'id': len(annotations) + 1,
+                    'category_id': labels[item['category_id']],
+                }
+            )
     for image in content['images']:
         image['file_name'] = image['file_name'].replace('\\', '/')
     index = COCO()
-    index.dataset = dict(info={}, images=content['images'], annotations=annotations,
-                         categories=[dict(id=label, name=name) for label, name in enumerate(names.classes)])
+    index.dataset = dict(
+        info={},
+        images=content['images'],
+        annotations=annotations,
+        categories=[dict(id=label, name=name) for label, name in enumerate(names.classes)],
+    )
     index.createIndex()
     index.img_ann_map, index.cat_img_map = index.imgToAnns, index.catToImgs
     return index

@@ -43,14 +43,23 @@ class ConfidenceBranchRoIHead(StandardRoIHead):
         detach: keep the branch's gradient out of the box head.
     """
 
-    def __init__(self, confidence_weight: float = 0.1, hint_share: float = 0.5, hidden_channels: int = 128,
-                 detach: bool = False, **stock: Any) -> None:
+    def __init__(
+        self,
+        confidence_weight: float = 0.1,
+        hint_share: float = 0.5,
+        hidden_channels: int = 128,
+        detach: bool = False,
+        **stock: Any,
+    ) -> None:
         super().__init__(**stock)
         if getattr(self.bbox_head.loss_cls, 'use_sigmoid', False) or self.bbox_head.custom_cls_channels:
             raise InputError('ConfidenceBranchRoIHead needs a box head with a softmax cross-entropy loss.')
         self.confidence_weight, self.hint_share, self.detach = confidence_weight, hint_share, detach
-        self.confidence = nn.Sequential(nn.Linear(self.bbox_head.fc_cls.in_features, hidden_channels),
-                                        nn.BatchNorm1d(hidden_channels), nn.Linear(hidden_channels, 1))
+        self.confidence = nn.Sequential(
+            nn.Linear(self.bbox_head.fc_cls.in_features, hidden_channels),
+            nn.BatchNorm1d(hidden_channels),
+            nn.Linear(hidden_channels, 1),
+        )
         self.with_tau = False
 
     def _bbox_forward(self, x: tuple[Tensor], rois: Tensor) -> dict:
@@ -70,16 +79,24 @@ class ConfidenceBranchRoIHead(StandardRoIHead):
         results = super().bbox_loss(x, sampling_results)
         if self.with_tau:
             head, tau_logits = self.bbox_head, results['tau_logits']
-            labels = torch.cat([F.pad(result.pos_gt_labels, (0, len(result.neg_priors)), value=head.num_classes)
-                                for result in sampling_results])
+            labels = torch.cat(
+                [
+                    F.pad(result.pos_gt_labels, (0, len(result.neg_priors)), value=head.num_classes)
+                    for result in sampling_results
+                ]
+            )
             hinted = torch.randperm(len(labels), device=labels.device) < self.hint_share * len(labels)
             loss_cls = hinted_cross_entropy(results['cls_score'].float(), labels, tau_logits, hinted)
-            results['loss_bbox'].update(loss_cls=head.loss_cls.loss_weight * loss_cls,
-                                        loss_confidence=self.confidence_weight * confidence_loss(tau_logits),
-                                        tau=tau_logits.detach().sigmoid().mean())
+            results['loss_bbox'].update(
+                loss_cls=head.loss_cls.loss_weight * loss_cls,
+                loss_confidence=self.confidence_weight * confidence_loss(tau_logits),
+                tau=tau_logits.detach().sigmoid().mean(),
+            )
         return results
 
-    def predict_confident(self, x: tuple[Tensor], metas: list[dict], proposals: list, config: Any) -> list[InstanceData]:
+    def predict_confident(
+        self, x: tuple[Tensor], metas: list[dict], proposals: list, config: Any
+    ) -> list[InstanceData]:
         """As `predict_bbox`, with sqrt(τ·p) for a score before the threshold and NMS of `config`."""
         rois = bbox2roi([found.bboxes for found in proposals])
         if not len(rois):
@@ -87,11 +104,17 @@ class ConfidenceBranchRoIHead(StandardRoIHead):
         with replaced(self, with_tau=True):
             out = self._bbox_forward(x, rois)
         sizes = [len(found) for found in proposals]
-        raw = self.bbox_head.predict_by_feat(rois.split(sizes), out['cls_score'].split(sizes),
-                                             out['bbox_pred'].split(sizes), metas, rcnn_test_cfg=None)
+        raw = self.bbox_head.predict_by_feat(
+            rois.split(sizes), out['cls_score'].split(sizes), out['bbox_pred'].split(sizes), metas, rcnn_test_cfg=None
+        )
         results = []
         for image, tau in zip(raw, out['tau_logits'].sigmoid().split(sizes), strict=True):
-            boxes, labels = multiclass_nms(image.bboxes.float(), confident_scores(image.scores, tau), config.score_thr,
-                                           config.nms, config.max_per_img)
+            boxes, labels = multiclass_nms(
+                image.bboxes.float(),
+                confident_scores(image.scores, tau),
+                config.score_thr,
+                config.nms,
+                config.max_per_img,
+            )
             results.append(InstanceData(bboxes=boxes[:, :4], scores=boxes[:, 4], labels=labels))
         return results

@@ -28,7 +28,9 @@ def box_classes(detector: Any) -> int:
         raise InputError(f'{name} cannot be adapted: it needs stored proposals, or labels other than boxes.')
     with_masks = not hasattr(detector, 'roi_head') and (hasattr(detector, 'mask_head') or hasattr(head, 'loss_mask'))
     if with_masks or getattr(getattr(detector, 'roi_head', None), 'with_semantic', False):
-        raise InputError(f'{name} cannot be adapted: its loss needs masks for every image, and pseudo-labels are boxes.')
+        raise InputError(
+            f'{name} cannot be adapted: its loss needs masks for every image, and pseudo-labels are boxes.'
+        )
     return (head[-1] if isinstance(head, torch.nn.ModuleList) else head).num_classes
 
 
@@ -51,8 +53,16 @@ class UnbiasedMeanTeacher(TeacherStudent):
 
     optional_keys = ('roi_head.confidence.',)
 
-    def __init__(self, detector: dict, distill: dict | None = None, predict_with: str = 'teacher',
-                 channels_last: bool = True, partial_load: bool = False, bfloat16: bool = False, data_preprocessor: dict | None = None) -> None:
+    def __init__(
+        self,
+        detector: dict,
+        distill: dict | None = None,
+        predict_with: str = 'teacher',
+        channels_last: bool = True,
+        partial_load: bool = False,
+        bfloat16: bool = False,
+        data_preprocessor: dict | None = None,
+    ) -> None:
         super().__init__(detector, predict_with, channels_last, partial_load, bfloat16, data_preprocessor)
         self.count_classes(box_classes(self.student))
         self.distill = MODELS.build({'type': 'CrossDomainDistillHead', **(distill or {})})
@@ -69,23 +79,29 @@ class UnbiasedMeanTeacher(TeacherStudent):
         lesson = None
         if 'target' in inputs and not self.in_burn_in and self.trust:
             lesson = self.distill.read(self.teacher, inputs['teacher'], samples['teacher'])
-        features = stream_features(self.student, {stream: inputs[stream]
-                                                  for stream in streams + ['target'] * (lesson is not None)})
+        features = stream_features(
+            self.student, {stream: inputs[stream] for stream in streams + ['target'] * (lesson is not None)}
+        )
         losses = {}
         for stream in streams:
-            losses.update(named(stream, detection_losses(self.student, inputs[stream], features[stream], samples[stream])))
+            losses.update(
+                named(stream, detection_losses(self.student, inputs[stream], features[stream], samples[stream]))
+            )
         if lesson is not None:
             count = self.distill.label(lesson, samples['target'])
             # With no pseudo-box at all the pass still runs, at weight 0: other ranks wait for it in SyncBN and heads.
-            terms = self.distill.loss(self.student, self.teacher, inputs['target'], features['target'],
-                                      samples['target'], lesson)
+            terms = self.distill.loss(
+                self.student, self.teacher, inputs['target'], features['target'], samples['target'], lesson
+            )
             losses.update(named('target', terms, self.distill.loss_weight * self.trust * bool(count)))
             losses['pseudo_boxes'] = inputs['target'].new_full((), count / len(samples['target']))
         return losses
 
     def survey(self, inputs: dict[str, Tensor], samples: dict[str, list]) -> Survey:
-        teacher, student = (self.distill.read(network, inputs['teacher'], samples['teacher']).boxes
-                            for network in (self.teacher, self.student))
+        teacher, student = (
+            self.distill.read(network, inputs['teacher'], samples['teacher']).boxes
+            for network in (self.teacher, self.student)
+        )
         shared = total = 0
         for one, other in zip(teacher, student, strict=True):
             same = (bbox_overlaps(one.bboxes, other.bboxes) >= 0.5) & (one.labels[:, None] == other.labels)

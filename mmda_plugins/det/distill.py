@@ -62,8 +62,12 @@ class CrossDomainDistillHead(nn.Module):
         features = detector.extract_feat(images)
         head = detector.roi_head
         predict = head.predict_confident if isinstance(head, ConfidenceBranchRoIHead) else head.predict_bbox
-        boxes = predict(features, [sample.metainfo for sample in samples],
-                        detector.rpn_head.predict(features, samples, rescale=False), self.selection)
+        boxes = predict(
+            features,
+            [sample.metainfo for sample in samples],
+            detector.rpn_head.predict(features, samples, rescale=False),
+            self.selection,
+        )
         return Lesson(samples, boxes, features if self.keeps_features else None)
 
     def _select(self, found: InstanceData) -> InstanceData:
@@ -80,8 +84,9 @@ class CrossDomainDistillHead(nn.Module):
             sample.gt_instances = InstanceData(bboxes=boxes[visible], labels=found.labels[visible])
         return sum(len(sample.gt_instances) for sample in samples)
 
-    def loss(self, student: Any, teacher: Any, images: Tensor, features: Features | None, samples: list,
-             lesson: Lesson) -> dict:
+    def loss(
+        self, student: Any, teacher: Any, images: Tensor, features: Features | None, samples: list, lesson: Lesson
+    ) -> dict:
         """The student's unweighted losses on labelled `samples`."""
         return detection_losses(student, images, features, samples, masks=False)
 
@@ -98,8 +103,9 @@ class SoftDistillHead(CrossDomainDistillHead):
 
     keeps_features = True
 
-    def __init__(self, loss_weight: float = 1.0, score_thr: float = 0.8, nms_iou: float = 0.3,
-                 temperature: float = 1.0) -> None:
+    def __init__(
+        self, loss_weight: float = 1.0, score_thr: float = 0.8, nms_iou: float = 0.3, temperature: float = 1.0
+    ) -> None:
         super().__init__(loss_weight, score_thr, nms_iou)
         self.temperature = temperature
 
@@ -112,23 +118,36 @@ class SoftDistillHead(CrossDomainDistillHead):
 
     def check(self, detector: Any) -> None:
         if not self.fits(detector):
-            raise InputError('SoftDistillHead needs an RPN and a StandardRoIHead with softmax classes; use '
-                             'CrossDomainDistillHead for this detector.')
+            raise InputError(
+                'SoftDistillHead needs an RPN and a StandardRoIHead with softmax classes; use '
+                'CrossDomainDistillHead for this detector.'
+            )
 
-    def loss(self, student: Any, teacher: Any, images: Tensor, features: Features | None, samples: list,
-             lesson: Lesson) -> dict:
+    def loss(
+        self, student: Any, teacher: Any, images: Tensor, features: Features | None, samples: list, lesson: Lesson
+    ) -> dict:
         assert features is not None
         losses, proposals = rpn_losses(student, features, samples)
         head, sampled = student.roi_head, []
         for index, (found, sample) in enumerate(zip(proposals, samples, strict=True)):
             found.priors = found.pop('bboxes')
             assigned = head.bbox_assigner.assign(found, sample.gt_instances)
-            sampled.append(head.bbox_sampler.sample(assigned, found, sample.gt_instances,
-                                                    feats=[level[index][None] for level in features]))
+            sampled.append(
+                head.bbox_sampler.sample(
+                    assigned, found, sample.gt_instances, feats=[level[index][None] for level in features]
+                )
+            )
         results = head.bbox_loss(features, sampled)
-        rois = bbox2roi([carry(result.priors, sample, origin)
-                         for result, sample, origin in zip(sampled, samples, lesson.samples, strict=True)])
+        rois = bbox2roi(
+            [
+                carry(result.priors, sample, origin)
+                for result, sample, origin in zip(sampled, samples, lesson.samples, strict=True)
+            ]
+        )
         with torch.no_grad():
             teacher_logits = teacher.roi_head._bbox_forward(lesson.features, rois)['cls_score']
-        return dict(losses, loss_bbox=results['loss_bbox']['loss_bbox'],
-                    loss_cls=soft_cross_entropy(results['cls_score'], teacher_logits, self.temperature))
+        return dict(
+            losses,
+            loss_bbox=results['loss_bbox']['loss_bbox'],
+            loss_cls=soft_cross_entropy(results['cls_score'], teacher_logits, self.temperature),
+        )

@@ -25,8 +25,11 @@ def _takes_features(detector: Any) -> bool:
 
 def _has_batch_statistics(detector: Any) -> bool:
     parts = [detector.backbone, detector.neck] if detector.with_neck else [detector.backbone]
-    return any(isinstance(module, nn.modules.batchnorm._BatchNorm) and module.training
-               for part in parts for module in part.modules())
+    return any(
+        isinstance(module, nn.modules.batchnorm._BatchNorm) and module.training
+        for part in parts
+        for module in part.modules()
+    )
 
 
 def stream_features(detector: Any, inputs: Mapping[str, Tensor]) -> dict[str, Features | None]:
@@ -64,12 +67,14 @@ def rpn_losses(detector: Any, features: Features, samples: list) -> tuple[dict, 
         agnostic.append(light)
     config = detector.train_cfg.get('rpn_proposal', detector.test_cfg.rpn)
     losses, proposals = detector.rpn_head.loss_and_predict(features, agnostic, proposal_cfg=config)
-    return {f'rpn_{key}' if 'loss' in key and 'rpn' not in key else key: value
-            for key, value in losses.items()}, proposals
+    return {
+        f'rpn_{key}' if 'loss' in key and 'rpn' not in key else key: value for key, value in losses.items()
+    }, proposals
 
 
-def detection_losses(detector: Any, images: Tensor, features: Features | None, samples: list,
-                     masks: bool = True) -> dict:
+def detection_losses(
+    detector: Any, images: Tensor, features: Features | None, samples: list, masks: bool = True
+) -> dict:
     """What `detector.loss` returns; without the mask head's terms if not `masks`."""
     if features is None:
         return detector.loss(images, samples)

@@ -25,8 +25,9 @@ def axis_weights(start: Tensor, length: Tensor, bins: int, size: int, samples: i
     return weights.scatter_add_(2, (low.long() + 1).clamp(max=size - 1), share * (points - low))
 
 
-def separable_roi_align(features: Tensor, rois: Tensor, output_size: tuple[int, int], scale: float,
-                        samples: int) -> Tensor:
+def separable_roi_align(
+    features: Tensor, rois: Tensor, output_size: tuple[int, int], scale: float, samples: int
+) -> Tensor:
     """mmcv's aligned, averaging RoIAlign: bilinear sampling on a grid factors into rows and columns."""
     _, channels, height, width = features.shape
     corners = rois[:, 1:].float() * scale - 0.5
@@ -34,8 +35,11 @@ def separable_roi_align(features: Tensor, rois: Tensor, output_size: tuple[int, 
     columns = axis_weights(corners[:, 0], corners[:, 2] - corners[:, 0], output_size[1], width, samples)
     order = rois[:, 0].long().argsort(stable=True)
     pooled = []
-    for image, chosen in zip(features.permute(0, 2, 3, 1).unbind(),
-                             order.split(rois[:, 0].long().bincount(minlength=len(features)).tolist()), strict=True):
+    for image, chosen in zip(
+        features.permute(0, 2, 3, 1).unbind(),
+        order.split(rois[:, 0].long().bincount(minlength=len(features)).tolist()),
+        strict=True,
+    ):
         strips = rows[chosen].flatten(0, 1) @ image.flatten(1)  # (R * h, W * C)
         strips = strips.view(len(chosen), output_size[0], width, channels)
         pooled.append(columns[chosen, None] @ strips)  # (R, h, w, C)
@@ -49,8 +53,9 @@ class QuickRoIAlign(RoIAlign):
         if features.device.type != 'cpu':
             return super().forward(features.contiguous(), rois)
         if len(rois) and self.aligned and self.pool_mode == 'avg' and features[0, 0].numel() <= MAX_CELLS:
-            return separable_roi_align(features, rois, self.output_size, self.spatial_scale,
-                                       self.sampling_ratio).to(features.dtype)
+            return separable_roi_align(features, rois, self.output_size, self.spatial_scale, self.sampling_ratio).to(
+                features.dtype
+            )
         return super().forward(features.float().contiguous(), rois.float()).to(features.dtype)
 
 

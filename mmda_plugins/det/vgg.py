@@ -26,7 +26,7 @@ class VGG16(BaseModule):
     def __init__(self, frozen_blocks: int = 2, init_cfg: dict | None = None) -> None:
         super().__init__(init_cfg)
         self.features = vgg.make_layers(vgg.cfgs['D'])[:-1]
-        self.features[:BLOCK_ENDS[frozen_blocks]].requires_grad_(False)
+        self.features[: BLOCK_ENDS[frozen_blocks]].requires_grad_(False)
 
     def forward(self, images: Tensor) -> tuple[Tensor]:
         return (self.features(images),)
@@ -40,8 +40,14 @@ class VGG16BBoxHead(Shared2FCBBoxHead):
         pretrained: a VGG16 checkpoint of torchvision's or timm's.
     """
 
-    def __init__(self, pretrained: str | None = None, dropout: float = 0.5, in_channels: int = 512,
-                 fc_out_channels: int = 4096, **stock: Any) -> None:
+    def __init__(
+        self,
+        pretrained: str | None = None,
+        dropout: float = 0.5,
+        in_channels: int = 512,
+        fc_out_channels: int = 4096,
+        **stock: Any,
+    ) -> None:
         super().__init__(in_channels=in_channels, fc_out_channels=fc_out_channels, **stock)
         self.pretrained = pretrained
         self.relu = nn.Sequential(nn.ReLU(inplace=True), nn.Dropout(dropout))

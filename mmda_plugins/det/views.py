@@ -29,8 +29,10 @@ class DetViews(Views):
     def objection(self, transform: Any, part: str) -> str | None:
         if is_tracked(transform):
             return None
-        return ('it records no homography_matrix, so pseudo-boxes could not follow it. Use Resize, RandomResize, '
-                'RandomZoom, RandomCrop, RandomCropOrPad, RandomFlip, Rotate, ShearX/Y or TranslateX/Y.')
+        return (
+            'it records no homography_matrix, so pseudo-boxes could not follow it. Use Resize, RandomResize, '
+            'RandomZoom, RandomCrop, RandomCropOrPad, RandomFlip, Rotate, ShearX/Y or TranslateX/Y.'
+        )
 
     def prepare(self, results: dict) -> dict:
         return {'scale_factor': (1.0, 1.0), **results}
@@ -61,8 +63,13 @@ class RandomCropOrPad(BaseTransform):
         height, width = image.shape[:2]
         left, right, top, bottom = (np.random.uniform(*self.share, 4) * [width, width, height, height]).round()
         shift = np.array([[1, 0, left], [0, 1, top], [0, 0, 1]], np.float32)
-        results['img'] = cv2.warpAffine(image, shift[:2], (int(width + left + right), int(height + top + bottom)),
-                                        flags=cv2.INTER_NEAREST, borderValue=cv2.mean(image))
+        results['img'] = cv2.warpAffine(
+            image,
+            shift[:2],
+            (int(width + left + right), int(height + top + bottom)),
+            flags=cv2.INTER_NEAREST,
+            borderValue=cv2.mean(image),
+        )
         results['img_shape'] = results['img'].shape[:2]
         results['homography_matrix'] = shift @ results.get('homography_matrix', np.eye(3, dtype=np.float32))
         return results

@@ -80,12 +80,18 @@ class NamedVOCDataset(XMLDataset):
         for image_id in ids:
             candidates = [name for name in files.get(image_id, []) if name.endswith('.jpg')] or files.get(image_id, [])
             if len(candidates) != 1:
-                raise InputError(f'{self.ann_file or self.ann_subdir} lists {image_id!r}, and {folder} holds '
-                                 f'{" and ".join(candidates) or "no image"} of that name.')
+                raise InputError(
+                    f'{self.ann_file or self.ann_subdir} lists {image_id!r}, and {folder} holds '
+                    f'{" and ".join(candidates) or "no image"} of that name.'
+                )
             path = os.path.join(self.sub_data_root, self.ann_subdir, f'{image_id}.xml')
             root = _parse(path)
-            record: dict[str, Any] = dict(img_id=image_id, img_path=os.path.join(folder, candidates[0]), xml_path=path,
-                                          instances=self._objects(root, names, path))
+            record: dict[str, Any] = dict(
+                img_id=image_id,
+                img_path=os.path.join(folder, candidates[0]),
+                xml_path=path,
+                instances=self._objects(root, names, path),
+            )
             for side in ('width', 'height'):  # some tools leave the size out, or write 0
                 given = (root.findtext(f'size/{side}') or '').strip()
                 record[side] = int(_number(root, f'size/{side}', path)) if given else 0
@@ -123,11 +129,25 @@ class NamedVOCMetric(VOCMetric):
     def compute_metrics(self, results: list) -> dict:
         truths, predictions = zip(*results, strict=True)
         classes = self.dataset_meta['classes']
-        scores = {threshold: eval_map(predictions, truths, iou_thr=threshold, dataset=classes, logger='current', nproc=1,
-                                      eval_mode=self.eval_mode, use_legacy_coordinate=True)
-                  for threshold in self.iou_thrs}
+        scores = {
+            threshold: eval_map(
+                predictions,
+                truths,
+                iou_thr=threshold,
+                dataset=classes,
+                logger='current',
+                nproc=1,
+                eval_mode=self.eval_mode,
+                use_legacy_coordinate=True,
+            )
+            for threshold in self.iou_thrs
+        }
         metrics = dict(mAP=float(np.mean([mean for mean, _ in scores.values()])))
         metrics.update({f'AP{round(100 * threshold)}': round(mean, 3) for threshold, (mean, _) in scores.items()})
-        metrics.update({f'AP.{name}': round(float(result['ap']), 3) if result['num_gts'] else float('nan')
-                        for name, result in zip(classes, scores[self.iou_thrs[0]][1], strict=True)})
+        metrics.update(
+            {
+                f'AP.{name}': round(float(result['ap']), 3) if result['num_gts'] else float('nan')
+                for name, result in zip(classes, scores[self.iou_thrs[0]][1], strict=True)
+            }
+        )
         return metrics

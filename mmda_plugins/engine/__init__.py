@@ -11,5 +11,11 @@ from .safe_load import allow_mmengine_checkpoints
 
 allow_mmengine_checkpoints()
 
-__all__ = ['AdaptationLoop', 'AtomicCheckpointHook', 'HealthGuard', 'MeanTeacher', 'TeacherStudent',
-           'BothNetworksValLoop']
+__all__ = [
+    'AdaptationLoop',
+    'AtomicCheckpointHook',
+    'HealthGuard',
+    'MeanTeacher',
+    'TeacherStudent',
+    'BothNetworksValLoop',
+]

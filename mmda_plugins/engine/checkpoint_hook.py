@@ -42,8 +42,14 @@ class AtomicCheckpointHook(CheckpointHook):
         if not is_main_process():
             return
         with atomic_path(path) as partial:
-            runner.save_checkpoint(str(partial.parent), partial.name, save_optimizer=self.save_optimizer, meta=meta,
-                                   save_param_scheduler=self.save_param_scheduler, by_epoch=self.by_epoch)
+            runner.save_checkpoint(
+                str(partial.parent),
+                partial.name,
+                save_optimizer=self.save_optimizer,
+                meta=meta,
+                save_param_scheduler=self.save_param_scheduler,
+                by_epoch=self.by_epoch,
+            )
         write_atomic(Path(runner.work_dir) / 'last_checkpoint', self.last_ckpt)
         for old in expired:
             (folder / self.filename_tmpl.format(old)).unlink(missing_ok=True)

@@ -41,7 +41,9 @@ def source_of(value: Any, indent: int = 0, used: int = 0) -> str:
     if isinstance(value, str):
         return _text(value)
     if isinstance(value, Mapping):
-        named = all(isinstance(key, str) and key.isascii() and key.isidentifier() and not iskeyword(key) for key in value)
+        named = all(
+            isinstance(key, str) and key.isascii() and key.isidentifier() and not iskeyword(key) for key in value
+        )
         opening, closing = ('dict(', ')') if named else ('{', '}')
         items = [(f'{key}=' if named else f'{source_of(key)}: ', item) for key, item in value.items()]
     elif isinstance(value, list | tuple):
@@ -68,4 +70,6 @@ def source_of(value: Any, indent: int = 0, used: int = 0) -> str:
 
 def config_text(entries: Mapping[str, Any], comment: str = '') -> str:
     lines = [f'# {line}' for line in comment.splitlines()]
-    return '\n'.join(lines + [f'{name} = {source_of(value, 0, len(name) + 3)}' for name, value in entries.items()]) + '\n'
+    return (
+        '\n'.join(lines + [f'{name} = {source_of(value, 0, len(name) + 3)}' for name, value in entries.items()]) + '\n'
+    )

@@ -31,8 +31,16 @@ class Reading:
         return np.array(self.counts) / max(sum(self.counts), 1e-9)
 
 
-def diagnose(start: Reading, now: Reading, source_shares: np.ndarray, classes: list[str], vanish: float = 0.5,
-             swallow: float = 0.15, squeeze: float = 0.4, drift: float = 0.6) -> str:
+def diagnose(
+    start: Reading,
+    now: Reading,
+    source_shares: np.ndarray,
+    classes: list[str],
+    vanish: float = 0.5,
+    swallow: float = 0.15,
+    squeeze: float = 0.4,
+    drift: float = 0.6,
+) -> str:
     """What has gone wrong since `start`, in words, or '' if nothing has. The limits are `HealthGuard`'s."""
     if sum(now.counts) < vanish * sum(start.counts):
         return f'pseudo-labels are vanishing ({sum(start.counts):.1f} an image, now {sum(now.counts):.1f})'
@@ -44,8 +52,10 @@ def diagnose(start: Reading, now: Reading, source_shares: np.ndarray, classes: l
     excess = now.shares - limits
     if excess.max() > 1e-9:
         worst = int(excess.argmax())
-        return (f'{classes[worst]} is swallowing other classes ({start.shares[worst]:.0%} of the pseudo-labels, now '
-                f'{now.shares[worst]:.0%}; {source_shares[worst]:.0%} of the source)')
+        return (
+            f'{classes[worst]} is swallowing other classes ({start.shares[worst]:.0%} of the pseudo-labels, now '
+            f'{now.shares[worst]:.0%}; {source_shares[worst]:.0%} of the source)'
+        )
     if now.agreement < drift * start.agreement:
         return f'teacher and student are drifting apart (agreement {start.agreement:.0%}, now {now.agreement:.0%})'
     return ''
@@ -70,8 +80,17 @@ class HealthGuard(Hook):
         act: False only logs the alarms.
     """
 
-    def __init__(self, interval: int = 500, images: int = 16, vanish: float = 0.5, swallow: float = 0.15,
-                 squeeze: float = 0.4, drift: float = 0.6, strikes: int = 2, act: bool = True) -> None:
+    def __init__(
+        self,
+        interval: int = 500,
+        images: int = 16,
+        vanish: float = 0.5,
+        swallow: float = 0.15,
+        squeeze: float = 0.4,
+        drift: float = 0.6,
+        strikes: int = 2,
+        act: bool = True,
+    ) -> None:
         self.interval, self.images, self.strikes, self.act = interval, images, strikes, act
         self.limits = dict(vanish=vanish, swallow=swallow, squeeze=squeeze, drift=drift)
         self.readings: list[Reading] = []
@@ -100,8 +119,9 @@ class HealthGuard(Hook):
     def _read(self, runner: Any, step: int) -> Reading:
         model = unwrapped(runner)
         with watching(model):
-            surveys = [model.survey(batch['inputs'], batch['data_samples'])
-                       for batch in probe_batches(runner, self.images)]
+            surveys = [
+                model.survey(batch['inputs'], batch['data_samples']) for batch in probe_batches(runner, self.images)
+            ]
         counts = torch.stack([survey.counts for survey in surveys]).float().mean(0)
         shared, total = torch.stack([survey.agreement for survey in surveys]).sum(0).tolist()
         return Reading(step, counts.tolist(), shared / total if total else 1.0, model.trust)
@@ -125,11 +145,20 @@ class HealthGuard(Hook):
             model.trust = reading.trust = model.trust / 2 if alarms < self.strikes else 0.0
             model.teacher.load_state_dict(self.fallback)
             model.student.load_state_dict(self.fallback)
-            runner.logger.warning(f'Health: {reading.alarm}. Back to the weights of iteration {self.readings[0].step}; '
-                                  f'pseudo-labels now count {model.trust:.0%}.')
+            runner.logger.warning(
+                f'Health: {reading.alarm}. Back to the weights of iteration {self.readings[0].step}; '
+                f'pseudo-labels now count {model.trust:.0%}.'
+            )
         self.readings.append(reading)
         runner.message_hub.update_scalar('train/health.agreement', reading.agreement)
         if is_main_process():
-            write_atomic(Path(runner.work_dir) / 'health.json', json.dumps(dict(
-                classes=classes, source_shares=source_shares.tolist(),
-                readings=[asdict(reading) for reading in self.readings])))
+            write_atomic(
+                Path(runner.work_dir) / 'health.json',
+                json.dumps(
+                    dict(
+                        classes=classes,
+                        source_shares=source_shares.tolist(),
+                        readings=[asdict(reading) for reading in self.readings],
+                    )
+                ),
+            )

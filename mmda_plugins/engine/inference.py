@@ -13,6 +13,8 @@ def inference_pipeline(config: Config) -> list[dict]:
     loader = config.get('test_dataloader') or config.get('val_dataloader')
     pipeline = leaf_configs(loader['dataset'])[0]['pipeline'] if loader else config.get('test_pipeline')
     if not pipeline:
-        raise InputError('The config has no test_dataloader, val_dataloader or test_pipeline, so the scale at which '
-                         'the model is used is unknown.')
+        raise InputError(
+            'The config has no test_dataloader, val_dataloader or test_pipeline, so the scale at which '
+            'the model is used is unknown.'
+        )
     return [copy.deepcopy(step) for step in pipeline if 'Annotations' not in str(step['type'])]

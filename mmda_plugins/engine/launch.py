@@ -47,32 +47,49 @@ class Progress(Hook):
 
     def before_train(self, runner: Any) -> None:
         self._time, self._step = time.monotonic(), runner.iter
-        print(f'Training steps {runner.iter + 1} to {runner.max_iters}; the full log is in {runner.log_dir}', flush=True)
+        print(
+            f'Training steps {runner.iter + 1} to {runner.max_iters}; the full log is in {runner.log_dir}', flush=True
+        )
 
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         now, step = time.monotonic(), runner.iter + 1
         if now - self._time >= self.seconds or step == runner.max_iters:
             left = (now - self._time) / (step - self._step) * (runner.max_iters - step)
             loss = runner.message_hub.get_scalar('train/loss').mean(step - self._step)
-            note = ' at this pace (burn-in; later steps are slower)' if getattr(
-                getattr(runner.model, 'module', runner.model), 'in_burn_in', False) and left else ''
-            print(f'  step {step}/{runner.max_iters}  loss {loss:.3f}  {timedelta(seconds=round(left))} left{note}',
-                  flush=True)
+            note = (
+                ' at this pace (burn-in; later steps are slower)'
+                if getattr(getattr(runner.model, 'module', runner.model), 'in_burn_in', False) and left
+                else ''
+            )
+            print(
+                f'  step {step}/{runner.max_iters}  loss {loss:.3f}  {timedelta(seconds=round(left))} left{note}',
+                flush=True,
+            )
             self._time, self._step = now, step
 
 
 def train(config: Config, work_dir: str, launcher: str = 'none') -> Runner:
     """Train `config`, from the last checkpoint in `work_dir` if there is one, printing progress and warnings only."""
     last = last_checkpoint(work_dir)
-    config.merge_from_dict(dict(work_dir=work_dir, launcher=launcher, resume=bool(last),
-                                load_from=str(last) if last else config.get('load_from')))
+    config.merge_from_dict(
+        dict(
+            work_dir=work_dir,
+            launcher=launcher,
+            resume=bool(last),
+            load_from=str(last) if last else config.get('load_from'),
+        )
+    )
     # mmengine shares loggers and visualizers by name, so a second run in one process would log into the first's folder.
     config.experiment_name = f'{config.get("experiment_name") or Path(work_dir).name}_{next(_runs)}'
     if config.get('visualizer'):
         config.visualizer.name = config.experiment_name
     if launcher != 'none' and not torch.cuda.is_available():
-        config.model_wrapper_cfg = dict(type='MMDistributedDataParallel', device_ids=None, broadcast_buffers=False,
-                                        find_unused_parameters=config.get('find_unused_parameters', False))
+        config.model_wrapper_cfg = dict(
+            type='MMDistributedDataParallel',
+            device_ids=None,
+            broadcast_buffers=False,
+            find_unused_parameters=config.get('find_unused_parameters', False),
+        )
     with contextlib.redirect_stdout(io.StringIO()) as muted:  # the environment and the whole config, also in the log
         runner = Runner.from_cfg(config)
     for handler in runner.logger.handlers:

@@ -62,8 +62,15 @@ class AdaptationLoop(IterBasedTrainLoop):
     used. It trains stock models on stock data sets too. The arguments are `IterBasedTrainLoop`'s.
     """
 
-    def __init__(self, runner: Any, dataloader: dict, max_iters: int, val_begin: int = 1, val_interval: int = 1000,
-                 dynamic_intervals: list[tuple[int, int]] | None = None) -> None:
+    def __init__(
+        self,
+        runner: Any,
+        dataloader: dict,
+        max_iters: int,
+        val_begin: int = 1,
+        val_interval: int = 1000,
+        dynamic_intervals: list[tuple[int, int]] | None = None,
+    ) -> None:
         model = unwrapped(runner)
         if isinstance(model, TeacherStudent):
             if not any(isinstance(hook, MeanTeacher) for hook in runner.hooks):
@@ -91,8 +98,12 @@ class AdaptationLoop(IterBasedTrainLoop):
             check_dataset(build_dataset(runner._val_dataloader['dataset']), 'validation')
         for unused in ('sampler', 'batch_sampler', 'collate_fn', 'worker_init_fn', 'persistent_workers'):
             options.pop(unused, None)
-        return DataLoader(dataset, sampler=StepSampler(options.get('batch_size', 1), *get_dist_info()),
-                          collate_fn=collate_streams if with_streams else collate_source, **options)
+        return DataLoader(
+            dataset,
+            sampler=StepSampler(options.get('batch_size', 1), *get_dist_info()),
+            collate_fn=collate_streams if with_streams else collate_source,
+            **options,
+        )
 
     def run(self) -> Any:
         runner, sampler = self.runner, self.dataloader.sampler
@@ -104,8 +115,11 @@ class AdaptationLoop(IterBasedTrainLoop):
             runner.model.train()
             self.run_iter(next(batches))
             self._decide_current_val_interval()
-            if runner.val_loop is not None and self._iter >= self.val_begin and (
-                    self._iter % self.val_interval == 0 or self._iter == self._max_iters):
+            if (
+                runner.val_loop is not None
+                and self._iter >= self.val_begin
+                and (self._iter % self.val_interval == 0 or self._iter == self._max_iters)
+            ):
                 runner.val_loop.run()
         del batches  # stops the workers
         runner.call_hook('after_train_epoch')
@@ -127,8 +141,10 @@ class AdaptationLoop(IterBasedTrainLoop):
         outputs = dict(zip(outputs, values, strict=True))
         if bad := [name for name, value in outputs.items() if 'loss' in name and not math.isfinite(value)]:
             terms = ', '.join(f'{name} is {outputs[name]}' for name in bad if name != 'loss' or len(bad) == 1)
-            raise FloatingPointError(f'At iteration {self._iter + 1}, {terms}. Training stops before anything is '
-                                     'averaged or saved; a lower learning rate or clip_grad usually helps.')
+            raise FloatingPointError(
+                f'At iteration {self._iter + 1}, {terms}. Training stops before anything is '
+                'averaged or saved; a lower learning rate or clip_grad usually helps.'
+            )
         runner.call_hook('after_train_iter', batch_idx=self._iter, data_batch=data_batch, outputs=outputs)
         for history in runner.message_hub.log_scalars.values():
             history.max_length = max(HISTORY, runner.log_processor.window_size)

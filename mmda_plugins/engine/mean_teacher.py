@@ -27,8 +27,12 @@ def _pairs(teacher: dict[str, Tensor], student: dict[str, Tensor]) -> tuple[list
 
 
 def _running_stats(network: nn.Module) -> list[Tensor]:
-    return [stat for module in network.modules() if isinstance(module, nn.modules.batchnorm._BatchNorm)
-            and module.track_running_stats for stat in (module.running_mean, module.running_var)]
+    return [
+        stat
+        for module in network.modules()
+        if isinstance(module, nn.modules.batchnorm._BatchNorm) and module.track_running_stats
+        for stat in (module.running_mean, module.running_var)
+    ]
 
 
 @HOOKS.register_module()
@@ -66,8 +70,14 @@ class MeanTeacher(Hook):
             model.teacher.load_state_dict(model.student.state_dict())
         # A frozen weight is never averaged, unless a loaded teacher has another value for it.
         student = dict(model.student.named_parameters())
-        self._weights = _pairs({name: value for name, value in model.teacher.named_parameters()
-                                if student[name].requires_grad or not torch.equal(value, student[name])}, student)
+        self._weights = _pairs(
+            {
+                name: value
+                for name, value in model.teacher.named_parameters()
+                if student[name].requires_grad or not torch.equal(value, student[name])
+            },
+            student,
+        )
 
     def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
         unwrapped(runner).in_burn_in = runner.iter < self.burn_in
@@ -86,8 +96,9 @@ class MeanTeacher(Hook):
         teacher, student = (list(side) for side in self._weights)
         counters = []
         if burning or not getattr(model, 'own_teacher_stats', False) or not getattr(model, 'trust', 1):
-            for own, other in zip(*_pairs(dict(model.teacher.named_buffers()), dict(model.student.named_buffers())),
-                                  strict=True):
+            for own, other in zip(
+                *_pairs(dict(model.teacher.named_buffers()), dict(model.student.named_buffers())), strict=True
+            ):
                 if own.is_floating_point():
                     teacher.append(own)
                     student.append(other)
@@ -95,8 +106,10 @@ class MeanTeacher(Hook):
                     counters.append((own, other))
         if not torch.stack(torch._foreach_norm(student)).isfinite().all():
             name = next((name for name, value in model.student.state_dict().items() if not value.isfinite().all()), '?')
-            raise FloatingPointError(f'student.{name} is not finite after iteration {runner.iter + 1}. The teacher '
-                                     'and the last checkpoint are untouched; lower the learning rate and resume.')
+            raise FloatingPointError(
+                f'student.{name} is not finite after iteration {runner.iter + 1}. The teacher '
+                'and the last checkpoint are untouched; lower the learning rate and resume.'
+            )
         torch._foreach_lerp_(teacher, student, 1 - momentum)
         for own, other in counters:
             own.copy_(other)

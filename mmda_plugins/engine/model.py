@@ -80,8 +80,10 @@ class StreamPreprocessor(BaseDataPreprocessor):
                 batches[stream] = self.stock(batch, True)
             for sample in batches[stream]['data_samples']:
                 sample.set_field(stream, 'stream', field_type='metainfo')
-        return dict(inputs={stream: batch['inputs'] for stream, batch in batches.items()},
-                    data_samples={stream: batch['data_samples'] for stream, batch in batches.items()})
+        return dict(
+            inputs={stream: batch['inputs'] for stream, batch in batches.items()},
+            data_samples={stream: batch['data_samples'] for stream, batch in batches.items()},
+        )
 
 
 class TeacherStudent(BaseModel):
@@ -102,8 +104,15 @@ class TeacherStudent(BaseModel):
     optional_keys: tuple[str, ...] = ()  # parts of the network that a stock checkpoint lacks
     own_teacher_stats = False  # whether the teacher keeps BatchNorm statistics of its own once the burn-in is over
 
-    def __init__(self, network: dict, predict_with: str = 'teacher', channels_last: bool = True,
-                 partial_load: bool = False, bfloat16: bool = False, data_preprocessor: dict | None = None) -> None:
+    def __init__(
+        self,
+        network: dict,
+        predict_with: str = 'teacher',
+        channels_last: bool = True,
+        partial_load: bool = False,
+        bfloat16: bool = False,
+        data_preprocessor: dict | None = None,
+    ) -> None:
         if predict_with not in ROLES:
             raise InputError(f'predict_with is one of {ROLES}, not {predict_with!r}.')
         if data_preprocessor and 'data_preprocessor' not in network:
@@ -136,7 +145,7 @@ class TeacherStudent(BaseModel):
         classes = streams.metainfo.get('classes')
         if classes and len(classes) > len(self.source_counts):
             raise InputError(f'The source has {len(classes)} classes, and the model {len(self.source_counts)}.')
-        self.class_names[:len(classes or ())] = classes or ()
+        self.class_names[: len(classes or ())] = classes or ()
 
     def count_classes(self, number: int) -> None:
         self.register_buffer('source_counts', torch.zeros(number, dtype=torch.float64))  # labels seen so far
@@ -155,7 +164,11 @@ class TeacherStudent(BaseModel):
     def forward(self, inputs: Any, data_samples: Any = None, mode: str = 'tensor') -> Any:
         if mode == 'loss':
             inputs = {stream: images.contiguous(memory_format=self.memory_format) for stream, images in inputs.items()}
-            with torch.autocast(inputs['source'].device.type, torch.bfloat16) if self.bfloat16 else contextlib.nullcontext():
+            with (
+                torch.autocast(inputs['source'].device.type, torch.bfloat16)
+                if self.bfloat16
+                else contextlib.nullcontext()
+            ):
                 return self.loss(inputs, data_samples)
         return getattr(self, self.predict_with)(inputs, data_samples, mode=mode)
 
@@ -164,18 +177,24 @@ class TeacherStudent(BaseModel):
         if not ours:
             for key in [key for key in state_dict if key.startswith(prefix)]:
                 value = state_dict.pop(key)
-                state_dict.update({f'{prefix}{role}.{key[len(prefix):]}': value for role in ROLES})
+                state_dict.update({f'{prefix}{role}.{key[len(prefix) :]}': value for role in ROLES})
         start = f'{prefix}student.'
-        weights = {key[len(start):]: value for key, value in state_dict.items() if key.startswith(start)}
+        weights = {key[len(start) :]: value for key, value in state_dict.items() if key.startswith(start)}
         wrong = misfits(self.student, weights, self.optional_keys)
         if not self.partial_load or 2 * len(wrong) > len(self.student.state_dict()):
-            raise_if_any('The checkpoint does not fit the model', wrong,
-                         'To fine-tune from a model with other classes, set model.partial_load=True.')
+            raise_if_any(
+                'The checkpoint does not fit the model',
+                wrong,
+                'To fine-tune from a model with other classes, set model.partial_load=True.',
+            )
         if not ours:  # what a stock checkpoint cannot hold stays as initialised, without a warning
             for key, value in self.state_dict().items():
                 role, _, rest = key.partition('.')
                 if role not in ROLES or rest.startswith(self.optional_keys):
                     state_dict.setdefault(prefix + key, value)
-        print_log(f'Loading {"a teacher and a student" if ours else "a stock checkpoint into teacher and student"}; '
-                  f'test scores are the {self.predict_with}\'s.', logger='current')
+        print_log(
+            f'Loading {"a teacher and a student" if ours else "a stock checkpoint into teacher and student"}; '
+            f"test scores are the {self.predict_with}'s.",
+            logger='current',
+        )
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)

@@ -108,8 +108,17 @@ def build_student_optim(model: Any, config: dict) -> OptimWrapper:
         side = network.optim
         rate = side.sgd_lr if isinstance(optimizer, torch.optim.SGD) else side.lr
         betas = dict(betas=tuple(side.betas)) if 'betas' in inspect.signature(type(optimizer)).parameters else {}
-        optimizer.add_param_group(dict(params=list(network.parameters()), lr=rate, weight_decay=0.0, **betas,
-                                       side_lr=rate, side_power=side.power, side_max_norm=side.max_norm))
+        optimizer.add_param_group(
+            dict(
+                params=list(network.parameters()),
+                lr=rate,
+                weight_decay=0.0,
+                **betas,
+                side_lr=rate,
+                side_power=side.power,
+                side_max_norm=side.max_norm,
+            )
+        )
         if side.max_norm and not clip:
             wrapper.clip_grad_kwargs = dict(side_only=True)  # so that a step unscales and then calls _clip_grad
     wrapper.__class__ = subclass  # keeps whatever the user's constructor set up

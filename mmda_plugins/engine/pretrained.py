@@ -22,9 +22,14 @@ def swin_from_timm(weights: dict[str, Tensor]) -> dict[str, Tensor]:
             key = f'layers.{int(match[1]) - late_merge}.{match[2]}'
             # timm concatenates the four pixels of a patch column by column; nn.Unfold interleaves them row by row.
             value = value.unflatten(-1, (4, -1))[..., [0, 2, 1, 3], :].transpose(-1, -2).flatten(-2)
-        for old, new in ((r'^layers\.', 'stages.'), (r'\.attn\.', '.attn.w_msa.'), (r'\.mlp\.fc1', '.ffn.layers.0.0'),
-                         (r'\.mlp\.fc2', '.ffn.layers.1'), (r'^patch_embed\.proj', 'patch_embed.projection'),
-                         (r'^norm\.', f'norm{max(stages)}.')):
+        for old, new in (
+            (r'^layers\.', 'stages.'),
+            (r'\.attn\.', '.attn.w_msa.'),
+            (r'\.mlp\.fc1', '.ffn.layers.0.0'),
+            (r'\.mlp\.fc2', '.ffn.layers.1'),
+            (r'^patch_embed\.proj', 'patch_embed.projection'),
+            (r'^norm\.', f'norm{max(stages)}.'),
+        ):
             key = re.sub(old, new, key)
         converted[key] = value
     return converted

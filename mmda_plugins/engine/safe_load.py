@@ -27,13 +27,22 @@ def allow_mmengine_checkpoints() -> None:
     if torch.__version__ < '2.6':
         return
     arrays = importlib.import_module('numpy._core.multiarray' if np.__version__ >= '2' else 'numpy.core.multiarray')
-    torch.serialization.add_safe_globals([
-        HistoryBuffer, (_history_statistic, 'builtins.getattr'), bytes, np.ndarray, np.dtype,
-        *{type(np.dtype(code)) for code in '?bBhHiIlLqQefdU'},
-        # A file names these after the numpy that wrote it.
-        *((getattr(arrays, name), f'numpy.{core}.multiarray.{name}')
-          for name in ('_reconstruct', 'scalar') for core in ('core', '_core')),
-    ])
+    torch.serialization.add_safe_globals(
+        [
+            HistoryBuffer,
+            (_history_statistic, 'builtins.getattr'),
+            bytes,
+            np.ndarray,
+            np.dtype,
+            *{type(np.dtype(code)) for code in '?bBhHiIlLqQefdU'},
+            # A file names these after the numpy that wrote it.
+            *(
+                (getattr(arrays, name), f'numpy.{core}.multiarray.{name}')
+                for name in ('_reconstruct', 'scalar')
+                for core in ('core', '_core')
+            ),
+        ]
+    )
 
 
 def load_checkpoint(path: str | Path) -> dict:
@@ -42,8 +51,10 @@ def load_checkpoint(path: str | Path) -> dict:
         checkpoint = CheckpointLoader.load_checkpoint(str(path), map_location='cpu', logger='silent')
     except pickle.UnpicklingError as error:
         detail = next((line.strip() for line in str(error).splitlines() if 'Unsupported' in line), str(error)[:200])
-        raise InputError(f'{path} is refused: it is no checkpoint, or holds objects that could run code when loaded. '
-                         f'{detail.split(" Please")[0]}') from error
+        raise InputError(
+            f'{path} is refused: it is no checkpoint, or holds objects that could run code when loaded. '
+            f'{detail.split(" Please")[0]}'
+        ) from error
     except (OSError, EOFError, RuntimeError, KeyError, IndexError) as error:
         raise InputError(f'{path} cannot be read as a checkpoint: {error}') from error
     if not isinstance(checkpoint, dict):

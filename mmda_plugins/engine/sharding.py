@@ -9,8 +9,15 @@ from rich.progress import track
 from ..data.derived import DerivedFolder
 
 
-def fill_folder(path: str | Path, recipe: dict, inputs: Mapping[str, str], write: Callable[[list[str]], Iterator[str]],
-                doing: str, overwrite: bool = False, notes: dict | None = None) -> None:
+def fill_folder(
+    path: str | Path,
+    recipe: dict,
+    inputs: Mapping[str, str],
+    write: Callable[[list[str]], Iterator[str]],
+    doing: str,
+    overwrite: bool = False,
+    notes: dict | None = None,
+) -> None:
     """Have `write` make this rank's share of the files that are still missing; it yields each name when done."""
     rank, world_size = get_dist_info()
     folder = DerivedFolder(path)

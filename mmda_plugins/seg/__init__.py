@@ -10,6 +10,17 @@ from .self_training import SelfTraining
 from .smoothness import SmoothnessHook
 from .views import SegViews
 
-__all__ = ['CityscapesIdsDataset', 'DynamicWeightDiscriminator', 'GTA5Dataset', 'LoadSynthiaAnnotations', 'MaskFolder',
-           'MomentumSegmentor', 'NamedIoUMetric', 'PseudoLabelledFolder', 'SegViews', 'SelfTraining', 'SmoothnessHook',
-           'SynthiaDataset']
+__all__ = [
+    'CityscapesIdsDataset',
+    'DynamicWeightDiscriminator',
+    'GTA5Dataset',
+    'LoadSynthiaAnnotations',
+    'MaskFolder',
+    'MomentumSegmentor',
+    'NamedIoUMetric',
+    'PseudoLabelledFolder',
+    'SegViews',
+    'SelfTraining',
+    'SmoothnessHook',
+    'SynthiaDataset',
+]

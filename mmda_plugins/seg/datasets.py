@@ -16,11 +16,31 @@ from ..errors import raise_if_any
 from .passes import IGNORE
 
 # Stored values, by Cityscapes' class names.
-GTA5_IDS = dict(zip(CityscapesDataset.METAINFO['classes'],
-                    (7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33), strict=True))
-SYNTHIA_IDS = {'road': 3, 'sidewalk': 4, 'building': 2, 'wall': 21, 'fence': 5, 'pole': 7, 'traffic light': 15,
-               'traffic sign': 9, 'vegetation': 6, 'sky': 1, 'person': 10, 'rider': 17, 'car': 8, 'bus': 19,
-               'motorcycle': 12, 'bicycle': 11}
+GTA5_IDS = dict(
+    zip(
+        CityscapesDataset.METAINFO['classes'],
+        (7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33),
+        strict=True,
+    )
+)
+SYNTHIA_IDS = {
+    'road': 3,
+    'sidewalk': 4,
+    'building': 2,
+    'wall': 21,
+    'fence': 5,
+    'pole': 7,
+    'traffic light': 15,
+    'traffic sign': 9,
+    'vegetation': 6,
+    'sky': 1,
+    'person': 10,
+    'rider': 17,
+    'car': 8,
+    'bus': 19,
+    'motorcycle': 12,
+    'bicycle': 11,
+}
 
 
 @DATASETS.register_module()
@@ -42,10 +62,24 @@ class MaskFolder(BaseSegDataset):
         masks.update({name: name for name in masks.values()})
         wanted = {name: self.mask_name(name) for name in list_images(images)}
         found = {name: masks.get(mask) or masks.get(mask.casefold()) for name, mask in wanted.items()}
-        raise_if_any('Some images have no mask', (f'{os.path.join(images, name)} needs {os.path.join(labels, wanted[name])}'
-                                                  for name in wanted if not found[name]))
-        return [dict(img_path=os.path.join(images, name), seg_map_path=os.path.join(labels, str(mask)), seg_fields=[],
-                     label_map=self.label_map, reduce_zero_label=self.reduce_zero_label) for name, mask in found.items()]
+        raise_if_any(
+            'Some images have no mask',
+            (
+                f'{os.path.join(images, name)} needs {os.path.join(labels, wanted[name])}'
+                for name in wanted
+                if not found[name]
+            ),
+        )
+        return [
+            dict(
+                img_path=os.path.join(images, name),
+                seg_map_path=os.path.join(labels, str(mask)),
+                seg_fields=[],
+                label_map=self.label_map,
+                reduce_zero_label=self.reduce_zero_label,
+            )
+            for name, mask in found.items()
+        ]
 
 
 class _StreetScenes(MaskFolder):
@@ -57,8 +91,10 @@ class _StreetScenes(MaskFolder):
 
     def load_data_list(self) -> list[dict]:
         classes = self.metainfo['classes']
-        self.label_map = {**dict.fromkeys(range(self.LAST_ID + 1), IGNORE),
-                          **{value: classes.index(name) for name, value in self.IDS.items() if name in classes}}
+        self.label_map = {
+            **dict.fromkeys(range(self.LAST_ID + 1), IGNORE),
+            **{value: classes.index(name) for name, value in self.IDS.items() if name in classes},
+        }
         return super().load_data_list()
 
 
@@ -82,11 +118,17 @@ class GTA5Dataset(_StreetScenes):
         frames = super().load_data_list()
         images = facts_of(frame['img_path'] for frame in frames)
         masks = facts_of((frame['seg_map_path'] for frame in frames), 'mask')
-        kept = [frame for frame, image, mask in zip(frames, images, masks, strict=True)
-                if image.problem or mask.problem or (image.width, image.height) == (mask.width, mask.height)]
+        kept = [
+            frame
+            for frame, image, mask in zip(frames, images, masks, strict=True)
+            if image.problem or mask.problem or (image.width, image.height) == (mask.width, mask.height)
+        ]
         if len(kept) < len(frames):
-            print_log(f'GTA5: left out {len(frames) - len(kept)} frames whose label differs in size from the image.',
-                      logger='current', level=logging.WARNING)
+            print_log(
+                f'GTA5: left out {len(frames) - len(kept)} frames whose label differs in size from the image.',
+                logger='current',
+                level=logging.WARNING,
+            )
         return kept
 
 
@@ -107,5 +149,6 @@ class LoadSynthiaAnnotations(BaseTransform):
     def transform(self, results: dict) -> dict:
         table = np.full(2**16, IGNORE, np.uint8)
         table[list(results['label_map'])] = list(results['label_map'].values())
-        return dict(results, gt_seg_map=table[read_mask(results['seg_map_path'], red_channel=True)],
-                    seg_fields=['gt_seg_map'])
+        return dict(
+            results, gt_seg_map=table[read_mask(results['seg_map_path'], red_channel=True)], seg_fields=['gt_seg_map']
+        )

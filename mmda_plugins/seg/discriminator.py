@@ -20,9 +20,13 @@ class Domain(NamedTuple):
 
 
 def _small_net(channels: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.LeakyReLU(0.2),
-                         nn.Conv2d(channels, channels // 2, 3, padding=1), nn.LeakyReLU(0.2),
-                         nn.Conv2d(channels // 2, outputs, 3, padding=1))
+    return nn.Sequential(
+        nn.Conv2d(channels, channels, 3, padding=1),
+        nn.LeakyReLU(0.2),
+        nn.Conv2d(channels, channels // 2, 3, padding=1),
+        nn.LeakyReLU(0.2),
+        nn.Conv2d(channels // 2, outputs, 3, padding=1),
+    )
 
 
 @MODELS.register_module()
@@ -42,8 +46,16 @@ class DynamicWeightDiscriminator(nn.Module):
         optim: the arguments of `SideOptim`, for the rate, schedule and clipping of S and D.
     """
 
-    def __init__(self, in_channels: int, num_classes: int, in_index: int = 2, class_level: bool = False,
-                 dynamic_weights: bool = True, adversarial_weight: float = 0.001, optim: dict | None = None) -> None:
+    def __init__(
+        self,
+        in_channels: int,
+        num_classes: int,
+        in_index: int = 2,
+        class_level: bool = False,
+        dynamic_weights: bool = True,
+        adversarial_weight: float = 0.001,
+        optim: dict | None = None,
+    ) -> None:
         super().__init__()
         self.in_index, self.class_level, self.adversarial_weight = in_index, class_level, adversarial_weight
         self.optim = SideOptim(**(optim or {}))
@@ -57,8 +69,11 @@ class DynamicWeightDiscriminator(nn.Module):
 
     def _term(self, output: Tensor, batch: Domain, weights: Tensor | float, as_source: bool) -> Tensor:
         output = output.float()
-        loss = (class_domain_loss(output, batch.logits, as_source) if self.class_level
-                else binary_domain_loss(output, as_source))
+        loss = (
+            class_domain_loss(output, batch.logits, as_source)
+            if self.class_level
+            else binary_domain_loss(output, as_source)
+        )
         return masked_mean(weights * loss, batch.valid)
 
     def loss(self, source: Domain, target: Domain) -> dict[str, Tensor]:
@@ -68,13 +83,16 @@ class DynamicWeightDiscriminator(nn.Module):
         w_t: Tensor | float = 1.0
         if self.similarity is not None:
             s_s, s_t = self.similarity(f_s).float(), self.similarity(f_t).float()
-            losses['loss_similarity'] = (masked_mean(binary_domain_loss(s_s, True), source.valid)
-                                         + masked_mean(binary_domain_loss(s_t, False), target.valid)) / 2
+            losses['loss_similarity'] = (
+                masked_mean(binary_domain_loss(s_s, True), source.valid)
+                + masked_mean(binary_domain_loss(s_t, False), target.valid)
+            ) / 2
             with torch.no_grad():
                 w_s = source_weights(source.logits, s_s[:, 0].sigmoid(), source.valid)
                 w_t = target_weights(target.logits, s_t[:, 0].sigmoid(), target.valid)
-        losses['loss_discriminator'] = (self._term(self.domain(f_s), source, w_s, True)
-                                        + self._term(self.domain(f_t), target, w_t, False)) / 2
+        losses['loss_discriminator'] = (
+            self._term(self.domain(f_s), source, w_s, True) + self._term(self.domain(f_t), target, w_t, False)
+        ) / 2
         frozen = {name: weight.detach() for name, weight in self.domain.named_parameters()}
         fooled = functional_call(self.domain, frozen, source.features)
         losses['loss_adversarial'] = self.adversarial_weight * self._term(fooled, source, w_s, False)

@@ -32,5 +32,7 @@ class NamedIoUMetric(IoUMetric):
         names = ClassNames(self.dataset_meta['classes'])
         for title, classes in self.means.items():
             metrics[title] = round(float(np.nanmean([scores[names.label(name, title)] for name in classes])), 2)
-        metrics.update({f'IoU.{name}': round(float(score), 2) for name, score in zip(names.classes, scores, strict=True)})
+        metrics.update(
+            {f'IoU.{name}': round(float(score), 2) for name, score in zip(names.classes, scores, strict=True)}
+        )
         return metrics

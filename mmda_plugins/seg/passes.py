@@ -55,8 +55,13 @@ def dice_loss(logits: Tensor, labels: Tensor) -> Tensor:
 
 def _is_plain(head: Any) -> bool:
     """Whether the head's logits are its `forward`, and its loss the stock one on those."""
-    return isinstance(head, BaseDecodeHead) and head.sampler is None and all(
-        getattr(type(head), name) is getattr(BaseDecodeHead, name) for name in ('loss', 'loss_by_feat', 'predict'))
+    return (
+        isinstance(head, BaseDecodeHead)
+        and head.sampler is None
+        and all(
+            getattr(type(head), name) is getattr(BaseDecodeHead, name) for name in ('loss', 'loss_by_feat', 'predict')
+        )
+    )
 
 
 def _head_losses(head: Any, logits: Tensor, labels: Tensor, prefix: str) -> dict[str, Tensor]:

@@ -44,8 +44,10 @@ class PseudoLabelledFolder(ImageFolder):
         super().__init__(root, **folder)
 
     def load_data_list(self) -> list[dict]:
-        return [dict(record, pseudo_label_path=os.path.join(self.labels, _label_name(record['name'])))
-                for record in super().load_data_list()]
+        return [
+            dict(record, pseudo_label_path=os.path.join(self.labels, _label_name(record['name'])))
+            for record in super().load_data_list()
+        ]
 
     def check_derived(self, config: str) -> None:
         """Refuse labels that are unfinished, or whose images or checkpoint have changed since."""
@@ -54,10 +56,14 @@ class PseudoLabelledFolder(ImageFolder):
         if manifest is None:
             problems = problems[:1] or [f'{self.labels} has no manifest, so `mmda label` did not write it']
         elif (checkpoint := Path(self.labels) / manifest['notes']['checkpoint']).exists() and (
-                file_digest(checkpoint) != manifest['recipe']['sha256']):
+            file_digest(checkpoint) != manifest['recipe']['sha256']
+        ):
             problems.append(f'{checkpoint.resolve()} has changed since it made these labels')
-        raise_if_any('The pseudo-labels are not ready', problems,
-                     f'Make them with: mmda label {config} CHECKPOINT_OF_THE_STAGE_BEFORE, or use mmda rounds')
+        raise_if_any(
+            'The pseudo-labels are not ready',
+            problems,
+            f'Make them with: mmda label {config} CHECKPOINT_OF_THE_STAGE_BEFORE, or use mmda rounds',
+        )
 
 
 def label_target(config: Config, checkpoint: str | Path, overwrite: bool = False) -> Path:
@@ -68,7 +74,9 @@ def label_target(config: Config, checkpoint: str | Path, overwrite: bool = False
     images = same_images(target, inference_pipeline(config))
     inputs = _inputs(images)
     index_of = {name: index for index, name in enumerate(inputs)}
-    model = revert_sync_batchnorm(MODELS.build(config.model, default_args=dict(data_preprocessor=config.get('data_preprocessor'))))
+    model = revert_sync_batchnorm(
+        MODELS.build(config.model, default_args=dict(data_preprocessor=config.get('data_preprocessor')))
+    )
     weights = load_checkpoint(checkpoint)['state_dict']
     model.load_state_dict(weights, strict=False)  # the networks must fit; the stage's discriminator need not be ours
     model.predict_with = 'teacher' if model.mopl else 'student'
@@ -81,7 +89,13 @@ def label_target(config: Config, checkpoint: str | Path, overwrite: bool = False
             write_image(Path(target['labels']) / name, result.pred_sem_seg.data[0].cpu().numpy().astype(np.uint8))
             yield name
 
-    fill_folder(target['labels'], dict(sha256=file_digest(checkpoint), network=model.predict_with), inputs, write,
-                'Labelling', overwrite, notes=dict(checkpoint=os.path.relpath(os.path.realpath(checkpoint),
-                                                                              os.path.realpath(target['labels']))))
+    fill_folder(
+        target['labels'],
+        dict(sha256=file_digest(checkpoint), network=model.predict_with),
+        inputs,
+        write,
+        'Labelling',
+        overwrite,
+        notes=dict(checkpoint=os.path.relpath(os.path.realpath(checkpoint), os.path.realpath(target['labels']))),
+    )
     return Path(target['labels'])

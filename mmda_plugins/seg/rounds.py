@@ -30,8 +30,13 @@ def _fingerprint(config: Config) -> str:
     dataset = config.train_dataloader.dataset.to_dict()
     labels = (dataset.get('target') or {}).pop('labels', None)
     manifest = DerivedFolder(labels).manifest() if labels else None
-    decisive = [[config.get(key) for key in LEARNED_FROM], dataset, config.train_dataloader.get('batch_size'),
-                config.train_cfg.max_iters, manifest and [manifest['recipe'], manifest['inputs']]]
+    decisive = [
+        [config.get(key) for key in LEARNED_FROM],
+        dataset,
+        config.train_dataloader.get('batch_size'),
+        config.train_cfg.max_iters,
+        manifest and [manifest['recipe'], manifest['inputs']],
+    ]
     return hashlib.sha256(repr(decisive).encode()).hexdigest()
 
 
@@ -40,24 +45,30 @@ def _run_stage(config: Config, folder: Path, launcher: str) -> dict[str, float]:
     if last_checkpoint(folder):
         old = json.loads((folder / RECORD).read_bytes()) if (folder / RECORD).exists() else {}
         if old.get('fingerprint') != record['fingerprint']:
-            raise InputError(f'{folder} was trained with another config or other pseudo-labels, or not by mmda rounds. '
-                             'Move it away, with the later stages, or name another --work-dir.')
+            raise InputError(
+                f'{folder} was trained with another config or other pseudo-labels, or not by mmda rounds. '
+                'Move it away, with the later stages, or name another --work-dir.'
+            )
         if old['scores'] is not None:
             return old['scores']
     barrier()
     if is_main_process():
         write_atomic(folder / RECORD, json.dumps(record))
     runner = train(config, str(folder), launcher)
-    scores = {name.removeprefix('val/'): float(history.current())
-              for name, history in runner.message_hub.log_scalars.items() if name.startswith('val/') and 'IoU' in name}
+    scores = {
+        name.removeprefix('val/'): float(history.current())
+        for name, history in runner.message_hub.log_scalars.items()
+        if name.startswith('val/') and 'IoU' in name
+    }
     if is_main_process():
         write_atomic(folder / RECORD, json.dumps(dict(record, scores=scores)))
     barrier()
     return scores
 
 
-def run_rounds(stages: Sequence[str], work_dir: str = 'work_dirs', options: Mapping[str, Any] | None = None,
-               launcher: str = 'none') -> Path:
+def run_rounds(
+    stages: Sequence[str], work_dir: str = 'work_dirs', options: Mapping[str, Any] | None = None, launcher: str = 'none'
+) -> Path:
     """Run each config in `work_dir/<its name>`, going on from wherever an earlier call stopped.
 
     Returns the last stage's checkpoint.

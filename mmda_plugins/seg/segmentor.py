@@ -25,7 +25,9 @@ def pixel_classes(network: Any) -> int:
         raise InputError(f'{name} cannot be adapted: it is not an encoder-decoder that predicts a class per pixel.')
     heads = [module for module in network.modules() if hasattr(module, 'loss_decode')]
     if network.num_classes > IGNORE or any(head.ignore_index != IGNORE for head in heads):
-        raise InputError(f'{name} cannot be adapted: pseudo-labels need ignore_index={IGNORE} and at most {IGNORE} classes.')
+        raise InputError(
+            f'{name} cannot be adapted: pseudo-labels need ignore_index={IGNORE} and at most {IGNORE} classes.'
+        )
     if any(type(head).__name__ == 'PIDHead' for head in heads):
         raise InputError('PIDHead cannot be adapted: its loss needs an edge map for every image.')
     return max(network.num_classes, 2)
@@ -60,10 +62,23 @@ class MomentumSegmentor(TeacherStudent):
 
     preprocessor = _SegStreamPreprocessor
 
-    def __init__(self, segmentor: dict, self_training: dict | None = None, discriminator: dict | None = None,
-                 mopl: bool = True, mofa: bool = True, teacher_stats: str = 'target', dice: float = 0.0, predict_with: str = 'teacher',
-                 channels_last: bool = True, partial_load: bool = False, bfloat16: bool = False, data_preprocessor: dict | None = None, pretrained: None = None,
-                 train_cfg: None = None) -> None:  # mmseg's `init_model` passes these two
+    def __init__(
+        self,
+        segmentor: dict,
+        self_training: dict | None = None,
+        discriminator: dict | None = None,
+        mopl: bool = True,
+        mofa: bool = True,
+        teacher_stats: str = 'target',
+        dice: float = 0.0,
+        predict_with: str = 'teacher',
+        channels_last: bool = True,
+        partial_load: bool = False,
+        bfloat16: bool = False,
+        data_preprocessor: dict | None = None,
+        pretrained: None = None,
+        train_cfg: None = None,
+    ) -> None:  # mmseg's `init_model` passes these two
         if teacher_stats not in ('student', 'target', 'frozen'):
             raise InputError(f"teacher_stats is 'student', 'target' or 'frozen', not {teacher_stats!r}.")
         super().__init__(segmentor, predict_with, channels_last, partial_load, bfloat16, data_preprocessor)
@@ -102,8 +117,11 @@ class MomentumSegmentor(TeacherStudent):
             for module in self.student.modules():
                 if isinstance(module, nn.modules.batchnorm._BatchNorm):
                     module.eval()
-        passes = {stream: run(self.student, inputs[stream], samples[stream], with_losses=True, dice=self.dice)
-                  for stream in LABELLED if stream in inputs}
+        passes = {
+            stream: run(self.student, inputs[stream], samples[stream], with_losses=True, dice=self.dice)
+            for stream in LABELLED
+            if stream in inputs
+        }
         losses = {name: value for stream, done in passes.items() for name, value in named(stream, done.losses).items()}
         truth = labels_of(samples['source'])
         self.source_counts += class_counts(truth[:, ::4, ::4], self.num_classes)
@@ -140,8 +158,11 @@ class MomentumSegmentor(TeacherStudent):
             if not training.class_mix:
                 readings.setdefault(False, learned)
         if self.discriminator:
-            losses.update(self.discriminator.loss(self._domain(passes['source'], truth),
-                                                  self._domain(reading(self.mofa), carried)))
+            losses.update(
+                self.discriminator.loss(
+                    self._domain(passes['source'], truth), self._domain(reading(self.mofa), carried)
+                )
+            )
         if not online:
             self._count_target(reading(True in readings or not readings), carried)
         for name, target_share, source_share in zip(self.class_names, *self._shares(), strict=False):
@@ -166,14 +187,17 @@ class MomentumSegmentor(TeacherStudent):
     def parse_losses(self, losses: dict[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
         # mmengine sums every key that contains 'loss', and a class may be called 'blossom'.
         shares = {name.replace('loss', 'Loss'): value for name, value in losses.items() if name.startswith('share.')}
-        total, logged = super().parse_losses({name: value for name, value in losses.items()
-                                              if not name.startswith('share.')})
+        total, logged = super().parse_losses(
+            {name: value for name, value in losses.items() if not name.startswith('share.')}
+        )
         return total, {**logged, **shares}
 
     def survey(self, inputs: dict[str, Tensor], samples: dict[str, list]) -> Survey:
         carried = labels_of(samples['teacher'])
-        teacher, student = (self._predicted(run(network, inputs['teacher'], []), carried)
-                            for network in (self.teacher, self.student))
+        teacher, student = (
+            self._predicted(run(network, inputs['teacher'], []), carried) for network in (self.teacher, self.student)
+        )
         known = teacher != IGNORE
-        return Survey(class_counts(teacher, self.num_classes),
-                      torch.stack([(known & (teacher == student)).sum(), known.sum()]))
+        return Survey(
+            class_counts(teacher, self.num_classes), torch.stack([(known & (teacher == student)).sum(), known.sum()])
+        )

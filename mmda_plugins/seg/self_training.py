@@ -47,8 +47,16 @@ class SelfTraining(nn.Module):
         class_mix: paste half of a source image's classes, with their true labels, onto each target image.
     """
 
-    def __init__(self, num_classes: int, online: bool = True, loss_weight: float = 1.0, threshold: float = 0.0,
-                 align: float = 0.0, layout: float = 0.0, class_mix: bool = False) -> None:
+    def __init__(
+        self,
+        num_classes: int,
+        online: bool = True,
+        loss_weight: float = 1.0,
+        threshold: float = 0.0,
+        align: float = 0.0,
+        layout: float = 0.0,
+        class_mix: bool = False,
+    ) -> None:
         super().__init__()
         self.num_classes, self.online, self.loss_weight = num_classes, online, loss_weight
         self.threshold, self.align, self.layout, self.class_mix = threshold, align, layout, class_mix
@@ -57,7 +65,7 @@ class SelfTraining(nn.Module):
     def learn_layout(self, source: Any) -> None:
         if self.layout:
             factors = torch.from_numpy(source_layout(source, self.num_classes))
-            self.factors[:len(factors)] = factors ** self.layout
+            self.factors[: len(factors)] = factors**self.layout
 
     def labels(self, logits: Tensor, carried: Tensor, predicted_shares: Tensor, source_shares: Tensor) -> Tensor:
         """(N, H, W) online labels, ignored wherever the `carried` label map shows padding."""
@@ -67,10 +75,14 @@ class SelfTraining(nn.Module):
         if self.layout:
             cells = F.interpolate(carried[:, None].to(torch.uint8), logits.shape[2:], mode='nearest-exact')[:, 0]
             probabilities = F.normalize(probabilities * self.factors[cells.long()].permute(0, 3, 1, 2), p=1)
-        sureness, labels = resized(probabilities.contiguous(memory_format=torch.channels_last), carried.shape[1:]).max(1)
+        sureness, labels = resized(probabilities.contiguous(memory_format=torch.channels_last), carried.shape[1:]).max(
+            1
+        )
         return labels.masked_fill((carried == IGNORE) | (sureness < self.threshold), IGNORE)
 
-    def mix(self, images: Tensor, labels: Tensor, source_images: Tensor, source_labels: Tensor) -> tuple[Tensor, Tensor]:
+    def mix(
+        self, images: Tensor, labels: Tensor, source_images: Tensor, source_labels: Tensor
+    ) -> tuple[Tensor, Tensor]:
         if not self.class_mix:
             return images, labels
         source_labels = _fitted(source_labels, labels, IGNORE)

@@ -46,7 +46,8 @@ class SmoothnessHook(Hook):
                         maps['discriminator'] = judge.source_probability(done.stages[judge.in_index])[:, None]
                     for name, values in maps.items():
                         outputs.setdefault(f'smoothness/{name}_{role}', []).append(
-                            (values, known_at(carried, values.shape[2:])))
+                            (values, known_at(carried, values.shape[2:]))
+                        )
         return outputs
 
     def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
@@ -56,7 +57,12 @@ class SmoothnessHook(Hook):
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         if not self.every_n_train_iters(runner, self.interval):
             return
-        changes = {name: sum(float(l1_change(old, new, valid)) for (old, _), (new, valid)
-                             in zip(self._before[name], after, strict=True)) / len(after)
-                   for name, after in self._outputs(runner).items()}
+        changes = {
+            name: sum(
+                float(l1_change(old, new, valid))
+                for (old, _), (new, valid) in zip(self._before[name], after, strict=True)
+            )
+            / len(after)
+            for name, after in self._outputs(runner).items()
+        }
         runner.visualizer.add_scalars(dict(changes, step=runner.iter + 1), step=runner.iter + 1)

@@ -31,7 +31,9 @@ def at_short_side(image: np.ndarray, short_side: int | None) -> np.ndarray:
     factor = short_side / min(image.shape[:2]) if short_side else 1
     if factor == 1:
         return image
-    return cv2.resize(image, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR)
+    return cv2.resize(
+        image, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR
+    )
 
 
 @TRANSFORMS.register_module()
@@ -42,16 +44,21 @@ class LoadPatch(BaseTransform):
         self.size, self.short_side = size, short_side
 
     def transform(self, results: dict) -> dict:
-        image = at_short_side(read_image(results['img_path']), self.short_side)[:, ::np.random.choice([1, -1])]
+        image = at_short_side(read_image(results['img_path']), self.short_side)[:, :: np.random.choice([1, -1])]
         image = np.pad(image, [(0, max(self.size - side, 0)) for side in image.shape[:2]] + [(0, 0)], 'symmetric')
         top, left = (np.random.randint(side - self.size + 1) for side in image.shape[:2])
-        return dict(inputs=torch.from_numpy(image[top:top + self.size, left:left + self.size].transpose(2, 0, 1).copy()))
+        return dict(
+            inputs=torch.from_numpy(image[top : top + self.size, left : left + self.size].transpose(2, 0, 1).copy())
+        )
 
 
 class _TwoFolders(BaseDataPreprocessor):
     def forward(self, data: dict, training: bool = False) -> dict:
-        return dict(inputs={f'img_{domain}': to_signed(torch.stack(data[domain]['inputs']).to(self.device))
-                            for domain in DOMAINS})
+        return dict(
+            inputs={
+                f'img_{domain}': to_signed(torch.stack(data[domain]['inputs']).to(self.device)) for domain in DOMAINS
+            }
+        )
 
 
 @MODELS.register_module()
@@ -63,8 +70,13 @@ class FolderCycleGAN(CycleGAN):
     """
 
     def __init__(self, short_side: int | None = None, **stock: Any) -> None:
-        super().__init__(default_domain='target', reachable_domains=list(DOMAINS), related_domains=list(DOMAINS),
-                         data_preprocessor=_TwoFolders(), **stock)
+        super().__init__(
+            default_domain='target',
+            reachable_domains=list(DOMAINS),
+            related_domains=list(DOMAINS),
+            data_preprocessor=_TwoFolders(),
+            **stock,
+        )
         self.short_side = short_side
 
     def init_weights(self) -> None:
@@ -83,8 +95,11 @@ class CycleGANTranslator:
     def __init__(self, checkpoint: str | Path, into: str, device: str | None = None) -> None:
         content = load_checkpoint(checkpoint)
         prefix = f'generators.{into}.'
-        weights = {name.removeprefix(prefix): value for key, value in content['state_dict'].items()
-                   if (name := key.replace('generators.module.', 'generators.')).startswith(prefix)}
+        weights = {
+            name.removeprefix(prefix): value
+            for key, value in content['state_dict'].items()
+            if (name := key.replace('generators.module.', 'generators.')).startswith(prefix)
+        }
         if not weights:
             raise InputError(f'{checkpoint} is not a CycleGAN checkpoint from one of configs/cyclegan.')
         model = stored_config(content, checkpoint).model
@@ -101,7 +116,13 @@ class CycleGANTranslator:
         batch = to_signed(torch.from_numpy(small).to(self.device).permute(2, 0, 1)[None])
         # The generator halves the size twice; padding to a multiple of 4 keeps every pixel in its place.
         padded = F.pad(batch, (0, max(-width % 4, 8 - width), 0, max(-height % 4, 8 - height)), mode='replicate')
-        change = (self.generator(padded.contiguous(memory_format=torch.channels_last))[..., :height, :width] - batch)[0].permute(1, 2, 0).mul(127.5).cpu().numpy()
+        change = (
+            (self.generator(padded.contiguous(memory_format=torch.channels_last))[..., :height, :width] - batch)[0]
+            .permute(1, 2, 0)
+            .mul(127.5)
+            .cpu()
+            .numpy()
+        )
         if small is not image:  # only the change is scaled back, so the original's fine detail stays
             change = cv2.resize(change, image.shape[1::-1], interpolation=cv2.INTER_LINEAR)
         return (image + change).round().clip(0, 255).astype(np.uint8)

@@ -64,23 +64,33 @@ def run_job(job: Job, method: str, checkpoint: str | None = None, overwrite: boo
     translator: Translator
     if method == 'cyclegan':
         if not checkpoint:
-            raise InputError('CycleGAN needs --checkpoint FILE: train one with `mim train mmagic` on a config of '
-                             'configs/cyclegan, or pass --method colour, which needs no training.')
+            raise InputError(
+                'CycleGAN needs --checkpoint FILE: train one with `mim train mmagic` on a config of '
+                'configs/cyclegan, or pass --method colour, which needs no training.'
+            )
         from .cyclegan import CycleGANTranslator  # importing mmagic takes many seconds
+
         translator = CycleGANTranslator(checkpoint, job.into)
         recipe['sha256'] = file_digest(checkpoint)
     else:
         translator = _restyler(method, list(job.references.values()))
-    fill_folder(job.folder, recipe, job.images, lambda names: translate_files(translator, job.images, names, job.folder),
-                f'{job.into.capitalize()}-like:', overwrite)
+    fill_folder(
+        job.folder,
+        recipe,
+        job.images,
+        lambda names: translate_files(translator, job.images, names, job.folder),
+        f'{job.into.capitalize()}-like:',
+        overwrite,
+    )
     sheet = job.folder.with_name(f'{job.folder.name}_preview.jpg')
     if is_main_process():
         write_preview(sheet, job.images, job.folder, job.references)
     return sheet
 
 
-def _jobs(source: Mapping[str, str], target: Mapping[str, str], source_like: str | Path | None,
-          target_like: str | Path | None) -> list[Job]:
+def _jobs(
+    source: Mapping[str, str], target: Mapping[str, str], source_like: str | Path | None, target_like: str | Path | None
+) -> list[Job]:
     wanted = ('source', target, source, source_like), ('target', source, target, target_like)
     return [Job(into, images, references, Path(folder)) for into, images, references, folder in wanted if folder]
 
@@ -89,14 +99,19 @@ def _outside(outputs: list, roots: list[str]) -> None:
     for output in filter(None, outputs):
         for root in roots:
             if Path(output).resolve().is_relative_to(Path(root).resolve()):
-                raise InputError(f'{output} lies inside {root}, so its images would be taken for originals. Name a '
-                                 'folder elsewhere.')
+                raise InputError(
+                    f'{output} lies inside {root}, so its images would be taken for originals. Name a folder elsewhere.'
+                )
 
 
 def folder_jobs(source: str, target: str, out: str) -> list[Job]:
     _outside([out], [source, target])
-    return _jobs(images_of(ImageFolder(source)), images_of(ImageFolder(target)), Path(out) / 'source_like',
-                 Path(out) / 'target_like')
+    return _jobs(
+        images_of(ImageFolder(source)),
+        images_of(ImageFolder(target)),
+        Path(out) / 'source_like',
+        Path(out) / 'target_like',
+    )
 
 
 def config_jobs(config: Config) -> list[Job]:
@@ -104,7 +119,9 @@ def config_jobs(config: Config) -> list[Job]:
     streams = (config.get('train_dataloader') or {}).get('dataset', {})
     folders = [streams.get('source_like'), streams.get('target_like')]
     if not any(folders) or not streams.get('target'):
-        raise InputError(f'{config.filename} needs no translation: its train_dataloader.dataset has no target with a '
-                         'source_like or target_like folder. Pass the UMT config, or --source, --target and --out.')
+        raise InputError(
+            f'{config.filename} needs no translation: its train_dataloader.dataset has no target with a '
+            'source_like or target_like folder. Pass the UMT config, or --source, --target and --out.'
+        )
     _outside(folders, [streams['target']['root']])
     return _jobs(images_of(build_dataset(streams['source'])), images_of(same_images(streams['target'])), *folders)

@@ -27,19 +27,28 @@ class _FewOutputs(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         height = images.shape[2] - self.rows + 1
         rows = F.conv2d(images, self.weight).chunk(self.rows, 1)
-        return sum((row[:, :, shift:shift + height] for shift, row in enumerate(rows)), self.bias)
+        return sum((row[:, :, shift : shift + height] for shift, row in enumerate(rows)), self.bias)
 
 
 def _is_narrow(layer: nn.Module) -> bool:
-    return type(layer) is nn.Conv2d and layer.out_channels <= 4 and layer.bias is not None and (
-        layer.stride, layer.padding, layer.dilation, layer.groups) == ((1, 1), (0, 0), (1, 1), 1)
+    return (
+        type(layer) is nn.Conv2d
+        and layer.out_channels <= 4
+        and layer.bias is not None
+        and (layer.stride, layer.padding, layer.dilation, layer.groups) == ((1, 1), (0, 0), (1, 1), 1)
+    )
 
 
 def for_inference(generator: nn.Module) -> nn.Module:
     """Changes `generator` in place; it can no longer be trained or saved."""
     for parent in list(generator.modules()):
         for name, layer in parent.named_children():
-            if isinstance(layer, nn.InstanceNorm2d) and not layer.affine and not layer.track_running_stats and layer.eps == 1e-5:
+            if (
+                isinstance(layer, nn.InstanceNorm2d)
+                and not layer.affine
+                and not layer.track_running_stats
+                and layer.eps == 1e-5
+            ):
                 setattr(parent, name, _InstanceNorm())
             elif _is_narrow(layer):
                 setattr(parent, name, _FewOutputs(layer))

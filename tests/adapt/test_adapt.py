@@ -61,7 +61,10 @@ def test_results_load_in_a_process_that_has_never_imported_us():
 def test_the_written_config_trains_to_the_same_weights_and_target_labels_change_nothing(config):
     labels = 'scenes/murky_test/boxes.json' if config == DETECTOR else 'scenes/murky_test'
     assert adapt(config, '--target-val', labels) == 0
-    assert len(Path('out/config.py').read_text().splitlines()) < 50 and 'murky_test' not in Path('out/config.py').read_text()
+    assert (
+        len(Path('out/config.py').read_text().splitlines()) < 50
+        and 'murky_test' not in Path('out/config.py').read_text()
+    )
     again = train(load_config('out/config.py', dict(work_dir='again', log_level='WARNING')))
     assert same_weights(torch.load('out/adapted.pth')['state_dict'], again.model.teacher.state_dict())
     scores = json.loads(Path('out/scores.json').read_text())['scores']
@@ -71,8 +74,15 @@ def test_the_written_config_trains_to_the_same_weights_and_target_labels_change_
 def test_the_report_is_self_contained_and_keeps_users_text_as_text():
     target = "scenes/<b>it's {{fileDirname}} $x^$"
     shutil.move('scenes/murky', target)
-    assert adapt(SEGMENTOR, '--cfg-options', *(f'{role}_dataloader.dataset.metainfo.classes=[<script>,$a^$,_b,c]'
-                                               for role in ('train', 'val')), target=target) == 0
+    assert (
+        adapt(
+            SEGMENTOR,
+            '--cfg-options',
+            *(f'{role}_dataloader.dataset.metainfo.classes=[<script>,$a^$,_b,c]' for role in ('train', 'val')),
+            target=target,
+        )
+        == 0
+    )
     page = Path('out/report.html').read_text()
     assert '<script>' not in page and '&lt;script&gt;' in page and '&lt;b&gt;it' in page
     sources = re.findall(r'(?:src|href)="(.{5})', page)
@@ -120,13 +130,18 @@ def test_nothing_of_the_users_is_overwritten(capsys):
     assert refused('Add --resume')
 
 
-@pytest.mark.parametrize(('words', 'spoil', 'message'), [
-    ((), lambda: shutil.rmtree('scenes/clear'), "needs the config's labelled source data"),
-    ((), lambda: Path('scenes/murky/images/0001.jpg').write_bytes(b''), '0001.jpg is truncated'),
-    ((), lambda: Path('scenes/murky_test/images/0001.jpg').unlink(), 'val_dataloader=None'),
-    (('--checkpoint', 'x.pth'), lambda: torch.save(dict(state_dict={}), 'x.pth'), 'x.pth does not fit'),
-    (('--method', 'transda'), None, 'is for mmseg configs'), (('--set', 'mask=1'), None, 'mask is not known'),
-    (('--target-val', 'absent.json'), None, 'absent.json is neither')])
+@pytest.mark.parametrize(
+    ('words', 'spoil', 'message'),
+    [
+        ((), lambda: shutil.rmtree('scenes/clear'), "needs the config's labelled source data"),
+        ((), lambda: Path('scenes/murky/images/0001.jpg').write_bytes(b''), '0001.jpg is truncated'),
+        ((), lambda: Path('scenes/murky_test/images/0001.jpg').unlink(), 'val_dataloader=None'),
+        (('--checkpoint', 'x.pth'), lambda: torch.save(dict(state_dict={}), 'x.pth'), 'x.pth does not fit'),
+        (('--method', 'transda'), None, 'is for mmseg configs'),
+        (('--set', 'mask=1'), None, 'mask is not known'),
+        (('--target-val', 'absent.json'), None, 'absent.json is neither'),
+    ],
+)
 def test_bad_input_is_refused_before_anything_is_written(words, spoil, message, capsys):
     if spoil:
         spoil()

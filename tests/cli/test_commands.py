@@ -14,8 +14,13 @@ from support.tiny import DETECTOR, ROOT, SEGMENTOR, det_config, mmda
 
 def test_check_counts_images_and_objects_by_domain(capsys):
     det_config().dump('umt.py')
-    discs = [sum(item['category_id'] == 1 for item in json.loads(Path(f'scenes/{split}/boxes.json').read_text())['annotations'])
-             for split in ('clear', 'murky_test')]
+    discs = [
+        sum(
+            item['category_id'] == 1
+            for item in json.loads(Path(f'scenes/{split}/boxes.json').read_text())['annotations']
+        )
+        for split in ('clear', 'murky_test')
+    ]
     assert mmda('check', 'umt.py') == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ['images', '8', '8', '4'] in rows and ['disc', '(objects)', str(discs[0]), '-', str(discs[1])] in rows
@@ -39,27 +44,49 @@ def test_the_wheel_holds_configs_and_template_and_asks_for_no_torch_mmcv_or_nump
         shutil.copytree(ROOT / name, f'source/{name}')
     for name in ('setup.py', 'pyproject.toml', 'README.md'):
         shutil.copy(ROOT / name, 'source')
-    subprocess.run([sys.executable, '-c', 'from setuptools.build_meta import build_wheel; build_wheel("..")'], cwd='source',
-                   check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, '-c', 'from setuptools.build_meta import build_wheel; build_wheel("..")'],
+        cwd='source',
+        check=True,
+        capture_output=True,
+    )
     with zipfile.ZipFile(next(Path().glob('*.whl'))) as wheel:
         names = set(wheel.namelist())
         metadata = wheel.read(next(name for name in names if name.endswith('METADATA'))).decode()
     assert {f'mmda_plugins/configs/{path.relative_to(config_root())}' for path in config_root().rglob('*.py')} | {
-        'mmda_plugins/adapt/report.html'} <= names
+        'mmda_plugins/adapt/report.html'
+    } <= names
     assert all('cyclegan' in line for line in re.findall(r'^Requires-Dist: (?:torch|mmcv|numpy).*', metadata, re.M))
 
 
-@pytest.mark.parametrize(('toolbox', 'stock', 'absent'), [('mmdet', DETECTOR, 'mmseg'), ('mmseg', SEGMENTOR, 'mmdet')],
-                         ids=['det', 'seg'])
+@pytest.mark.parametrize(
+    ('toolbox', 'stock', 'absent'), [('mmdet', DETECTOR, 'mmseg'), ('mmseg', SEGMENTOR, 'mmdet')], ids=['det', 'seg']
+)
 def test_the_documented_lines_train_with_the_other_toolboxes_absent(toolbox, stock, absent):
-    lines = re.search(rf'## Your own {toolbox} config.*?```python\n(.*?)```', (ROOT / 'docs/own-config.md').read_text(), re.S)[1]
+    lines = re.search(
+        rf'## Your own {toolbox} config.*?```python\n(.*?)```', (ROOT / 'docs/own-config.md').read_text(), re.S
+    )[1]
     Path('my_config.py').write_text(f'_base_ = {stock!r}\ncustom_imports = dict(imports=[])')
     Path('adapt.py').write_text(lines.replace('(1333, 800)', '(128, 96)'))
     shutil.move('scenes/murky/images', 'new_images')
-    script = (f'import sys, os, runpy; sys.modules.update({absent}=None, mmagic=None); import {toolbox}; '
-              f'runpy.run_path(os.path.dirname({toolbox}.__file__) + "/.mim/tools/train.py", run_name="__main__")')
-    done = subprocess.run([sys.executable, '-c', script, 'adapt.py', '--cfg-options', 'train_cfg.max_iters=2',
-                           'custom_hooks.0.burn_in=1', 'default_hooks.logger.interval=1'], capture_output=True, text=True)
+    script = (
+        f'import sys, os, runpy; sys.modules.update({absent}=None, mmagic=None); import {toolbox}; '
+        f'runpy.run_path(os.path.dirname({toolbox}.__file__) + "/.mim/tools/train.py", run_name="__main__")'
+    )
+    done = subprocess.run(
+        [
+            sys.executable,
+            '-c',
+            script,
+            'adapt.py',
+            '--cfg-options',
+            'train_cfg.max_iters=2',
+            'custom_hooks.0.burn_in=1',
+            'default_hooks.logger.interval=1',
+        ],
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 0, done.stderr[-3000:]
     assert re.search(r'target\.\S*loss', done.stdout) and 'Scoring the student' in done.stdout
 
@@ -72,10 +99,15 @@ def test_no_registered_name_is_a_toolboxs_own():
     from mmseg.utils import register_all_modules as register_seg
 
     from mmda_plugins import data, det, engine, seg
+
     register_det(False)
     register_seg(False)
     ours = {name for package in (data, det, engine, seg) for name in package.__all__}
-    owners = [registry.module_dict[name].__module__ for toolbox in (mmengine, mmdet, mmseg)
-              for registry in vars(toolbox.registry).values() if isinstance(registry, mmengine.Registry)
-              for name in ours & set(registry.module_dict)]
+    owners = [
+        registry.module_dict[name].__module__
+        for toolbox in (mmengine, mmdet, mmseg)
+        for registry in vars(toolbox.registry).values()
+        if isinstance(registry, mmengine.Registry)
+        for name in ours & set(registry.module_dict)
+    ]
     assert len(owners) > 30 and all(owner.startswith('mmda_plugins') for owner in owners)

@@ -15,7 +15,9 @@ from mmda_plugins.engine.configs import config_text, load_config
 from support.miniatures import write_miniatures
 from support.tiny import logged, mmda, train
 
-NAMES = sorted(str(path.relative_to(config_root())) for path in config_root().glob('[!_]*/*.py') if path.parent.name != 'demo')
+NAMES = sorted(
+    str(path.relative_to(config_root())) for path in config_root().glob('[!_]*/*.py') if path.parent.name != 'demo'
+)
 
 
 def cut_down(name):
@@ -34,8 +36,14 @@ def cut_down(name):
             part['size'] = (64, 64)
         if kind(part) == 'DetDataPreprocessor':
             part['std'] = [58.0] * 3  # Caffe's scale overflows a network of random weights
-        for key, least in (('num_workers', 0), ('max_per_img', 8), ('batch_size', 2), ('short_side', 48), ('max_iters', 2),
-                           ('allowed_border', -1)):
+        for key, least in (
+            ('num_workers', 0),
+            ('max_per_img', 8),
+            ('batch_size', 2),
+            ('short_side', 48),
+            ('max_iters', 2),
+            ('allowed_border', -1),
+        ):
             if key in part:
                 part[key] = min(part[key], least)
     entries['default_hooks']['checkpoint']['save_optimizer'] = False
@@ -70,10 +78,16 @@ def test_it_trains_and_scores(name, capsys):
 
 def test_the_papers_settings_reach_the_full_configs():
     umt = load_config(config_root() / 'umt/umt_faster-rcnn_vgg16_cityscapes2foggy.py')
-    assert (umt.model.distill.loss_weight, umt.model.distill.score_thr, umt.custom_hooks[0].momentum) == (0.01, 0.8, 0.99)
+    assert (umt.model.distill.loss_weight, umt.model.distill.score_thr, umt.custom_hooks[0].momentum) == (
+        0.01,
+        0.8,
+        0.99,
+    )
     assert umt.model.detector.roi_head.detach and umt.train_cfg.max_iters == 80_000
-    stages = [load_config(config_root() / f'transda/transda-b_upernet_swin-b_synthia2cityscapes_stage{number}.py')
-              for number in range(4)]
+    stages = [
+        load_config(config_root() / f'transda/transda-b_upernet_swin-b_synthia2cityscapes_stage{number}.py')
+        for number in range(4)
+    ]
     assert len({stage.train_dataloader.dataset.target.get('labels') for stage in stages}) == 4
     assert all(stage.model.discriminator.class_level and not stage.get('load_from') for stage in stages)
     assert [len(names) for names in stages[3].val_evaluator.means.values()] == [16, 13]

@@ -12,23 +12,31 @@ IMAGE = RANDOM.integers(90, 160, (100, 120, 3), np.uint8)
 REFERENCE = (RANDOM.integers(0, 40, (50, 70, 3)) + (120, 80, 60)).astype(np.uint8)
 
 
-@pytest.mark.parametrize(('factors', 'expected'), [
-    ((2, 1, 1, 0), (20, 40, 60)), ((1, 0.5, 1, 0), (55, 60, 65)), ((1, 1, 0, 0), (21.85,) * 3),
-    ((1, 1, 1, 1 / 3), (20, 30, 10))])  # a third of a turn moves red into green, and green into blue
+@pytest.mark.parametrize(
+    ('factors', 'expected'),
+    [
+        ((2, 1, 1, 0), (20, 40, 60)),
+        ((1, 0.5, 1, 0), (55, 60, 65)),
+        ((1, 1, 0, 0), (21.85,) * 3),
+        ((1, 1, 1, 1 / 3), (20, 30, 10)),
+    ],
+)  # a third of a turn moves red into green, and green into blue
 def test_colour_matrix(factors, expected):
     assert colour_matrix(*factors, mean_grey=100) @ (10, 20, 30, 1) == pytest.approx(expected)
 
 
 def test_colour_matching_gives_the_references_lab_statistics():
-    made, wanted = (cv2.cvtColor(image, cv2.COLOR_BGR2Lab).reshape(-1, 3)
-                    for image in (match_colour(IMAGE, REFERENCE), REFERENCE))
+    made, wanted = (
+        cv2.cvtColor(image, cv2.COLOR_BGR2Lab).reshape(-1, 3) for image in (match_colour(IMAGE, REFERENCE), REFERENCE)
+    )
     assert made.mean(0) == pytest.approx(wanted.mean(0), abs=0.6)
     assert made.std(0) == pytest.approx(wanted.std(0), abs=0.6)
 
 
 def test_histogram_matching_keeps_ranks():
-    image, reference = (np.array(values, np.uint8).reshape(1, -1, 1).repeat(3, 2)
-                        for values in ([5, 200, 90, 7], [10, 20, 30, 40]))
+    image, reference = (
+        np.array(values, np.uint8).reshape(1, -1, 1).repeat(3, 2) for values in ([5, 200, 90, 7], [10, 20, 30, 40])
+    )
     assert match_histogram(image, reference)[0, :, 0].tolist() == [10, 40, 30, 20]
 
 

@@ -20,7 +20,16 @@ RGB = np.random.default_rng(0).integers(0, 255, (6, 10, 3), np.uint8)
 
 
 def test_listing_takes_any_case_and_name_and_skips_strays():
-    for name in ('a/x.JPG', 'b/x.JPG', 'é t é.Png', '.DS_Store', '._x.jpg', 'Thumbs.db', '__MACOSX/x.jpg', '.git/y.png'):
+    for name in (
+        'a/x.JPG',
+        'b/x.JPG',
+        'é t é.Png',
+        '.DS_Store',
+        '._x.jpg',
+        'Thumbs.db',
+        '__MACOSX/x.jpg',
+        '.git/y.png',
+    ):
         Path('f', name).parent.mkdir(parents=True, exist_ok=True)
         Path('f', name).touch()
     os.symlink('..', 'f/a/loop')

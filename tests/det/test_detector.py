@@ -28,7 +28,8 @@ def test_full_umt_logs_every_term_of_the_papers_loss():
     log = logged(train(load_config('my umt.py')))
     terms = {name for name in log if '.loss' in name}
     assert terms == {f'{stream}.{term}' for stream in ('source', 'target_like', 'target') for term in TERMS} | {
-        'source.loss_confidence'}
+        'source.loss_confidence'
+    }
     assert log['loss'] == pytest.approx(sum(log[name] for name in terms), rel=1e-5)
     assert log['pseudo_boxes'] > 0
 
@@ -86,8 +87,16 @@ def test_soft_distillation_has_no_gradient_on_classes_when_the_networks_agree():
 
 @pytest.mark.parametrize('detach', [False, True])
 def test_the_confidence_head_works_alone_in_a_stock_detector(detach):
-    runner = runner_for(load_config(DETECTOR, {'work_dir': 'run', 'log_level': 'WARNING', 'model.roi_head': dict(
-        type='ConfidenceBranchRoIHead', detach=detach)}))
+    runner = runner_for(
+        load_config(
+            DETECTOR,
+            {
+                'work_dir': 'run',
+                'log_level': 'WARNING',
+                'model.roi_head': dict(type='ConfidenceBranchRoIHead', detach=detach),
+            },
+        )
+    )
     losses = losses_of(runner.model, first_batch(runner))
     losses['loss_confidence'].backward()
     assert losses['loss_confidence'].item() == pytest.approx(0.07, abs=0.03)  # γ·-log(1/2), untrained
@@ -98,4 +107,7 @@ def test_streams_keep_their_own_batch_statistics():
     runner = runner_for(det_config(options={'model.detector.backbone.norm_cfg': dict(_delete_=True, type='BN')}))
     runner.train_dataloader.dataset.streams['target'].pipeline.transforms[1].student.transforms.clear()
     losses_of(runner.model, first_batch(runner))
-    assert [network.backbone.bn1.num_batches_tracked for network in (runner.model.student, runner.model.teacher)] == [2, 0]
+    assert [network.backbone.bn1.num_batches_tracked for network in (runner.model.student, runner.model.teacher)] == [
+        2,
+        0,
+    ]

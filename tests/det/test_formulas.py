@@ -34,7 +34,8 @@ def test_scores_are_geometric_means():
 
 def test_soft_cross_entropy_with_sharpening():
     assert soft_cross_entropy(LOGITS[:1], LOGITS[:1], temperature=0.5).item() == pytest.approx(
-        -(0.1 * math.log(0.25) + 0.9 * math.log(0.75)))
+        -(0.1 * math.log(0.25) + 0.9 * math.log(0.75))
+    )
 
 
 @pytest.mark.parametrize('samples', [0, 2])
@@ -48,5 +49,6 @@ def test_quick_roi_align_equals_mmcvs(samples, size):
     ours, theirs = (layer((7, 5), 0.25, samples)(features, rois) for layer in (QuickRoIAlign, RoIAlign))
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
     weights = torch.randn_like(ours)
-    torch.testing.assert_close(*(torch.autograd.grad(pooled, features, weights)[0] for pooled in (ours, theirs)),
-                               atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(pooled, features, weights)[0] for pooled in (ours, theirs)), atol=1e-4, rtol=1e-4
+    )

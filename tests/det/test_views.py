@@ -12,15 +12,21 @@ from support.tiny import LOAD
 pytestmark = pytest.mark.usefixtures('det')
 BLACK = dict(prob=1.0, img_border_value=0)
 GEOMETRY = [
-    dict(type='Resize', scale=(90, 140)), dict(type='RandomResize', scale=[(80, 80), (200, 160)], keep_ratio=True),
+    dict(type='Resize', scale=(90, 140)),
+    dict(type='RandomResize', scale=[(80, 80), (200, 160)], keep_ratio=True),
     dict(type='RandomChoiceResize', scales=[(70, 70), (180, 180)], keep_ratio=True),
-    dict(type='FixScaleResize', scale=(150, 150), keep_ratio=True), dict(type='ResizeShortestEdge', scale=70, max_size=200),
-    dict(type='FixShapeResize', width=150, height=170, keep_ratio=True), dict(type='Pad', size=(200, 200)),
+    dict(type='FixScaleResize', scale=(150, 150), keep_ratio=True),
+    dict(type='ResizeShortestEdge', scale=70, max_size=200),
+    dict(type='FixShapeResize', width=150, height=170, keep_ratio=True),
+    dict(type='Pad', size=(200, 200)),
     dict(type='RandomFlip', prob=1.0, direction=['horizontal', 'vertical', 'diagonal']),
-    dict(type='RandomCrop', crop_size=(100, 80)), dict(type='RandomZoom'), dict(type='RandomCropOrPad'),
+    dict(type='RandomCrop', crop_size=(100, 80)),
+    dict(type='RandomZoom'),
+    dict(type='RandomCropOrPad'),
     *(dict(type=name, **BLACK) for name in ('Rotate', 'ShearX', 'ShearY', 'TranslateX', 'TranslateY')),
     dict(type='RandomOrder', transforms=[dict(type='RandomZoom'), dict(type='RandomFlip', prob=0.5)]),
-    dict(type='RandomChoice', transforms=[[dict(type='RandomZoom')], [dict(type='RandomCropOrPad')]])]
+    dict(type='RandomChoice', transforms=[[dict(type='RandomZoom')], [dict(type='RandomCropOrPad')]]),
+]
 
 
 def white_box(view):
@@ -41,8 +47,12 @@ def views_of(seed, results=(), **lists):
 @pytest.mark.parametrize('step', GEOMETRY, ids=lambda step: step['type'])
 def test_boxes_land_on_the_right_pixels(step):
     for seed in range(5):
-        views = views_of(seed, shared=[dict(type='RandomFlip', prob=0.5)], teacher=[dict(type='Resize', scale=(200, 120))],
-                         student=[step])
+        views = views_of(
+            seed,
+            shared=[dict(type='RandomFlip', prob=0.5)],
+            teacher=[dict(type='Resize', scale=(200, 120))],
+            student=[step],
+        )
         carried = carry(white_box(views['teacher']), views['teacher']['data_samples'], views['student']['data_samples'])
         assert (carried - white_box(views['student'])).abs().max() < 2.5
 

@@ -23,8 +23,15 @@ class Calls:
 
 
 def stock_checkpoint():
-    config = load_config(DETECTOR, {'train_cfg.max_iters': 1, 'work_dir': 'stock', 'log_level': 'WARNING',
-                                    'default_hooks.checkpoint.type': 'CheckpointHook'})
+    config = load_config(
+        DETECTOR,
+        {
+            'train_cfg.max_iters': 1,
+            'work_dir': 'stock',
+            'log_level': 'WARNING',
+            'default_hooks.checkpoint.type': 'CheckpointHook',
+        },
+    )
     return train(config).model.state_dict()
 
 
@@ -33,7 +40,9 @@ def test_a_stock_checkpoint_starts_both_networks_even_with_a_confidence_branch()
     runner = runner_for(det_config(options={'model.detector.roi_head.type': 'ConfidenceBranchRoIHead'}))
     runner.load_checkpoint('stock/iter_1.pth')
     for network in (runner.model.student, runner.model.teacher):
-        assert same_weights({key: value for key, value in network.state_dict().items() if 'confidence' not in key}, weights)
+        assert same_weights(
+            {key: value for key, value in network.state_dict().items() if 'confidence' not in key}, weights
+        )
 
 
 def test_a_checkpoint_that_does_not_fit_is_refused_unless_fine_tuning():
@@ -47,8 +56,11 @@ def test_a_checkpoint_that_does_not_fit_is_refused_unless_fine_tuning():
 
 
 @needs_weights_only
-@pytest.mark.parametrize('payload', [Calls(exec, MARKER), Calls(os.mkdir, 'marker'),
-                                     Calls(getattr, HistoryBuffer, '__init__')], ids=['exec', 'os', 'getattr'])
+@pytest.mark.parametrize(
+    'payload',
+    [Calls(exec, MARKER), Calls(os.mkdir, 'marker'), Calls(getattr, HistoryBuffer, '__init__')],
+    ids=['exec', 'os', 'getattr'],
+)
 def test_a_checkpoint_that_would_run_code_is_refused(payload):
     torch.save(dict(state_dict={}, meta=payload), 'crafted.pth')
     with pytest.raises(InputError, match='crafted.pth is refused'):
@@ -78,7 +90,7 @@ def test_a_truncated_checkpoint_is_named():
 
 
 def test_users_text_stays_text_in_a_written_config():
-    texts = ["it's \"é\"\n\\", '{{fileDirname}}', '{{{$HOME:x}}}', '{{_base_.model}}', f"'+{MARKER}+'", 'x' * 200]
+    texts = ['it\'s "é"\n\\', '{{fileDirname}}', '{{{$HOME:x}}}', '{{_base_.model}}', f"'+{MARKER}+'", 'x' * 200]
     entries = dict(texts=texts, more={'a b': (1,), 'class': float('inf'), 'nested': [dict(type='A', size=(1, 2))] * 9})
     Path('written.py').write_text(config_text(entries, f'first\n{MARKER}'), 'utf-8')
     assert load_config('written.py').to_dict() == entries

@@ -12,10 +12,18 @@ from support.tiny import runner_for, same_weights, seg_config, train
 START, SOURCE = Reading(0, [6, 3, 1], 0.9), np.array([0.3, 0.6, 0.1])
 
 
-@pytest.mark.parametrize(('counts', 'agreement', 'expected'), [
-    ([7, 4, 1], 0.8, ''), ([3, 6.5, 0.5], 0.9, ''),  # growing towards the source's share is healthy
-    ([1.5, 8, 0.5], 0.9, ''), ([1, 8.5, 0.5], 0.9, 'b is swallowing'),  # the commonest may reach 84%
-    ([3, 1, 0.5], 0.9, 'vanishing'), ([8, 1.5, 0.5], 0.9, 'a is swallowing'), ([6, 3, 1], 0.5, 'drifting')])
+@pytest.mark.parametrize(
+    ('counts', 'agreement', 'expected'),
+    [
+        ([7, 4, 1], 0.8, ''),
+        ([3, 6.5, 0.5], 0.9, ''),  # growing towards the source's share is healthy
+        ([1.5, 8, 0.5], 0.9, ''),
+        ([1, 8.5, 0.5], 0.9, 'b is swallowing'),  # the commonest may reach 84%
+        ([3, 1, 0.5], 0.9, 'vanishing'),
+        ([8, 1.5, 0.5], 0.9, 'a is swallowing'),
+        ([6, 3, 1], 0.5, 'drifting'),
+    ],
+)
 def test_diagnosis(counts, agreement, expected):
     found = diagnose(START, Reading(1, counts, agreement), SOURCE, ['a', 'b', 'c'])
     assert expected in found and bool(found) == bool(expected)
@@ -32,8 +40,15 @@ def test_a_collapse_is_undone_and_the_second_ends_self_training():
                 runner.model.teacher.decode_head.conv_seg.bias[3] += 1000
 
     terms = []
-    runner = runner_for(seg_config(9, {'default_hooks.checkpoint.interval': 8, 'custom_hooks': [
-        dict(type='MeanTeacher', burn_in=4), dict(type='HealthGuard', interval=2, images=2)]}))
+    runner = runner_for(
+        seg_config(
+            9,
+            {
+                'default_hooks.checkpoint.interval': 8,
+                'custom_hooks': [dict(type='MeanTeacher', burn_in=4), dict(type='HealthGuard', interval=2, images=2)],
+            },
+        )
+    )
     runner.register_hook(Collapse())
     runner.train()
     readings = json.loads(Path('run/health.json').read_text())['readings']
@@ -41,13 +56,24 @@ def test_a_collapse_is_undone_and_the_second_ends_self_training():
     assert 'triangle is swallowing' in readings[1]['alarm']
     assert terms == [False] * 4 + [True] * 4 + [False]
     saved = torch.load('run/iter_8.pth')
-    assert same_weights({key[8:]: value for key, value in saved['state_dict'].items() if key.startswith('teacher.')},
-                        saved['health']['fallback'])
+    assert same_weights(
+        {key[8:]: value for key, value in saved['state_dict'].items() if key.startswith('teacher.')},
+        saved['health']['fallback'],
+    )
 
 
 def test_watching_changes_nothing():
     plain = train(seg_config(3))
-    watched = train(seg_config(3, dict(custom_hooks=[
-        dict(type='MeanTeacher', momentum=0.75), dict(type='HealthGuard', interval=1, images=2, act=False),
-        dict(type='SmoothnessHook', interval=1, images=1)])))
+    watched = train(
+        seg_config(
+            3,
+            dict(
+                custom_hooks=[
+                    dict(type='MeanTeacher', momentum=0.75),
+                    dict(type='HealthGuard', interval=1, images=2, act=False),
+                    dict(type='SmoothnessHook', interval=1, images=1),
+                ]
+            ),
+        )
+    )
     assert same_weights(watched.model.state_dict(), plain.model.state_dict())

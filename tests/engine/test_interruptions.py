@@ -18,16 +18,37 @@ KILLS = 12  # for each of the two commands
 
 def umt():
     """Translates, trains, saves, exports and reports."""
-    return ('adapt', DETECTOR, '--target', 'scenes/murky', '--work-dir', 'out', '--method', 'umt', '--steps', 4, '--resume',
-            '--set', 'threshold=0.2', '--cfg-options', 'val_dataloader=None'), 'out/training'
+    return (
+        'adapt',
+        DETECTOR,
+        '--target',
+        'scenes/murky',
+        '--work-dir',
+        'out',
+        '--method',
+        'umt',
+        '--steps',
+        4,
+        '--resume',
+        '--set',
+        'threshold=0.2',
+        '--cfg-options',
+        'val_dataloader=None',
+    ), 'out/training'
 
 
 def rounds():
     """Trains, labels and trains again."""
     saving = {'default_hooks.checkpoint': dict(interval=1, max_keep_ckpts=1)}
     seg_config(3, {**saving, 'model.self_training': None}).dump('stage0.py')
-    seg_config(3, {**saving, 'model.self_training.online': False,
-                   'train_dataloader.dataset.target': dict(type='PseudoLabelledFolder', labels='x')}).dump('stage1.py')
+    seg_config(
+        3,
+        {
+            **saving,
+            'model.self_training.online': False,
+            'train_dataloader.dataset.target': dict(type='PseudoLabelledFolder', labels='x'),
+        },
+    ).dump('stage1.py')
     return ('rounds', 'stage0.py', 'stage1.py', '--work-dir', 'out'), 'out/stage1'
 
 

@@ -17,11 +17,27 @@ TASKS = pytest.mark.parametrize('task', ['det', 'seg'])
 @TASKS
 @pytest.mark.parametrize('workers', [0, 2])
 def test_a_resumed_run_ends_as_an_unbroken_one(task, workers):
-    options = {'default_hooks.checkpoint': dict(interval=2, max_keep_ckpts=-1), 'randomness.seed': None, 'custom_hooks': [
-        dict(type='MeanTeacher', momentum=0.75, burn_in=1), dict(type='HealthGuard', interval=2, images=2)]}
+    options = {
+        'default_hooks.checkpoint': dict(interval=2, max_keep_ckpts=-1),
+        'randomness.seed': None,
+        'custom_hooks': [
+            dict(type='MeanTeacher', momentum=0.75, burn_in=1),
+            dict(type='HealthGuard', interval=2, images=2),
+        ],
+    }
     unbroken = train(CONFIGS[task](5, options))
-    resumed = train(CONFIGS[task](5, {**options, 'train_dataloader.num_workers': workers, 'work_dir': 'again',
-                                      'resume': True, 'load_from': 'run/iter_2.pth'}))
+    resumed = train(
+        CONFIGS[task](
+            5,
+            {
+                **options,
+                'train_dataloader.num_workers': workers,
+                'work_dir': 'again',
+                'resume': True,
+                'load_from': 'run/iter_2.pth',
+            },
+        )
+    )
     assert same_weights(resumed.model.state_dict(), unbroken.model.state_dict())
     assert Path('again/health.json').read_text() == Path('run/health.json').read_text()
 
@@ -46,7 +62,9 @@ def test_resume_flag_starts_from_load_from_and_then_goes_on(flag_keeps_load_from
     train(det_config(3, dict(work_dir='earlier')))
     det_config(2, dict(load_from='earlier/iter_3.pth')).dump('mine.py')
     for expected in ('earlier/iter_3.pth', 'run/iter_2.pth'):
-        config = load_config('mine.py', dict(resume=True) if flag_keeps_load_from else dict(resume=True, load_from=None))
+        config = load_config(
+            'mine.py', dict(resume=True) if flag_keeps_load_from else dict(resume=True, load_from=None)
+        )
         runner = train(config)
         assert Path(runner._load_from).absolute() == Path(expected).absolute()
         assert (runner._resume, runner.iter) == (expected.startswith('run'), 2)
@@ -68,8 +86,9 @@ def test_a_non_finite_loss_stops_the_run_and_is_named():
 def test_both_networks_are_scored_under_their_names():
     stock = load_config(DETECTOR)
     config = det_config(1)
-    config.update(val_cfg=dict(type='BothNetworksValLoop'), val_dataloader=stock.val_dataloader,
-                  val_evaluator=stock.val_evaluator)
+    config.update(
+        val_cfg=dict(type='BothNetworksValLoop'), val_dataloader=stock.val_dataloader, val_evaluator=stock.val_evaluator
+    )
     runner = train(config)
     assert {'teacher/coco/bbox_mAP', 'student/coco/bbox_mAP'} <= set(logged(runner))
     assert runner.model.predict_with == 'teacher'
@@ -105,9 +124,13 @@ def test_accumulating_two_half_batches_is_close_to_one_whole(task):
     still = {'optim_wrapper.optimizer': dict(type='SGD', lr=0.01), 'param_scheduler': None}
     start = train(CONFIGS[task](1, {**still, 'optim_wrapper.optimizer': dict(type='SGD', lr=0.0)})).model
     whole = train(CONFIGS[task](1, {**still, 'train_dataloader.batch_size': 8})).model
-    halves = train(CONFIGS[task](2, {**still, 'train_dataloader.batch_size': 4, 'optim_wrapper.accumulative_counts': 2})).model
+    halves = train(
+        CONFIGS[task](2, {**still, 'train_dataloader.batch_size': 4, 'optim_wrapper.accumulative_counts': 2})
+    ).model
     for role in ('student', 'teacher'):
-        origin, one, other = (torch.cat([weight.flatten() for weight in getattr(model, role).parameters()])
-                              for model in (start, whole, halves))
+        origin, one, other = (
+            torch.cat([weight.flatten() for weight in getattr(model, role).parameters()])
+            for model in (start, whole, halves)
+        )
         assert torch.cosine_similarity(one - origin, other - origin, 0) > 0.8
         assert (other - origin).norm().item() == pytest.approx((one - origin).norm().item(), rel=0.2)

@@ -10,6 +10,7 @@ from mmda_plugins.engine import pretrained
 @pytest.fixture
 def hub(monkeypatch):
     """Serves a randomly weighted timm model at hf://, so that the test needs no download."""
+
     def publish(name, **options):
         model = timm.create_model(name, **options).eval()
         for weight in model.parameters():
@@ -30,7 +31,9 @@ def test_converted_swin_t_gives_timms_outputs(seg, hub):
     ours.eval()
     ours.stages[3].blocks[1].attn.shift_size = 0  # timm does not shift a map that is a single window
     image = torch.randn(1, 3, 224, 224)
-    torch.testing.assert_close(ours(image)[-1].permute(0, 2, 3, 1), theirs.forward_features(image), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        ours(image)[-1].permute(0, 2, 3, 1), theirs.forward_features(image), atol=1e-4, rtol=1e-4
+    )
 
 
 @torch.no_grad()
@@ -42,7 +45,7 @@ def test_vgg16_with_fc6_and_fc7_gives_timms_outputs(det, hub):
         part.init_weights()
         part.eval()
     image = torch.randn(1, 3, 224, 224)
-    features, = backbone(image)
+    (features,) = backbone(image)
     assert features.shape == (1, 512, 14, 14)
     expected = head.fc_cls(theirs.forward_head(theirs.forward_features(image), pre_logits=True))
     torch.testing.assert_close(head(torch.max_pool2d(features, 2))[0], expected, atol=1e-2, rtol=1e-3)

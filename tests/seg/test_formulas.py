@@ -24,9 +24,11 @@ def test_entropy_is_in_units_of_log_k():
 def test_both_weights_leave_padding_out_of_the_min_max():
     # H - S is 0.8, -0.431004, -0.419207
     assert formulas.source_weights(LOGITS * 10, SIMILARITY, VALID).flatten().tolist() == pytest.approx(
-        [1, 0, 0.011797 / 1.231004, 0], abs=1e-5)
+        [1, 0, 0.011797 / 1.231004, 0], abs=1e-5
+    )
     assert formulas.target_weights(LOGITS, SIMILARITY, VALID).flatten().tolist() == pytest.approx(
-        [0, 1, 1.219207 / 1.231004, 0], abs=1e-5)
+        [0, 1, 1.219207 / 1.231004, 0], abs=1e-5
+    )
 
 
 def test_a_constant_or_wholly_ignored_map_gives_no_nan():
@@ -38,14 +40,18 @@ def test_a_constant_or_wholly_ignored_map_gives_no_nan():
 def test_domain_losses():
     output = torch.tensor(0.8).logit().view(1, 1, 1, 1)
     assert [formulas.binary_domain_loss(output, side).item() for side in (True, False)] == pytest.approx(
-        [-math.log(0.8), -math.log(0.2)])
+        [-math.log(0.8), -math.log(0.2)]
+    )
     output = torch.tensor([0.1, 0.2, 0.3, 0.4]).log().view(1, 4, 1, 1)
-    assert [formulas.class_domain_loss(output, LOGITS[..., 2:3], side).item() for side in (True, False)] == pytest.approx(
-        [-0.9 * math.log(0.1) - 0.01 * math.log(0.2), -0.9 * math.log(0.3) - 0.01 * math.log(0.4)])
+    assert [
+        formulas.class_domain_loss(output, LOGITS[..., 2:3], side).item() for side in (True, False)
+    ] == pytest.approx([-0.9 * math.log(0.1) - 0.01 * math.log(0.2), -0.9 * math.log(0.3) - 0.01 * math.log(0.4)])
 
 
 def test_alignment_moves_an_unsure_pixel_out_of_a_class_that_has_spread():
-    aligned = align_shares(torch.tensor([0.6, 0.4]).view(1, 2, 1, 1), torch.tensor([0.8, 0.2]), torch.tensor([0.4, 0.6]), 1)
+    aligned = align_shares(
+        torch.tensor([0.6, 0.4]).view(1, 2, 1, 1), torch.tensor([0.8, 0.2]), torch.tensor([0.4, 0.6]), 1
+    )
     assert aligned.flatten().tolist() == pytest.approx([0.2, 0.8], abs=2e-3)  # 0.3 against 1.2
 
 
@@ -59,8 +65,9 @@ def test_class_mix_pastes_whole_classes_with_their_labels():
     source = torch.tensor([[[0, 0, 3, 3, 4, 4, 255]]]).repeat(40, 1, 1)
     chosen = half_the_classes(source, 6)[:, 0]
     assert (chosen.sum(1) == 4).all() and not chosen[:, 6].any() and len(chosen.unique(dim=0)) == 3
-    images, labels = SelfTraining(6, class_mix=True).mix(torch.full((2, 3, 2, 8), 5.0), torch.full((2, 2, 8), 5),
-                                                         source[:1, None].repeat(1, 3, 1, 1).float(), source[:1])
+    images, labels = SelfTraining(6, class_mix=True).mix(
+        torch.full((2, 3, 2, 8), 5.0), torch.full((2, 2, 8), 5), source[:1, None].repeat(1, 3, 1, 1).float(), source[:1]
+    )
     assert torch.equal(images[:, 0].long(), labels) and (labels != 5).sum() == 8
 
 

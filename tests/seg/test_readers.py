@@ -45,10 +45,15 @@ def test_synthia_classes_are_in_the_red_channel_of_16_bits(frames):
     assert +check_dataset(dataset, 'source').counts == dict(road=2, wall=2, sky=2)
 
 
-@pytest.mark.parametrize(('mask', 'message'), [
-    (Image.new('L', (128, 96), 9), r'has the labels \[9\], outside the 4 classes'),
-    (Image.new('I;16', (128, 96), 257), r'has the labels \[257\]'),
-    (Image.new('RGB', (128, 96)), 'is RGB'), (Image.new('L', (64, 48)), 'is 64x48, but its image')])
+@pytest.mark.parametrize(
+    ('mask', 'message'),
+    [
+        (Image.new('L', (128, 96), 9), r'has the labels \[9\], outside the 4 classes'),
+        (Image.new('I;16', (128, 96), 257), r'has the labels \[257\]'),
+        (Image.new('RGB', (128, 96)), 'is RGB'),
+        (Image.new('L', (64, 48)), 'is 64x48, but its image'),
+    ],
+)
 def test_a_bad_mask_is_named_before_training(mask, message):
     mask.save('scenes/clear/labels/0006.png')
     with pytest.raises(InputError, match=f'0006.png {message}'):
@@ -64,8 +69,15 @@ def test_an_image_without_a_mask_is_named(frames):
 def test_named_means_and_classes():
     metric = METRICS.build(dict(type='NamedIoUMetric', means=dict(mIoU_2=['a', 'C'])))
     metric.dataset_meta = dict(classes=['a', 'b', 'c'])
-    metric.process({}, [dict(pred_sem_seg=dict(data=torch.tensor([[[0, 0], [1, 2]]])),
-                             gt_sem_seg=dict(data=torch.tensor([[[0, 1], [1, 2]]])))])
+    metric.process(
+        {},
+        [
+            dict(
+                pred_sem_seg=dict(data=torch.tensor([[[0, 0], [1, 2]]])),
+                gt_sem_seg=dict(data=torch.tensor([[[0, 1], [1, 2]]])),
+            )
+        ],
+    )
     scores = metric.evaluate(1)
     assert [scores[name] for name in ('IoU.a', 'IoU.b', 'IoU.c', 'mIoU_2')] == [50, 50, 100, 75]
 

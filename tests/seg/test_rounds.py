@@ -14,8 +14,10 @@ from mmda_plugins.engine.history import logged_series
 from mmda_plugins.errors import InputError
 from support.tiny import mmda, seg_config, train
 
-STORED = {'model.self_training.online': False,
-          'train_dataloader.dataset.target': dict(type='PseudoLabelledFolder', labels='labels')}
+STORED = {
+    'model.self_training.online': False,
+    'train_dataloader.dataset.target': dict(type='PseudoLabelledFolder', labels='labels'),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -32,9 +34,13 @@ def test_rounds_on_a_folder_of_mixed_images_with_repeated_names():
     assert 'target.decode.loss_ce' in logged_series('work_dirs/stage1')  # each stage logs to its own folder
     labels = Path('work_dirs/stage1/pseudo_labels')
     assert [read_mask(labels / f'{name}.png').shape for name in ('a/x.jpg', 'b/x.jpg', 'b/x.PNG')] == [
-        (90, 50), (70, 130), (47, 33)]
+        (90, 50),
+        (70, 130),
+        (47, 33),
+    ]
     assert json.loads((labels / '.mmda.json').read_text())['recipe'] == dict(
-        sha256=file_digest('work_dirs/stage0/iter_1.pth'), network='teacher')
+        sha256=file_digest('work_dirs/stage0/iter_1.pth'), network='teacher'
+    )
 
 
 def test_finished_stages_are_kept_and_changed_ones_refused(capsys):
@@ -47,12 +53,21 @@ def test_finished_stages_are_kept_and_changed_ones_refused(capsys):
     assert Path('moved/stage1/iter_1.pth').stat().st_mtime_ns == made
 
 
-@pytest.mark.parametrize(('spoil', 'message'), [
-    (lambda: train(seg_config(1, {'randomness.seed': 5})), 'iter_1.pth has changed'),
-    (lambda: shutil.copy('scenes/clear/images/0001.jpg', 'scenes/murky/images/0001.jpg'), 'another version'),
-    (lambda: Path('labels/0002.jpg.png').unlink(), '0002.jpg.png is missing'),
-    (lambda: Path('labels/.mmda.json').write_text(Path('labels/.mmda.json').read_text().replace('true', 'false')), 'unfinished'),
-    (lambda: Path('labels/.mmda.json').unlink(), 'no manifest')])
+@pytest.mark.parametrize(
+    ('spoil', 'message'),
+    [
+        (lambda: train(seg_config(1, {'randomness.seed': 5})), 'iter_1.pth has changed'),
+        (lambda: shutil.copy('scenes/clear/images/0001.jpg', 'scenes/murky/images/0001.jpg'), 'another version'),
+        (lambda: Path('labels/0002.jpg.png').unlink(), '0002.jpg.png is missing'),
+        (
+            lambda: Path('labels/.mmda.json').write_text(
+                Path('labels/.mmda.json').read_text().replace('true', 'false')
+            ),
+            'unfinished',
+        ),
+        (lambda: Path('labels/.mmda.json').unlink(), 'no manifest'),
+    ],
+)
 def test_stale_or_half_written_labels_are_never_trained_on(spoil, message):
     train(load_config('stage0.py'))
     assert mmda('label', 'stage1.py', 'run/iter_1.pth') == 0

@@ -25,9 +25,20 @@ def test_each_switch_decides_what_the_momentum_network_feeds(mopl, mofa):
 
 
 def test_the_source_loss_is_the_stock_one_and_padding_is_ignored_on_the_target():
-    runner = runner_for(seg_config(options={'model.segmentor.auxiliary_head': dict(
-        type='FCNHead', in_channels=32, channels=8, num_classes=4, in_index=1,
-        loss_decode=dict(type='CrossEntropyLoss', loss_weight=0.4))}))
+    runner = runner_for(
+        seg_config(
+            options={
+                'model.segmentor.auxiliary_head': dict(
+                    type='FCNHead',
+                    in_channels=32,
+                    channels=8,
+                    num_classes=4,
+                    in_index=1,
+                    loss_decode=dict(type='CrossEntropyLoss', loss_weight=0.4),
+                )
+            }
+        )
+    )
     batch = first_batch(runner)
     ours = losses_of(runner.model, batch)
     with seeded(0):
@@ -54,7 +65,9 @@ def test_ignored_cells_count_in_no_discriminator_loss(class_level):
 
 def test_teacher_statistics_come_from_the_target_or_from_the_student():
     own, averaged = (train(seg_config(1, {'model.teacher_stats': origin})).model for origin in ('target', 'student'))
-    torch.testing.assert_close(averaged.teacher.backbone.bn1.running_mean, averaged.student.backbone.bn1.running_mean / 4)
+    torch.testing.assert_close(
+        averaged.teacher.backbone.bn1.running_mean, averaged.student.backbone.bn1.running_mean / 4
+    )
     runner = runner_for(seg_config())
     weak = first_batch(runner)['inputs']['teacher']
     expected = 0.1 * runner.model.teacher.backbone.conv1(weak).mean((0, 2, 3))

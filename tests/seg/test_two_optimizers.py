@@ -28,9 +28,16 @@ def spread(values):
 
 def plain_transda(student, teacher, similarity, judge, batches, class_level, sgd):
     sides = [*similarity.parameters(), *judge.parameters()]
-    first = torch.optim.SGD(student.parameters(), 0.05, 0.9) if sgd else torch.optim.AdamW(student.parameters(), 1e-3, eps=1e-3)
+    first = (
+        torch.optim.SGD(student.parameters(), 0.05, 0.9)
+        if sgd
+        else torch.optim.AdamW(student.parameters(), 1e-3, eps=1e-3)
+    )
     second = torch.optim.SGD(sides, 0.01, 0.9) if sgd else torch.optim.Adam(sides, 1e-4, (0.9, 0.99), eps=1e-3)
-    schedules = [torch.optim.lr_scheduler.PolynomialLR(second, STEPS, 0.9), torch.optim.lr_scheduler.ExponentialLR(first, 0.5)]
+    schedules = [
+        torch.optim.lr_scheduler.PolynomialLR(second, STEPS, 0.9),
+        torch.optim.lr_scheduler.ExponentialLR(first, 0.5),
+    ]
 
     def log_domain(features, logits, source):
         if class_level:
@@ -51,12 +58,17 @@ def plain_transda(student, teacher, similarity, judge, batches, class_level, sgd
             w_s = spread(entropy(small_s / 10) - similarity(f_s)[:, 0].sigmoid())
             w_t = spread(similarity(f_t)[:, 0].sigmoid() - entropy(small_t))
         first.zero_grad()
-        (cross_entropy(z_s, labels) + cross_entropy(read(student, strong)[1], pseudo)
-         - ADVERSARIAL * (w_s * log_domain(f_s, small_s, False)).mean()).backward()
+        (
+            cross_entropy(z_s, labels)
+            + cross_entropy(read(student, strong)[1], pseudo)
+            - ADVERSARIAL * (w_s * log_domain(f_s, small_s, False)).mean()
+        ).backward()
         second.zero_grad()
         f_s = f_s.detach()
-        (-(similarity(f_s).sigmoid().log().mean() + (1 - similarity(f_t).sigmoid()).log().mean()) / 2
-         - ((w_s * log_domain(f_s, small_s, True)).mean() + (w_t * log_domain(f_t, small_t, False)).mean()) / 2).backward()
+        (
+            -(similarity(f_s).sigmoid().log().mean() + (1 - similarity(f_t).sigmoid()).log().mean()) / 2
+            - ((w_s * log_domain(f_s, small_s, True)).mean() + (w_t * log_domain(f_t, small_t, False)).mean()) / 2
+        ).backward()
         torch.nn.utils.clip_grad_norm_(student.parameters(), 0.5)
         if sgd:
             torch.nn.utils.clip_grad_norm_(sides, 0.01)
@@ -78,15 +90,24 @@ def test_weights_after_several_steps_are_equal(class_level, sgd):
         def before_train_iter(self, runner, batch_idx, data_batch=None):
             batch = runner.model.data_preprocessor(copy.deepcopy(data_batch), True)
             labels = torch.cat([sample.gt_sem_seg.data for sample in batch['data_samples']['source']])
-            self.batches.append((batch['inputs']['source'], labels, batch['inputs']['teacher'], batch['inputs']['target']))
+            self.batches.append(
+                (batch['inputs']['source'], labels, batch['inputs']['teacher'], batch['inputs']['target'])
+            )
 
-    config = seg_config(STEPS, {
-        'model.channels_last': False, 'model.segmentor.decode_head.dropout_ratio': 0,
-        'model.segmentor.data_preprocessor.size': (64, 72),
-        'model.discriminator': dict(class_level=class_level, adversarial_weight=ADVERSARIAL,
-                                    optim=dict(max_norm=0.01 if sgd else None)),
-        'optim_wrapper.clip_grad': dict(max_norm=0.5), 'param_scheduler': [dict(type='ExponentialLR', gamma=0.5, by_epoch=False)],
-        'optim_wrapper.optimizer': dict(type='SGD', lr=0.05, momentum=0.9) if sgd else dict(lr=1e-3, eps=1e-3)})
+    config = seg_config(
+        STEPS,
+        {
+            'model.channels_last': False,
+            'model.segmentor.decode_head.dropout_ratio': 0,
+            'model.segmentor.data_preprocessor.size': (64, 72),
+            'model.discriminator': dict(
+                class_level=class_level, adversarial_weight=ADVERSARIAL, optim=dict(max_norm=0.01 if sgd else None)
+            ),
+            'optim_wrapper.clip_grad': dict(max_norm=0.5),
+            'param_scheduler': [dict(type='ExponentialLR', gamma=0.5, by_epoch=False)],
+            'optim_wrapper.optimizer': dict(type='SGD', lr=0.05, momentum=0.9) if sgd else dict(lr=1e-3, eps=1e-3),
+        },
+    )
     runner, record = runner_for(config), Record()
     runner.register_hook(record, 'LOW')
     runner.train()

@@ -71,13 +71,18 @@ class NoteImages(Hook):
             runner.model.module.distill.selection.score_thr = 0.999
 
     def after_train_iter(self, runner, batch_idx, data_batch=None, outputs=None):
-        self.seen += [(stream, sample.img_path) for stream in ('source', 'target')
-                      for sample in data_batch[stream]['data_samples']]
+        self.seen += [
+            (stream, sample.img_path)
+            for stream in ('source', 'target')
+            for sample in data_batch[stream]['data_samples']
+        ]
         self.pseudo_boxes.append(outputs.get('pseudo_boxes'))
 
     def after_train(self, runner):
-        torch.save(dict(seen=self.seen, pseudo_boxes=self.pseudo_boxes, weights=runner.model.module.state_dict()),
-                   f'rank{get_rank()}.pt')
+        torch.save(
+            dict(seen=self.seen, pseudo_boxes=self.pseudo_boxes, weights=runner.model.module.state_dict()),
+            f'rank{get_rank()}.pt',
+        )
 
 
 def train_as_rank(task, steps, options, hooks):

@@ -29,7 +29,8 @@ def _voc(root, names, lists, murky=False):
         boxes = ''.join(
             '<object><name>{}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox>'
             '</object>'.format(names[number % len(names)], *outline.min(0), *outline.max(0))
-            for number, (_, outline) in enumerate(objects))
+            for number, (_, outline) in enumerate(objects)
+        )
         Path(root, f'Annotations/{index}.xml').write_text(f'<annotation>{boxes}</annotation>')
     for name, ids in lists.items():
         Path(root, f'ImageSets/Main/{name}.txt').write_text('\n'.join(ids))
@@ -52,21 +53,30 @@ def write_miniatures():
             for level in (0.005, 0.01, 0.02):
                 _save(f'data/cityscapes/leftImg8bit_foggy/{frame}_leftImg8bit_foggy_beta_{level}.png', image // 2 + 100)
             _save(f'data/cityscapes/gtFine/{frame}_gtFine_instanceIds.png', _street_ids(mask, [7, 26000, 26001, 24000]))
-            _save(f'data/cityscapes/gtFine/{frame}_gtFine_labelIds.png', _street_ids(mask, [7, 26, 26, 24]).astype(np.uint8))
+            _save(
+                f'data/cityscapes/gtFine/{frame}_gtFine_labelIds.png',
+                _street_ids(mask, [7, 26, 26, 24]).astype(np.uint8),
+            )
     for index, (image, mask, _) in enumerate(_frames(3)):
         _save(f'data/gta5/images/0000{index}.png', image)
         Path('data/gta5/labels').mkdir(exist_ok=True)
-        Image.fromarray(_street_ids(mask, [7, 26, 34, 24]).astype(np.uint8)).convert('P').save(f'data/gta5/labels/0000{index}.png')
+        Image.fromarray(_street_ids(mask, [7, 26, 34, 24]).astype(np.uint8)).convert('P').save(
+            f'data/gta5/labels/0000{index}.png'
+        )
         _save(f'data/synthia/RAND_CITYSCAPES/RGB/000000{index}.png', image)
-        _save(f'data/synthia/RAND_CITYSCAPES/GT/LABELS/000000{index}.png',
-              np.dstack([_street_ids(mask, ids) for ids in ([0] * 4, [0, 900, 901, 902], [3, 8, 21, 10])]))
+        _save(
+            f'data/synthia/RAND_CITYSCAPES/GT/LABELS/000000{index}.png',
+            np.dstack([_street_ids(mask, ids) for ids in ([0] * 4, [0, 900, 901, 902], [3, 8, 21, 10])]),
+        )
     for split in ('train', 'test'):
         for name in ('camvid/day', 'camvid/dusk', 'wbc/jiangxi', 'wbc/cellavision'):
             write_split(Path('data', name, split), 2, 0, murky=False)
             for path in Path('data', name, split, 'labels').iterdir():
                 cv2.imwrite(str(path), cv2.imread(str(path), 0) % 3)
         boxes = json.loads(Path('scenes/clear/boxes.json').read_text())
-        boxes['categories'] = [dict(id=number, name=name) for number, name in enumerate(('white cell', 'red cell', 'platelet'), 1)]
+        boxes['categories'] = [
+            dict(id=number, name=name) for number, name in enumerate(('white cell', 'red cell', 'platelet'), 1)
+        ]
         for name in ('pbc', 'bccd', 'raabin'):
             shutil.copytree('scenes/clear/images', f'data/cells/{name}/{split}')
             Path(f'data/cells/{name}/{split}.json').write_text(json.dumps(boxes))

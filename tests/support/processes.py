@@ -38,5 +38,18 @@ def two_ranks(function, *args):
     with socket.socket() as probe:
         probe.bind(('127.0.0.1', 0))
         port = str(probe.getsockname()[1])
-    assert finish(*(start(function, *args, RANK=rank, LOCAL_RANK=rank, WORLD_SIZE='2', MASTER_ADDR='127.0.0.1',
-                          MASTER_PORT=port, GLOO_SOCKET_IFNAME='lo') for rank in '01')) == [0, 0]
+    assert finish(
+        *(
+            start(
+                function,
+                *args,
+                RANK=rank,
+                LOCAL_RANK=rank,
+                WORLD_SIZE='2',
+                MASTER_ADDR='127.0.0.1',
+                MASTER_PORT=port,
+                GLOO_SOCKET_IFNAME='lo',
+            )
+            for rank in '01'
+        )
+    ) == [0, 0]

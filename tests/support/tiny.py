@@ -25,8 +25,10 @@ mmengine.config.config.FormatCode = lambda text, **style: (text, False)
 def _adapting(config, views, steps, options):
     config.train_dataloader.update(batch_size=2)
     config.train_dataloader.dataset = dict(
-        type='DomainStreams', source=config.train_dataloader.dataset,
-        target=dict(type='ImageFolder', root='scenes/murky/images', pipeline=[LOAD, views]))
+        type='DomainStreams',
+        source=config.train_dataloader.dataset,
+        target=dict(type='ImageFolder', root='scenes/murky/images', pipeline=[LOAD, views]),
+    )
     config.train_cfg = dict(type='AdaptationLoop', max_iters=steps)
     config.custom_hooks = [dict(type='MeanTeacher', momentum=0.75)]
     config.val_cfg = config.val_dataloader = config.val_evaluator = None
@@ -38,16 +40,22 @@ def _adapting(config, views, steps, options):
 def det_config(steps=2, options=None):
     config = load_config(DETECTOR)
     config.model = dict(type='UnbiasedMeanTeacher', detector=config.model, distill=dict(score_thr=0.2, loss_weight=1.0))
-    views = dict(type='DetViews', shared=[dict(type='RandomFlip', prob=0.5)],
-                 student=[dict(type='RandomZoom'), dict(type='StrongColour')])
+    views = dict(
+        type='DetViews',
+        shared=[dict(type='RandomFlip', prob=0.5)],
+        student=[dict(type='RandomZoom'), dict(type='StrongColour')],
+    )
     return _adapting(config, views, steps, options)
 
 
 def seg_config(steps=2, options=None):
     config = load_config(SEGMENTOR)
-    config.model = dict(type='MomentumSegmentor', segmentor=config.model, self_training=dict(),
-                        discriminator=dict(in_channels=64))
-    views = dict(type='SegViews', shared=[dict(type='RandomCrop', crop_size=(64, 72))], student=[dict(type='StrongColour')])
+    config.model = dict(
+        type='MomentumSegmentor', segmentor=config.model, self_training=dict(), discriminator=dict(in_channels=64)
+    )
+    views = dict(
+        type='SegViews', shared=[dict(type='RandomCrop', crop_size=(64, 72))], student=[dict(type='StrongColour')]
+    )
     return _adapting(config, views, steps, options)
 
 

@@ -46,9 +46,15 @@ def stock_config(toolbox, name, **options):
         for part in nested(loader):
             _shrink(part)
         for leaf in leaf_configs(loader['dataset']):
-            leaf.update(data_root=f'scenes/{split}', metainfo=dict(classes=classes), **(
-                dict(ann_file='boxes.json', data_prefix=dict(img='images')) if toolbox == 'mmdet' else
-                dict(type='BaseSegDataset', data_prefix=dict(img_path='images', seg_map_path='labels'))))
+            leaf.update(
+                data_root=f'scenes/{split}',
+                metainfo=dict(classes=classes),
+                **(
+                    dict(ann_file='boxes.json', data_prefix=dict(img='images'))
+                    if toolbox == 'mmdet'
+                    else dict(type='BaseSegDataset', data_prefix=dict(img_path='images', seg_map_path='labels'))
+                ),
+            )
             if role != 'train':
                 leaf['indices'] = 1
         if toolbox == 'mmdet' and role != 'train':

@@ -12,11 +12,21 @@ from support.tiny import det_config, train  # noqa: E402
 
 
 def test_error_breakdown():
-    truth = dict(bboxes=np.array([[0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10], [60, 0, 70, 10]]),
-                 labels=np.array([0, 0, 0, 1]))
+    truth = dict(
+        bboxes=np.array([[0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10], [60, 0, 70, 10]]),
+        labels=np.array([0, 0, 0, 1]),
+    )
     found = np.array([[0, 0, 10, 9, 0.9], [20, 0, 30, 4, 0.8], [60, 0, 70, 10, 0.7], [90, 0, 99, 9, 0.1]])
-    assert breakdown([(truth, found, np.zeros(4, int))]) == pytest.approx({
-        'correct': 100 / 3, 'mislocalised': 100 / 3, 'background': 100 / 3, 'right class': 50, 'wrong class': 25, 'missed': 25})
+    assert breakdown([(truth, found, np.zeros(4, int))]) == pytest.approx(
+        {
+            'correct': 100 / 3,
+            'mislocalised': 100 / 3,
+            'background': 100 / 3,
+            'right class': 50,
+            'wrong class': 25,
+            'missed': 25,
+        }
+    )
 
 
 def test_separation():

@@ -75,8 +75,13 @@ def test_a_wrongly_sized_translation_is_reported_before_the_first_step():
 def test_format_1_opens_and_a_later_one_is_refused():
     shutil.copytree('scenes/murky/images', 'out')
     inputs = {'0000.jpg': 'scenes/murky/images/0000.jpg'}
-    manifest = dict(format=1, recipe=dict(method='colour', into='source'), notes={}, complete=True,
-                    inputs={'0000.jpg': zlib.crc32(Path(inputs['0000.jpg']).read_bytes())})
+    manifest = dict(
+        format=1,
+        recipe=dict(method='colour', into='source'),
+        notes={},
+        complete=True,
+        inputs={'0000.jpg': zlib.crc32(Path(inputs['0000.jpg']).read_bytes())},
+    )
     Path('out/.mmda.json').write_text(json.dumps(manifest))
     assert not list(DerivedFolder('out').problems(inputs))
     Path('out/.mmda.json').write_text(json.dumps(dict(manifest, format=2)))
@@ -86,10 +91,17 @@ def test_format_1_opens_and_a_later_one_is_refused():
 
 def test_cyclegan_trains_on_two_folders_and_translates_as_its_generators_do():
     pytest.importorskip('mmagic')
-    config = load_config(config_root() / 'cyclegan/cyclegan-small_pbc2bccd.py', {
-        'train_dataloader.dataset': dict(source=dict(root='scenes/clear/images'), target=dict(root='scenes/murky')),
-        'train_cfg.max_iters': 2, 'model.short_side': None, 'work_dir': 'gan', 'log_level': 'WARNING',
-        'visualizer': dict(type='mmengine.Visualizer')})
+    config = load_config(
+        config_root() / 'cyclegan/cyclegan-small_pbc2bccd.py',
+        {
+            'train_dataloader.dataset': dict(source=dict(root='scenes/clear/images'), target=dict(root='scenes/murky')),
+            'train_cfg.max_iters': 2,
+            'model.short_side': None,
+            'work_dir': 'gan',
+            'log_level': 'WARNING',
+            'visualizer': dict(type='mmengine.Visualizer'),
+        },
+    )
     generators = train(config).model.generators
     Image.open('scenes/clear/images/0000.jpg').save('scenes/clear/images/whole.png')
     Image.new('RGB', (31, 5)).save('scenes/clear/images/odd.png')

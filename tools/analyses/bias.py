@@ -22,7 +22,8 @@ def analyse(subject: Subject, figure: Figure) -> Table:
         redirect(translated, str(job.folder), 'img_path')
         for name, network in subject.networks():
             for images, dataset in (('target', real), ('source-like', translated)):
-                metric, table[f'{name} on {images}'] = subject.task.class_scores(score(network, dataset, subject.metrics),
-                                                                                 subject.classes)
+                metric, table[f'{name} on {images}'] = subject.task.class_scores(
+                    score(network, dataset, subject.metrics), subject.classes
+                )
     draw_bars(figure.subplots(), table, metric)
     return table

@@ -37,6 +37,7 @@ def breakdown(images: list[Image]) -> dict[str, float]:
     the right class, has a wrong one, or does not exist.
     """
     from mmdet.evaluation import bbox_overlaps
+
     ranked: dict[int, list[tuple[float, float]]] = {}
     verdicts = []
     for truth, found, labels in images:
@@ -45,14 +46,22 @@ def breakdown(images: list[Image]) -> dict[str, float]:
         for label, score, overlap in zip(labels.tolist(), found[:, 4], own_class, strict=True):
             ranked.setdefault(label, []).append((score, overlap))
         for column, label in zip(overlaps.T, truth['labels'], strict=True):
-            verdicts.append('missed' if not column.any() else 'right class' if labels[column.argmax()] == label
-                            else 'wrong class')
+            verdicts.append(
+                'missed' if not column.any() else 'right class' if labels[column.argmax()] == label else 'wrong class'
+            )
     true_labels = np.concatenate([truth['labels'] for truth, _, _ in images])
-    top = np.array([overlap for label, items in ranked.items()
-                    for _, overlap in sorted(items, key=lambda item: -item[0])[:(true_labels == label).sum()]])
+    top = np.array(
+        [
+            overlap
+            for label, items in ranked.items()
+            for _, overlap in sorted(items, key=lambda item: -item[0])[: (true_labels == label).sum()]
+        ]
+    )
     kinds = dict(correct=top >= 0.5, mislocalised=(top > 0.3) & (top < 0.5), background=top <= 0.3)
-    return {**{kind: 100 * chosen.sum() / max(len(top), 1) for kind, chosen in kinds.items()},
-            **{kind: 100 * verdicts.count(kind) / len(verdicts) for kind in ('right class', 'wrong class', 'missed')}}
+    return {
+        **{kind: 100 * chosen.sum() / max(len(top), 1) for kind, chosen in kinds.items()},
+        **{kind: 100 * verdicts.count(kind) / len(verdicts) for kind in ('right class', 'wrong class', 'missed')},
+    }
 
 
 def errors(subject: Subject, figure: Figure) -> Table:
@@ -63,11 +72,15 @@ def errors(subject: Subject, figure: Figure) -> Table:
 
 def iou(subject: Subject, figure: Figure) -> Table:
     from mmdet.evaluation import eval_map
+
     table, axes, thresholds = {}, figure.subplots(), np.arange(50, 100, 5) / 100
     for name, images in _images(subject):
         by_class = [[found[labels == label] for label in range(len(subject.classes))] for _, found, labels in images]
-        table[name] = {f'{threshold:.2f}': 100 * eval_map(by_class, [truth for truth, _, _ in images], iou_thr=threshold,
-                                                          logger='silent', nproc=1)[0] for threshold in thresholds}
+        table[name] = {
+            f'{threshold:.2f}': 100
+            * eval_map(by_class, [truth for truth, _, _ in images], iou_thr=threshold, logger='silent', nproc=1)[0]
+            for threshold in thresholds
+        }
         axes.plot(thresholds, list(table[name].values()), marker='o', label=name)
     axes.set(xlabel='IoU threshold', ylabel='mean AP (area under the curve)')
     axes.legend()

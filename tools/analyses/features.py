@@ -18,7 +18,9 @@ IMAGES = 100  # of each domain, at most
 def _features(network: Any, pipeline: list[dict], paths: list[str]) -> np.ndarray:
     seen: list = []
     rows = []
-    with network.backbone.register_forward_hook(lambda _, inputs, stages: seen.append(stages[-1].mean((0, 2, 3)).cpu())):
+    with network.backbone.register_forward_hook(
+        lambda _, inputs, stages: seen.append(stages[-1].mean((0, 2, 3)).cpu())
+    ):
         for path in paths:
             predict_file(network, pipeline, path)
             rows.append(np.mean([window.numpy() for window in seen], 0))  # sliding inference makes several passes
@@ -33,12 +35,16 @@ def separation(source: np.ndarray, target: np.ndarray) -> dict[str, float]:
     both, domain = np.vstack([source, target]), np.arange(len(source) + len(target)) < len(source)
     distances = np.linalg.norm(both[:, None] - both, axis=2) + np.diag(np.full(len(both), np.inf))
     within = np.sqrt((source.var(0).sum() + target.var(0).sum()) / 2)
-    return {'distance of means': float(np.linalg.norm(source.mean(0) - target.mean(0)) / within),
-            'own-domain neighbours': 100 * (domain[distances.argmin(1)] == domain).mean()}
+    return {
+        'distance of means': float(np.linalg.norm(source.mean(0) - target.mean(0)) / within),
+        'own-domain neighbours': 100 * (domain[distances.argmin(1)] == domain).mean(),
+    }
 
 
 def analyse(subject: Subject, figure: Figure) -> Table:
-    domains = [list(images.values()) for images in (subject.source_images(), images_of(build_dataset(subject.test_set)))]
+    domains = [
+        list(images.values()) for images in (subject.source_images(), images_of(build_dataset(subject.test_set)))
+    ]
     count, table = min(IMAGES, *map(len, domains)), {}
     panels = figure.subplots(1, len(subject.args.paths) - 1, squeeze=False)[0]
     for axes, (name, network) in zip(panels, subject.networks(), strict=True):

@@ -15,12 +15,15 @@ THRESHOLD = 0.8
 
 
 def _config(setting: Setting, method: str) -> Any:
-    return setting.config(f'umt/{method}_faster-rcnn_r18_pbc2bccd.py', f'umt/{method}_faster-rcnn_vgg16_cityscapes2foggy.py')
+    return setting.config(
+        f'umt/{method}_faster-rcnn_r18_pbc2bccd.py', f'umt/{method}_faster-rcnn_vgg16_cityscapes2foggy.py'
+    )
 
 
 def _stream(setting: Setting, seed: int, labelled: bool) -> Any:
     """A function that gives the same batch, in fresh samples, at each call."""
     from mmdet.structures import DetDataSample
+
     count, *size = (1, 600, 1200) if setting.paper else (2, 256, 256)
     made = scenes(count, size[0], size[1], seed)
 
@@ -28,11 +31,20 @@ def _stream(setting: Setting, seed: int, labelled: bool) -> Any:
         samples = []
         for _, _, objects in made:
             objects = objects if labelled else []
-            samples.append(DetDataSample(
-                metainfo=dict(img_shape=tuple(size), ori_shape=tuple(size), scale_factor=(1.0, 1.0),
-                              homography_matrix=np.eye(3, dtype=np.float32)),
-                gt_instances=InstanceData(bboxes=torch.tensor([box for _, box in objects]).view(-1, 4),
-                                          labels=torch.tensor([label for label, _ in objects], dtype=torch.long))))
+            samples.append(
+                DetDataSample(
+                    metainfo=dict(
+                        img_shape=tuple(size),
+                        ori_shape=tuple(size),
+                        scale_factor=(1.0, 1.0),
+                        homography_matrix=np.eye(3, dtype=np.float32),
+                    ),
+                    gt_instances=InstanceData(
+                        bboxes=torch.tensor([box for _, box in objects]).view(-1, 4),
+                        labels=torch.tensor([label for label, _ in objects], dtype=torch.long),
+                    ),
+                )
+            )
         return dict(inputs=[image for image, _, _ in made], data_samples=samples)
 
     return batch
@@ -50,15 +62,25 @@ def _confident(model: Any) -> dict:
 
 def mean_teacher(setting: Setting) -> Steps:
     from mmdet.engine.hooks import MeanTeacherHook
+
     config = _config(setting, 'umt-s')
     source, target = _stream(setting, 0, True), _stream(setting, 1, False)
     ours, detector = setting.build(config.model), config.model.detector
     detector.test_cfg.rcnn.nms.iou_threshold = 0.3  # so that both sides get the same pseudo-boxes
-    peer = setting.build(dict(
-        type='SemiBaseDetector', detector=detector, semi_test_cfg=ConfigDict(predict_on='teacher'),
-        semi_train_cfg=ConfigDict(freeze_teacher=True, cls_pseudo_thr=THRESHOLD, min_pseudo_bbox_wh=(1, 1),
-                                  unsup_weight=config.model.distill.loss_weight),
-        data_preprocessor=dict(type='MultiBranchDataPreprocessor', data_preprocessor=detector.data_preprocessor)))
+    peer = setting.build(
+        dict(
+            type='SemiBaseDetector',
+            detector=detector,
+            semi_test_cfg=ConfigDict(predict_on='teacher'),
+            semi_train_cfg=ConfigDict(
+                freeze_teacher=True,
+                cls_pseudo_thr=THRESHOLD,
+                min_pseudo_bbox_wh=(1, 1),
+                unsup_weight=config.model.distill.loss_weight,
+            ),
+            data_preprocessor=dict(type='MultiBranchDataPreprocessor', data_preprocessor=detector.data_preprocessor),
+        )
+    )
     weights = _confident(ours)
     for network in (peer.student, peer.teacher):
         network.load_state_dict(weights)
@@ -67,15 +89,21 @@ def mean_teacher(setting: Setting) -> Steps:
         branches = dict(sup=source(), unsup_teacher=target(), unsup_student=target())
         return {key: {name: branch[key] for name, branch in branches.items()} for key in ('inputs', 'data_samples')}
 
-    return (our_step(ours, config, lambda: dict(source=source(), teacher=target(), target=target())),
-            hooked_step(peer, build_optim_wrapper(peer, config.optim_wrapper), MeanTeacherHook(), peer_batch))
+    return (
+        our_step(ours, config, lambda: dict(source=source(), teacher=target(), target=target())),
+        hooked_step(peer, build_optim_wrapper(peer, config.optim_wrapper), MeanTeacherHook(), peer_batch),
+    )
 
 
 def umt(setting: Setting) -> Steps:
     """The peer makes one backward pass and one optimizer step, and averages no teacher."""
     config = _config(setting, 'umt')
-    streams = dict(source=_stream(setting, 0, True), target_like=_stream(setting, 3, True),
-                   teacher=_stream(setting, 1, False), target=_stream(setting, 1, False))
+    streams = dict(
+        source=_stream(setting, 0, True),
+        target_like=_stream(setting, 3, True),
+        teacher=_stream(setting, 1, False),
+        target=_stream(setting, 1, False),
+    )
     ours, detector = setting.build(config.model), _config(setting, 'source-only').model
     detector.test_cfg.rcnn.nms.iou_threshold = 0.3
     student = setting.build(detector)

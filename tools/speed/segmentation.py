@@ -14,16 +14,25 @@ from .setting import Setting, Steps, our_step, scenes
 
 def _stream(count: int, size: tuple[int, int], seed: int) -> Any:
     from mmseg.structures import SegDataSample
+
     made = scenes(count, *size, seed)
-    return lambda: dict(inputs=[image for image, _, _ in made], data_samples=[
-        SegDataSample(metainfo=dict(pseudo_label_path=''), gt_sem_seg=PixelData(data=torch.from_numpy(mask).long()[None]))
-        for _, mask, _ in made])
+    return lambda: dict(
+        inputs=[image for image, _, _ in made],
+        data_samples=[
+            SegDataSample(
+                metainfo=dict(pseudo_label_path=''), gt_sem_seg=PixelData(data=torch.from_numpy(mask).long()[None])
+            )
+            for _, mask, _ in made
+        ],
+    )
 
 
 def transda(setting: Setting) -> Steps:
     from mmda_plugins.seg.adversarial import source_weights, target_weights
-    config = setting.config('transda/transda_fpn_r18_day2dusk_stage1.py',
-                            'transda/transda-s_upernet_swin-s_gta2cityscapes_stage1.py')
+
+    config = setting.config(
+        'transda/transda_fpn_r18_day2dusk_stage1.py', 'transda/transda-s_upernet_swin-s_gta2cityscapes_stage1.py'
+    )
     config.model.update(mofa=True, teacher_stats='target')
     config.model.discriminator.update(dynamic_weights=True, class_level=False)
     source = _stream(2, (720, 1280), 0) if setting.paper else _stream(4, (192, 192), 0)
@@ -59,13 +68,21 @@ def transda(setting: Setting) -> Steps:
 
             s_s, s_t = large(judge.similarity(f_s.detach()), labelled), large(judge.similarity(f_t), pseudo)
             with torch.no_grad():
-                w_s = source_weights(large(z_s, labelled), s_s[:, 0].sigmoid(), torch.ones_like(s_s[:, 0], dtype=torch.bool))
-                w_t = target_weights(large(z_t, pseudo), s_t[:, 0].sigmoid(), torch.ones_like(s_t[:, 0], dtype=torch.bool))
+                w_s = source_weights(
+                    large(z_s, labelled), s_s[:, 0].sigmoid(), torch.ones_like(s_s[:, 0], dtype=torch.bool)
+                )
+                w_t = target_weights(
+                    large(z_t, pseudo), s_t[:, 0].sigmoid(), torch.ones_like(s_t[:, 0], dtype=torch.bool)
+                )
             judge.domain.requires_grad_(False)
             fooling = bce(large(judge.domain(f_s), labelled), 0, w_s)
             judge.domain.requires_grad_(True)
-            judging = (bce(s_s, 1) + bce(s_t, 0) + bce(large(judge.domain(f_s.detach()), labelled), 1, w_s)
-                       + bce(large(judge.domain(f_t), pseudo), 0, w_t)) / 2
+            judging = (
+                bce(s_s, 1)
+                + bce(s_t, 0)
+                + bce(large(judge.domain(f_s.detach()), labelled), 1, w_s)
+                + bce(large(judge.domain(f_t), pseudo), 0, w_t)
+            ) / 2
         first.update_params(source_loss + target_loss + 0.001 * fooling)
         second.update_params(judging)
         for own, other in zip(teacher.parameters(), student.parameters(), strict=True):

@@ -52,9 +52,13 @@ def scenes(count: int, height: int, width: int, seed: int) -> list[tuple[torch.T
     for _ in range(count):
         image, mask, objects = scene(random, murky=bool(seed % 2))
         scale = np.array([width / image.shape[1], height / image.shape[0]] * 2)
-        made.append((torch.from_numpy(cv2.resize(image, (width, height))).permute(2, 0, 1).contiguous(),
-                     cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST),
-                     [(label, (np.r_[outline.min(0), outline.max(0)] * scale).tolist()) for label, outline in objects]))
+        made.append(
+            (
+                torch.from_numpy(cv2.resize(image, (width, height))).permute(2, 0, 1).contiguous(),
+                cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST),
+                [(label, (np.r_[outline.min(0), outline.max(0)] * scale).tolist()) for label, outline in objects],
+            )
+        )
     return made
 
 

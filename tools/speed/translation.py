@@ -10,11 +10,19 @@ from .setting import Setting, Steps, scenes
 
 def translate(setting: Setting) -> Steps:
     from mmda_plugins.translate.cyclegan import CycleGANTranslator
-    generator = setting.config('cyclegan/cyclegan_cityscapes2foggy.py', 'cyclegan/cyclegan_cityscapes2foggy.py').model.generator
+
+    generator = setting.config(
+        'cyclegan/cyclegan_cityscapes2foggy.py', 'cyclegan/cyclegan_cityscapes2foggy.py'
+    ).model.generator
     network = setting.build(generator).eval()
     checkpoint = setting.folder / 'generator.pth'
-    torch.save(dict(meta=dict(cfg=f'model = {dict(generator=generator.to_dict())}'),
-                    state_dict=network.state_dict(prefix='generators.target.')), checkpoint)
+    torch.save(
+        dict(
+            meta=dict(cfg=f'model = {dict(generator=generator.to_dict())}'),
+            state_dict=network.state_dict(prefix='generators.target.'),
+        ),
+        checkpoint,
+    )
     images = {}
     for index, (image, _, _) in enumerate(scenes(16, 1024, 2048, 1) if setting.paper else scenes(4, 192, 256, 1)):
         images[f'{index}.png'] = str(setting.folder / f'{index}.png')
