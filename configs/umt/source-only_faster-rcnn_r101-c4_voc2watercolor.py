@@ -11,7 +11,8 @@ voc = dict(
 train_dataloader = dict(dataset=dict(type='ConcatDataset', datasets=[
     dict(voc, data_root='data/VOCdevkit/VOC2007'), dict(voc, data_root='data/VOCdevkit/VOC2012')]))
 val_dataloader = test_dataloader = dict(dataset=dict(
-    voc, data_root='data/watercolor', ann_file='ImageSets/Main/test.txt', test_mode=True, pipeline=_base_.test_pipeline))
+    voc, data_root='data/watercolor', ann_file='ImageSets/Main/test.txt', test_mode=True,
+    pipeline=_base_.test_pipeline))
 
 labelled_target = dict(voc, data_root='data/watercolor', ann_file='ImageSets/Main/train.txt')  # for the oracle alone
 target = dict(

@@ -157,7 +157,7 @@ def model_options(network: Any, model: dict, recipe: Recipe, notes: list[str]) -
         score_thr=(0.8 if softmax else 0.4) if recipe.threshold is None else recipe.threshold,
     )
     if recipe.soft and SoftDistillHead.fits(network):
-        distill.update(type='SoftDistillHead', temperature=recipe.temperature)
+        distill['type'] = 'SoftDistillHead'
     if recipe.umt and SoftDistillHead.fits(network):
         model['roi_head']['type'] = 'ConfidenceBranchRoIHead'
     elif recipe.umt:

@@ -24,11 +24,9 @@ class Recipe:
     # Detection
     zoom: float = 1.0  # scale jitter from 1 / zoom to zoom
     soft: bool = False
-    temperature: float = 1.0
     umt: bool = False  # translated sets on the disk, and the confidence branch
     # Segmentation
     class_mix: bool = False
-    align: float = 0.0
     layout: float = 0.0
     dice: float = 0.0
     rare_classes: bool = False
@@ -66,6 +64,6 @@ def choose_recipe(task: str, method: str, changes: Mapping[str, Any]) -> Recipe:
     for name in ('burn_in', 'restyle', 'masking', 'threshold'):
         if not 0 <= (getattr(recipe, name) or 0) <= 1:
             raise InputError(f'--set {name} takes a share from 0 to 1.')
-    if recipe.length <= 0 or recipe.zoom < 1 or recipe.temperature <= 0 or recipe.weight < 0:
-        raise InputError('--set length and temperature must be above 0, weight at least 0, and zoom at least 1.')
+    if recipe.length <= 0 or recipe.zoom < 1 or recipe.weight < 0:
+        raise InputError('--set length must be above 0, weight at least 0, and zoom at least 1.')
     return recipe

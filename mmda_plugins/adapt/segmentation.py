@@ -89,7 +89,6 @@ def model_options(network: Any, model: dict, recipe: Recipe, notes: list[str]) -
         options['self_training'] = dict(
             loss_weight=recipe.weight,
             threshold=recipe.threshold or 0.0,
-            align=recipe.align,
             layout=recipe.layout,
             class_mix=recipe.class_mix,
         )

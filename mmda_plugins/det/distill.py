@@ -26,9 +26,9 @@ class Lesson(NamedTuple):
     features: Features | None = None
 
 
-def soft_cross_entropy(logits: Tensor, teacher_logits: Tensor, temperature: float = 1.0) -> Tensor:
-    """mean over rows of -Σ softmax(teacher / T) · log softmax(student)."""
-    return F.cross_entropy(logits.float(), (teacher_logits.float() / temperature).softmax(1))
+def soft_cross_entropy(logits: Tensor, teacher_logits: Tensor) -> Tensor:
+    """mean over rows of -Σ softmax(teacher) · log softmax(student)."""
+    return F.cross_entropy(logits.float(), teacher_logits.float().softmax(1))
 
 
 @MODELS.register_module()
@@ -96,18 +96,12 @@ class SoftDistillHead(CrossDomainDistillHead):
     """As `CrossDomainDistillHead`, but each of the student's RoIs learns the teacher's class probabilities for it.
 
     An object under the threshold is then not taught as background. For detectors with a `StandardRoIHead`.
-
-    Args:
-        temperature: under 1 sharpens the teacher's probabilities.
     """
 
     keeps_features = True
 
-    def __init__(
-        self, loss_weight: float = 1.0, score_thr: float = 0.8, nms_iou: float = 0.3, temperature: float = 1.0
-    ) -> None:
+    def __init__(self, loss_weight: float = 1.0, score_thr: float = 0.8, nms_iou: float = 0.3) -> None:
         super().__init__(loss_weight, score_thr, nms_iou)
-        self.temperature = temperature
 
     @staticmethod
     def fits(detector: Any) -> bool:
@@ -149,5 +143,5 @@ class SoftDistillHead(CrossDomainDistillHead):
         return dict(
             losses,
             loss_bbox=results['loss_bbox']['loss_bbox'],
-            loss_cls=soft_cross_entropy(results['cls_score'], teacher_logits, self.temperature),
+            loss_cls=soft_cross_entropy(results['cls_score'], teacher_logits),
         )

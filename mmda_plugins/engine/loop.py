@@ -87,6 +87,7 @@ class AdaptationLoop(IterBasedTrainLoop):
         self.dynamic_milestones, self.dynamic_intervals = calc_dynamic_intervals(val_interval, dynamic_intervals)
         runner.visualizer.dataset_meta = loader.dataset.metainfo
         if isinstance(model, TeacherStudent):
+            model.checkpoint_name = runner._load_from
             model.meet(loader.dataset)
 
     @staticmethod

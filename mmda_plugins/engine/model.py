@@ -125,6 +125,7 @@ class TeacherStudent(BaseModel):
         for module in self.modules():
             if isinstance(module, nn.Conv2d):
                 module.to(memory_format=self.memory_format)
+        self.checkpoint_name: str | None = None  # set by AdaptationLoop, for messages
         self.in_burn_in = False  # set by MeanTeacher
         self.trust = 1.0  # scales what is learned from pseudo-labels; lowered by HealthGuard
 
@@ -183,7 +184,7 @@ class TeacherStudent(BaseModel):
         wrong = misfits(self.student, weights, self.optional_keys)
         if not self.partial_load or 2 * len(wrong) > len(self.student.state_dict()):
             raise_if_any(
-                'The checkpoint does not fit the model',
+                f'{self.checkpoint_name or "The checkpoint"} does not fit the model',
                 wrong,
                 'To fine-tune from a model with other classes, set model.partial_load=True.',
             )

@@ -110,7 +110,7 @@ class CityscapesIdsDataset(_StreetScenes):
 
 @DATASETS.register_module()
 class GTA5Dataset(_StreetScenes):
-    """GTA5's palette labels. Frames whose label has another size than the image are left out, and counted in the log."""
+    """GTA5's palette labels. Frames whose label has another size than the image are left out, and logged."""
 
     IDS, LAST_ID = GTA5_IDS, 34
 

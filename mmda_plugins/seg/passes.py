@@ -41,7 +41,7 @@ def known_at(labels: Tensor, size: Any) -> Tensor:
 
 
 def dice_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """1 - the mean over the batch's classes of 2·Σ p·y / (Σ p + Σ y), in which a small class counts as a large one does.
+    """1 - the mean over the batch's classes of 2·Σ p·y / (Σ p + Σ y): a small class counts as a large one.
 
     It is taken at the logits' size, on the label at each cell's centre.
     """
@@ -75,7 +75,7 @@ def _head_losses(head: Any, logits: Tensor, labels: Tensor, prefix: str) -> dict
 
 
 def run(network: Any, images: Tensor, samples: list, with_losses: bool = False, dice: float = 0.0) -> Pass:
-    """One pass; `with_losses` scores it against the samples' label maps, with a Dice term of weight `dice` if it can."""
+    """One pass; `with_losses` scores it against the samples' label maps, with a Dice term of weight `dice`."""
     stages = network.backbone(images)
     features = network.neck(stages) if network.with_neck else stages
     head, losses = network.decode_head, {}

@@ -53,8 +53,7 @@ class MomentumSegmentor(TeacherStudent):
         mopl: pseudo-labels come from the momentum network; otherwise from the student.
         mofa: the discriminator's target features come from the momentum network; otherwise from the student.
         teacher_stats: where the momentum network's BatchNorm statistics come from. 'student' averages the student's;
-            'target' measures them on target images, as the authors' program does; 'frozen' stops both
-            networks' statistics at the end of the burn-in.
+            'target' measures them on target images, as the authors' program does.
         dice: the weight of a Dice loss on labelled images, which brings small classes in early. A head with a loss
             of its own making gets none.
         predict_with, channels_last, partial_load, bfloat16, data_preprocessor: see `TeacherStudent`.
@@ -76,16 +75,15 @@ class MomentumSegmentor(TeacherStudent):
         partial_load: bool = False,
         bfloat16: bool = False,
         data_preprocessor: dict | None = None,
-        pretrained: None = None,
+        pretrained: None = None,  # mmseg's `init_model` passes this and the next
         train_cfg: None = None,
-    ) -> None:  # mmseg's `init_model` passes these two
-        if teacher_stats not in ('student', 'target', 'frozen'):
-            raise InputError(f"teacher_stats is 'student', 'target' or 'frozen', not {teacher_stats!r}.")
+    ) -> None:
+        if teacher_stats not in ('student', 'target'):
+            raise InputError(f"teacher_stats is 'student' or 'target', not {teacher_stats!r}.")
         super().__init__(segmentor, predict_with, channels_last, partial_load, bfloat16, data_preprocessor)
         self.num_classes = pixel_classes(self.student)
         self.mopl, self.mofa, self.own_teacher_stats = mopl, mofa, teacher_stats == 'target'
         self.dice = dice
-        self.frozen_stats = teacher_stats == 'frozen'
         self.self_training = self._part('SelfTraining', self_training)
         self.discriminator = self._part('DynamicWeightDiscriminator', discriminator)
         if self.discriminator:
@@ -113,10 +111,6 @@ class MomentumSegmentor(TeacherStudent):
         return self
 
     def loss(self, inputs: dict[str, Tensor], samples: dict[str, list]) -> dict[str, Tensor]:
-        if self.frozen_stats and not self.in_burn_in:
-            for module in self.student.modules():
-                if isinstance(module, nn.modules.batchnorm._BatchNorm):
-                    module.eval()
         passes = {
             stream: run(self.student, inputs[stream], samples[stream], with_losses=True, dice=self.dice)
             for stream in LABELLED
@@ -129,10 +123,10 @@ class MomentumSegmentor(TeacherStudent):
             if self.discriminator:  # DDP waits for a gradient for every weight
                 losses['loss_discriminator'] = sum(weight.sum() for weight in self.discriminator.parameters()) * 0
             return losses
+        return {**losses, **self._target_terms(inputs, samples['target'], passes['source'], truth)}
 
-        carried = labels_of(samples['target'])
-        training = self.self_training
-        online = training is not None and training.online
+    def _target_terms(self, inputs: dict[str, Tensor], samples: list, source: Pass, truth: Tensor) -> dict[str, Tensor]:
+        carried, terms = labels_of(samples), {}
         readings: dict[bool, Pass] = {}
 
         def reading(by_teacher: bool) -> Pass:
@@ -142,32 +136,24 @@ class MomentumSegmentor(TeacherStudent):
                     readings[by_teacher] = run(self.teacher if by_teacher else self.student, inputs['teacher'], [])
             return readings[by_teacher]
 
-        if self.own_teacher_stats or training is None and (self.mofa or not self.discriminator):
-            reading(True)
-        if online:
-            self._count_target(reading(self.mopl), carried)
-        if training is not None:
-            if not online and 'pseudo_label_path' not in samples['target'][0]:
+        if self.own_teacher_stats:
+            reading(by_teacher=True)
+        if training := self.self_training:
+            if not training.online and 'pseudo_label_path' not in samples[0]:
                 raise InputError("self_training has online=False, so the target must be a 'PseudoLabelledFolder'.")
-            labels = training.labels(reading(self.mopl).logits, carried, *self._shares()) if online else carried
+            labels = training.labels(reading(self.mopl).logits, carried) if training.online else carried
             images, labels = training.mix(inputs['target'], labels, inputs['source'], truth)
-            for sample, label_map in zip(samples['target'], labels, strict=True):
+            for sample, label_map in zip(samples, labels, strict=True):
                 sample.gt_sem_seg = PixelData(data=label_map[None])
-            learned = run(self.student, images, samples['target'], with_losses=True)
-            losses.update(named('target', learned.losses, training.loss_weight * self.trust))
+            learned = run(self.student, images, samples, with_losses=True)
+            terms.update(named('target', learned.losses, training.loss_weight * self.trust))
             if not training.class_mix:
                 readings.setdefault(False, learned)
         if self.discriminator:
-            losses.update(
-                self.discriminator.loss(
-                    self._domain(passes['source'], truth), self._domain(reading(self.mofa), carried)
-                )
-            )
-        if not online:
-            self._count_target(reading(True in readings or not readings), carried)
-        for name, target_share, source_share in zip(self.class_names, *self._shares(), strict=False):
-            losses.update({f'share.{name}': target_share, f'share.{name}.source': source_share})
-        return losses
+            target = self._domain(reading(self.mofa), carried)
+            terms.update(self.discriminator.loss(self._domain(source, truth), target))
+        made = reading(by_teacher=True in readings or not readings)  # a pass that exists already, if there is one
+        return {**terms, **self._shares(self._predicted(made, carried))}
 
     def _domain(self, done: Pass, labels: Tensor) -> Domain:
         features = done.stages[self.discriminator.in_index]
@@ -176,13 +162,14 @@ class MomentumSegmentor(TeacherStudent):
     def _predicted(self, done: Pass, carried: Tensor) -> Tensor:
         return done.logits.max(1).indices.masked_fill(~known_at(carried, done.logits.shape[2:]), IGNORE)
 
-    def _count_target(self, done: Pass, carried: Tensor) -> None:
-        self.target_counts.mul_(SHARE_MOMENTUM).add_(class_counts(self._predicted(done, carried), self.num_classes))
-
-    def _shares(self) -> tuple[Tensor, Tensor]:
-        """Each class's share of the recent predictions on the target, and of the source's labels."""
+    def _shares(self, predicted: Tensor) -> dict[str, Tensor]:
+        """For the log: each class's share of the recent predictions on the target, and of the source's labels."""
+        self.target_counts.mul_(SHARE_MOMENTUM).add_(class_counts(predicted, self.num_classes))
         target, source = (counts / counts.sum().clamp(min=1) for counts in (self.target_counts, self.source_counts))
-        return target.float(), source.float()
+        shares = {}
+        for name, on_target, in_source in zip(self.class_names, target, source, strict=True):
+            shares.update({f'share.{name}': on_target, f'share.{name}.source': in_source})
+        return shares
 
     def parse_losses(self, losses: dict[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
         # mmengine sums every key that contains 'loss', and a class may be called 'blossom'.

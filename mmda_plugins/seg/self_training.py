@@ -11,13 +11,6 @@ from .layout import source_layout
 from .passes import IGNORE, resized
 
 
-def align_shares(probabilities: Tensor, predicted: Tensor, wanted: Tensor, strength: float) -> Tensor:
-    """p · (wanted share / predicted share) ** strength, normalised: unsure pixels leave classes that have spread."""
-    factor = ((wanted + 1e-3) / (predicted + 1e-3)) ** strength
-    scaled = probabilities * factor[:, None, None].to(probabilities.dtype)
-    return scaled / scaled.sum(1, keepdim=True)
-
-
 def half_the_classes(labels: Tensor, classes: int) -> Tensor:
     """(N, H, W): the pixels of a random half, rounded up, of the classes in each label map."""
     index = labels.flatten(1).clamp(max=classes)
@@ -42,8 +35,7 @@ class SelfTraining(nn.Module):
         online: label each batch as it comes. Otherwise the target is a `PseudoLabelledFolder`.
         loss_weight: of the target's segmentation losses.
         threshold: ignore pixels whose online label is less sure than this.
-        align: from 0, how strongly online labels are pushed towards the source's class shares.
-        layout: from 0, how strongly they are pushed towards the classes that the source has in that part of the frame.
+        layout: from 0, how strongly online labels favour the classes that the source has in that part of the frame.
         class_mix: paste half of a source image's classes, with their true labels, onto each target image.
     """
 
@@ -53,13 +45,12 @@ class SelfTraining(nn.Module):
         online: bool = True,
         loss_weight: float = 1.0,
         threshold: float = 0.0,
-        align: float = 0.0,
         layout: float = 0.0,
         class_mix: bool = False,
     ) -> None:
         super().__init__()
         self.num_classes, self.online, self.loss_weight = num_classes, online, loss_weight
-        self.threshold, self.align, self.layout, self.class_mix = threshold, align, layout, class_mix
+        self.threshold, self.layout, self.class_mix = threshold, layout, class_mix
         self.register_buffer('factors', torch.ones(IGNORE + 1, num_classes), persistent=False)  # by cell
 
     def learn_layout(self, source: Any) -> None:
@@ -67,17 +58,14 @@ class SelfTraining(nn.Module):
             factors = torch.from_numpy(source_layout(source, self.num_classes))
             self.factors[: len(factors)] = factors**self.layout
 
-    def labels(self, logits: Tensor, carried: Tensor, predicted_shares: Tensor, source_shares: Tensor) -> Tensor:
+    def labels(self, logits: Tensor, carried: Tensor) -> Tensor:
         """(N, H, W) online labels, ignored wherever the `carried` label map shows padding."""
         probabilities = logits.softmax(1)
-        if self.align:
-            probabilities = align_shares(probabilities, predicted_shares, source_shares, self.align)
         if self.layout:
             cells = F.interpolate(carried[:, None].to(torch.uint8), logits.shape[2:], mode='nearest-exact')[:, 0]
             probabilities = F.normalize(probabilities * self.factors[cells.long()].permute(0, 3, 1, 2), p=1)
-        sureness, labels = resized(probabilities.contiguous(memory_format=torch.channels_last), carried.shape[1:]).max(
-            1
-        )
+        probabilities = probabilities.contiguous(memory_format=torch.channels_last)  # for a quick max over classes
+        sureness, labels = resized(probabilities, carried.shape[1:]).max(1)
         return labels.masked_fill((carried == IGNORE) | (sureness < self.threshold), IGNORE)
 
     def mix(

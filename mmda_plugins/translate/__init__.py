@@ -1,1 +1,1 @@
-"""Translated data sets. Only `translate.cyclegan` imports mmagic, and only CycleGAN's configs and checkpoints load it."""
+"""Translated data sets. Only `translate.cyclegan` imports mmagic, and only CycleGAN's users load it."""

@@ -32,10 +32,9 @@ def test_scores_are_geometric_means():
     assert confident_scores(torch.tensor([[0.64, 0.36]]), torch.tensor([0.25]))[0].tolist() == pytest.approx([0.4, 0.3])
 
 
-def test_soft_cross_entropy_with_sharpening():
-    assert soft_cross_entropy(LOGITS[:1], LOGITS[:1], temperature=0.5).item() == pytest.approx(
-        -(0.1 * math.log(0.25) + 0.9 * math.log(0.75))
-    )
+def test_soft_cross_entropy():
+    expected = -(0.1 * math.log(0.25) + 0.9 * math.log(0.75))
+    assert soft_cross_entropy(LOGITS[:1], LOGITS[1:]).item() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize('samples', [0, 2])

@@ -48,7 +48,9 @@ def test_a_stock_checkpoint_starts_both_networks_even_with_a_confidence_branch()
 def test_a_checkpoint_that_does_not_fit_is_refused_unless_fine_tuning():
     weights = stock_checkpoint()
     other_classes = {'model.detector.roi_head.bbox_head.num_classes': 5, 'load_from': 'stock/iter_1.pth'}
-    with pytest.raises(InputError, match=r'fc_cls.weight is \(4, 96\) in the checkpoint and \(6, 96\)'):
+    with pytest.raises(
+        InputError, match=r'(?s)iter_1.pth does not fit.*fc_cls.weight is \(4, 96\) in the checkpoint and \(6, 96\)'
+    ):
         train(det_config(options=other_classes))
     runner = runner_for(det_config(options={**other_classes, 'model.partial_load': True}))
     runner.load_or_resume()

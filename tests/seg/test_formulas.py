@@ -7,7 +7,7 @@ import torch
 from mmda_plugins.seg import adversarial as formulas
 from mmda_plugins.seg.layout import layout_factors
 from mmda_plugins.seg.passes import dice_loss
-from mmda_plugins.seg.self_training import SelfTraining, align_shares, half_the_classes
+from mmda_plugins.seg.self_training import SelfTraining, half_the_classes
 from mmda_plugins.seg.smoothness import l1_change
 
 LOGITS = torch.tensor([[0.5, 0.9, 0.99, 0.2], [0.5, 0.1, 0.01, 0.8]]).log().view(1, 2, 1, 4)
@@ -48,15 +48,8 @@ def test_domain_losses():
     ] == pytest.approx([-0.9 * math.log(0.1) - 0.01 * math.log(0.2), -0.9 * math.log(0.3) - 0.01 * math.log(0.4)])
 
 
-def test_alignment_moves_an_unsure_pixel_out_of_a_class_that_has_spread():
-    aligned = align_shares(
-        torch.tensor([0.6, 0.4]).view(1, 2, 1, 1), torch.tensor([0.8, 0.2]), torch.tensor([0.4, 0.6]), 1
-    )
-    assert aligned.flatten().tolist() == pytest.approx([0.2, 0.8], abs=2e-3)  # 0.3 against 1.2
-
-
 def test_online_labels_ignore_padding_and_unsure_pixels():
-    labels = SelfTraining(2, threshold=0.6).labels(LOGITS, torch.tensor([[[0, 0, 255, 0]]]), None, None)
+    labels = SelfTraining(2, threshold=0.6).labels(LOGITS, torch.tensor([[[0, 0, 255, 0]]]))
     assert labels.flatten().tolist() == [255, 0, 255, 1]
 
 
@@ -91,5 +84,5 @@ def test_the_layout_prior_follows_a_pixel_through_a_flip():
     training = SelfTraining(2, layout=1.0)
     training.factors[0], training.factors[1] = torch.tensor([2.0, 0.5]), torch.tensor([0.5, 2.0])
     unsure, cells = torch.zeros(1, 2, 1, 2), torch.tensor([[[0, 1]]])
-    assert training.labels(unsure, cells, None, None).flatten().tolist() == [0, 1]
-    assert training.labels(unsure, cells.flip(2), None, None).flatten().tolist() == [1, 0]
+    assert training.labels(unsure, cells).flatten().tolist() == [0, 1]
+    assert training.labels(unsure, cells.flip(2)).flatten().tolist() == [1, 0]
