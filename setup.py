@@ -9,6 +9,8 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
+# mmengine needs OpenCV, which from 4.12 would bring numpy 2 with it. Later openmim downgrades setuptools and rich.
+TOOLBOX = ['mmengine>=0.10.4,<1', 'opencv-python<4.12', 'openmim<0.3.8']
 
 setup(
     name='mmda-plugins',
@@ -24,14 +26,12 @@ setup(
     entry_points={'console_scripts': ['mmda = mmda_plugins.cli:main']},
     install_requires=['huggingface_hub', 'jinja2', 'packaging', 'pillow>=9.1', 'rich', 'safetensors', 'setuptools<80'],
     extras_require={
-        'det': ['mmengine>=0.10.4,<1', 'mmdet>=3.3,<3.4', 'openmim<0.3.8'],
-        'seg': ['mmengine>=0.10.4,<1', 'mmsegmentation>=1.2.2,<1.3', 'openmim<0.3.8', 'ftfy', 'regex'],
+        'det': [*TOOLBOX, 'mmdet>=3.3,<3.4'],
+        'seg': [*TOOLBOX, 'mmsegmentation>=1.2.2,<1.3', 'ftfy', 'regex'],
         'cyclegan': [
-            'mmengine>=0.10.4,<1',
+            *TOOLBOX,
             'mmagic==1.2.0',
-            'openmim<0.3.8',
             'numpy<2',
-            'opencv-python<4.12',
             'opencv-python-headless<4.12',
             'opencv-contrib-python<4.12',
             'diffusers<0.29',

@@ -129,6 +129,8 @@ def _model(plan: Plan, request: Request, recipe: Recipe, network: Any) -> None:
         plan.entries['load_from'] = request.checkpoint
     elif plan.stock.get('load_from'):  # the config fine-tunes, perhaps from other classes
         options['partial_load'] = True
+    if not recipe.channels_last:
+        options['channels_last'] = False
     if request.amp and not torch.cuda.is_available():
         options['bfloat16'] = True
     plan.entries.update(_assignments('_base_.model', model, plan.stock['model']))

@@ -21,6 +21,7 @@ class Recipe:
     weight: float = 1.0  # of the loss on pseudo-labels
     threshold: float | None = None  # on a pseudo-label's score; None suits it to the model
     guard: bool = True  # HealthGuard acts, rather than only reporting
+    channels_last: bool = True
     # Detection
     zoom: float = 1.0  # scale jitter from 1 / zoom to zoom
     soft: bool = False

@@ -57,12 +57,23 @@ def misfits(network: nn.Module, weights: Mapping[str, Tensor], optional: tuple[s
     return found
 
 
+def takes_channels_last(network: nn.Module) -> bool:
+    """mmcv's compiled layers, but for two, and convolutions that reshape their weights need the plain layout."""
+    for kind in {type(module) for module in network.modules()}:
+        compiled = kind.__module__.startswith('mmcv.ops.')
+        if compiled and kind.__name__ not in ('RoIAlign', 'MultiScaleDeformableAttention'):
+            return False
+        if issubclass(kind, nn.Conv2d) and kind.__name__ not in ('Conv2d', 'Conv2dAdaptivePadding'):
+            return False
+    return True
+
+
 class StreamPreprocessor(BaseDataPreprocessor):
     """Runs the network's own preprocessor on each stream, so that each has its own size and padding."""
 
-    def __init__(self, stock: nn.Module) -> None:
+    def __init__(self, stock: nn.Module, memory_format: torch.memory_format) -> None:
         super().__init__()
-        self.stock = stock
+        self.stock, self.memory_format = stock, memory_format
 
     def settings(self, stream: str, batch: dict) -> dict[str, Any]:
         """The stock preprocessor's attributes that differ for this stream."""
@@ -78,6 +89,7 @@ class StreamPreprocessor(BaseDataPreprocessor):
         for stream, batch in data.items():
             with replaced(self.stock, **self.settings(stream, batch)):
                 batches[stream] = self.stock(batch, True)
+            batches[stream]['inputs'] = batches[stream]['inputs'].contiguous(memory_format=self.memory_format)
             for sample in batches[stream]['data_samples']:
                 sample.set_field(stream, 'stream', field_type='metainfo')
         return dict(
@@ -94,7 +106,8 @@ class TeacherStudent(BaseModel):
     Args:
         network: the stock model's config.
         predict_with: which network is tested and exported, 'teacher' or 'student'.
-        channels_last: keep convolution weights and images in the layout that is faster on most hardware.
+        channels_last: keep convolution weights and images in the layout that is faster on most hardware,
+            unless the network has layers that are known not to take it.
         partial_load: accept a checkpoint whose head does not fit, as when fine-tuning from other classes.
         bfloat16: train under bfloat16 autocast, which works on a CPU too. On a GPU, `--amp` is the usual way.
         data_preprocessor: a config's top-level one, which the runner passes; used if the network names none.
@@ -118,10 +131,11 @@ class TeacherStudent(BaseModel):
         if data_preprocessor and 'data_preprocessor' not in network:
             network = ConfigDict(network, data_preprocessor=data_preprocessor)
         student, teacher = (MODELS.build(copy.deepcopy(network)) for _ in ROLES)
-        super().__init__(data_preprocessor=self.preprocessor(student.data_preprocessor))
+        layout = torch.channels_last if channels_last and takes_channels_last(student) else torch.contiguous_format
+        super().__init__(data_preprocessor=self.preprocessor(student.data_preprocessor, layout))
         self.student, self.teacher = student, teacher.requires_grad_(False).eval()
         self.predict_with, self.partial_load, self.bfloat16 = predict_with, partial_load, bfloat16
-        self.memory_format = torch.channels_last if channels_last else torch.contiguous_format
+        self.memory_format = layout
         for module in self.modules():
             if isinstance(module, nn.Conv2d):
                 module.to(memory_format=self.memory_format)
@@ -163,15 +177,12 @@ class TeacherStudent(BaseModel):
         raise NotImplementedError
 
     def forward(self, inputs: Any, data_samples: Any = None, mode: str = 'tensor') -> Any:
-        if mode == 'loss':
-            inputs = {stream: images.contiguous(memory_format=self.memory_format) for stream, images in inputs.items()}
-            with (
-                torch.autocast(inputs['source'].device.type, torch.bfloat16)
-                if self.bfloat16
-                else contextlib.nullcontext()
-            ):
-                return self.loss(inputs, data_samples)
-        return getattr(self, self.predict_with)(inputs, data_samples, mode=mode)
+        if mode != 'loss':
+            return getattr(self, self.predict_with)(inputs, data_samples, mode=mode)
+        if not self.bfloat16:
+            return self.loss(inputs, data_samples)
+        with torch.autocast(inputs['source'].device.type, torch.bfloat16):
+            return self.loss(inputs, data_samples)
 
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any, **kwargs: Any) -> None:
         ours = any(key.startswith(f'{prefix}student.') for key in state_dict)

@@ -29,6 +29,12 @@ def _small_net(channels: int, outputs: int) -> nn.Sequential:
     )
 
 
+def _on_both(net: nn.Module, source: Tensor, target: Tensor) -> tuple[Tensor, ...]:
+    if source.shape[2:] != target.shape[2:]:
+        return net(source).float(), net(target).float()
+    return net(torch.cat([source, target])).float().split([len(source), len(target)])
+
+
 @MODELS.register_module()
 class DynamicWeightDiscriminator(nn.Module):
     """The similarity net S, the discriminator D, and the loss that makes source features look like the target's.
@@ -82,7 +88,7 @@ class DynamicWeightDiscriminator(nn.Module):
         w_s: Tensor | float = 1.0
         w_t: Tensor | float = 1.0
         if self.similarity is not None:
-            s_s, s_t = self.similarity(f_s).float(), self.similarity(f_t).float()
+            s_s, s_t = _on_both(self.similarity, f_s, f_t)
             losses['loss_similarity'] = (
                 masked_mean(binary_domain_loss(s_s, True), source.valid)
                 + masked_mean(binary_domain_loss(s_t, False), target.valid)
@@ -90,9 +96,8 @@ class DynamicWeightDiscriminator(nn.Module):
             with torch.no_grad():
                 w_s = source_weights(source.logits, s_s[:, 0].sigmoid(), source.valid)
                 w_t = target_weights(target.logits, s_t[:, 0].sigmoid(), target.valid)
-        losses['loss_discriminator'] = (
-            self._term(self.domain(f_s), source, w_s, True) + self._term(self.domain(f_t), target, w_t, False)
-        ) / 2
+        d_s, d_t = _on_both(self.domain, f_s, f_t)
+        losses['loss_discriminator'] = (self._term(d_s, source, w_s, True) + self._term(d_t, target, w_t, False)) / 2
         frozen = {name: weight.detach() for name, weight in self.domain.named_parameters()}
         fooled = functional_call(self.domain, frozen, source.features)
         losses['loss_adversarial'] = self.adversarial_weight * self._term(fooled, source, w_s, False)

@@ -111,3 +111,9 @@ def test_streams_keep_their_own_batch_statistics():
         2,
         0,
     ]
+
+
+def test_a_backbone_that_reshapes_its_weights_keeps_the_plain_layout():
+    options = {'model.detector.backbone': dict(conv_cfg=dict(type='ConvWS'))}
+    runner = train(det_config(1, options))
+    assert runner.model.memory_format == torch.contiguous_format and logged(runner)['loss'] > 0
