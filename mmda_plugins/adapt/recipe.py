@@ -20,11 +20,11 @@ class Recipe:
     masking: float = 0.0  # the share of the student's view that is hidden
     weight: float = 1.0  # of the loss on pseudo-labels
     threshold: float | None = None  # on a pseudo-label's score; None suits it to the model
+    soft: bool = False  # learn the teacher's probabilities rather than its choices
     guard: bool = True  # HealthGuard acts, rather than only reporting
     channels_last: bool = True
     # Detection
     zoom: float = 1.0  # scale jitter from 1 / zoom to zoom
-    soft: bool = False
     umt: bool = False  # translated sets on the disk, and the confidence branch
     # Segmentation
     class_mix: bool = False

@@ -90,6 +90,7 @@ def model_options(network: Any, model: dict, recipe: Recipe, notes: list[str]) -
             loss_weight=recipe.weight,
             threshold=recipe.threshold or 0.0,
             layout=recipe.layout,
+            soft=recipe.soft,
             class_mix=recipe.class_mix,
         )
     if recipe.adversarial and recipe.use_target:

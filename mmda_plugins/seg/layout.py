@@ -19,15 +19,15 @@ def cell_map(height: int, width: int) -> np.ndarray:
     return (rows[:, None] * GRID + columns).astype(np.uint8)
 
 
-def layout_factors(counts: np.ndarray, floor: float = 0.05) -> np.ndarray:
-    """P(class | cell) / P(class) from (cells, K) pixel counts, with `floor` of it spread evenly over the frame.
+def layout_factors(counts: np.ndarray, floor: float = 0.05, usual: float = 0.25) -> np.ndarray:
+    """From (cells, K) pixel counts: P(class | cell) / (`usual` · P(class)), kept between `floor` and 1.
 
-    It is 1 everywhere for a class that has no favourite place, or that never occurs.
+    So a class is discouraged only where the source hardly ever has it, and is never pushed where it is common.
     """
     in_cell = counts / counts.sum(1, keepdims=True).clip(min=1e-9)
     overall = counts.sum(0) / max(counts.sum(), 1e-9)
     ratio = np.where((overall > 0) & counts.any(1, keepdims=True), in_cell / overall.clip(min=1e-12), 1)
-    return (1 - floor) * ratio + floor
+    return (ratio / usual).clip(floor, 1)
 
 
 def source_layout(dataset: Any, classes: int) -> np.ndarray:

@@ -15,7 +15,7 @@ IGNORE = 255
 
 class Pass(NamedTuple):
     stages: tuple[Tensor, ...]  # the backbone's outputs
-    logits: Tensor  # (N, K, h, w), detached, at the head's own size
+    logits: Tensor  # (N, K, h, w), at the head's own size; with gradients only if the head `is_plain`
     losses: dict[str, Tensor]
 
 
@@ -35,9 +35,14 @@ def resized(maps: Tensor, size: Any, align_corners: bool = False) -> Tensor:
     return F.interpolate(maps, size, mode='bilinear', align_corners=align_corners)
 
 
+def at_size(labels: Tensor, size: Any) -> Tensor:
+    """(N, h, w): the label at the centre of each cell of a smaller map."""
+    return F.interpolate(labels[:, None].to(torch.uint8), size, mode='nearest-exact')[:, 0]
+
+
 def known_at(labels: Tensor, size: Any) -> Tensor:
     """(N, h, w): the cells of a smaller map whose centre is neither padding nor ignored."""
-    return F.interpolate(labels[:, None].to(torch.uint8), size, mode='nearest-exact')[:, 0] != IGNORE
+    return at_size(labels, size) != IGNORE
 
 
 def dice_loss(logits: Tensor, labels: Tensor) -> Tensor:
@@ -45,7 +50,7 @@ def dice_loss(logits: Tensor, labels: Tensor) -> Tensor:
 
     It is taken at the logits' size, on the label at each cell's centre.
     """
-    labels = F.interpolate(labels[:, None].to(torch.uint8), logits.shape[2:], mode='nearest-exact')  # (N, 1, h, w)
+    labels = at_size(labels, logits.shape[2:])[:, None]  # (N, 1, h, w)
     truth = labels == torch.arange(logits.shape[1], device=labels.device).view(1, -1, 1, 1)
     predicted = logits.softmax(1) * (labels != IGNORE)
     pixels = truth.sum((0, 2, 3))
@@ -53,7 +58,7 @@ def dice_loss(logits: Tensor, labels: Tensor) -> Tensor:
     return masked_mean(1 - dice, pixels > 0)
 
 
-def _is_plain(head: Any) -> bool:
+def is_plain(head: Any) -> bool:
     """Whether the head's logits are its `forward`, and its loss the stock one on those."""
     return (
         isinstance(head, BaseDecodeHead)
@@ -79,7 +84,7 @@ def run(network: Any, images: Tensor, samples: list, with_losses: bool = False, 
     stages = network.backbone(images)
     features = network.neck(stages) if network.with_neck else stages
     head, losses = network.decode_head, {}
-    if _is_plain(head):
+    if is_plain(head):
         logits = head(features)
         if with_losses:
             losses = _head_losses(head, logits, labels_of(samples), 'decode')
@@ -89,16 +94,16 @@ def run(network: Any, images: Tensor, samples: list, with_losses: bool = False, 
         logits = _predicted(network, images, features)
     if with_losses and network.with_auxiliary_head:
         auxiliary = network.auxiliary_head
-        if _is_plain(auxiliary):
+        if is_plain(auxiliary):
             losses.update(_head_losses(auxiliary, auxiliary(features), labels_of(samples), 'aux'))
         else:
             losses.update(network._auxiliary_head_forward_train(features, samples))
     logits = logits.float()
     if logits.shape[1] == 1:  # a sigmoid head is a softmax over (0, z)
         logits = torch.cat([torch.zeros_like(logits), logits], 1)
-    if with_losses and dice and _is_plain(head):
+    if with_losses and dice and is_plain(head):
         losses['loss_dice'] = dice * dice_loss(logits, labels_of(samples))
-    return Pass(tuple(stages), logits.detach(), losses)
+    return Pass(tuple(stages), logits, losses)
 
 
 @torch.no_grad()

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
-from mmengine.structures import PixelData
 from mmseg.models.segmentors import EncoderDecoder
 from mmseg.registry import MODELS
 from torch import Tensor, nn
@@ -139,13 +138,8 @@ class MomentumSegmentor(TeacherStudent):
         if self.own_teacher_stats:
             reading(by_teacher=True)
         if training := self.self_training:
-            if not training.online and 'pseudo_label_path' not in samples[0]:
-                raise InputError("self_training has online=False, so the target must be a 'PseudoLabelledFolder'.")
-            labels = training.labels(reading(self.mopl).logits, carried) if training.online else carried
-            images, labels = training.mix(inputs['target'], labels, inputs['source'], truth)
-            for sample, label_map in zip(samples, labels, strict=True):
-                sample.gt_sem_seg = PixelData(data=label_map[None])
-            learned = run(self.student, images, samples, with_losses=True)
+            logits = reading(self.mopl).logits if training.online else None
+            learned = training.teach(self.student, inputs['target'], samples, logits, inputs['source'], truth)
             terms.update(named('target', learned.losses, training.loss_weight * self.trust))
             if not training.class_mix:
                 readings.setdefault(False, learned)
@@ -157,7 +151,7 @@ class MomentumSegmentor(TeacherStudent):
 
     def _domain(self, done: Pass, labels: Tensor) -> Domain:
         features = done.stages[self.discriminator.in_index]
-        return Domain(features, resized(done.logits, features.shape[2:]), known_at(labels, features.shape[2:]))
+        return Domain(features, resized(done.logits.detach(), features.shape[2:]), known_at(labels, features.shape[2:]))
 
     def _predicted(self, done: Pass, carried: Tensor) -> Tensor:
         return done.logits.max(1).indices.masked_fill(~known_at(carried, done.logits.shape[2:]), IGNORE)

@@ -4,11 +4,18 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from mmengine.structures import PixelData
 from mmseg.registry import MODELS
 from torch import Tensor, nn
 
+from ..errors import InputError
 from .layout import source_layout
-from .passes import IGNORE, resized
+from .passes import IGNORE, Pass, at_size, is_plain, known_at, labels_of, resized, run
+
+
+def soft_cross_entropy(logits: Tensor, wanted: Tensor, counted: Tensor) -> Tensor:
+    """-Σ wanted · log softmax(logits) on the `counted` cells, averaged over all cells as mmseg's losses are."""
+    return -((wanted * logits.log_softmax(1)).sum(1) * counted).mean()
 
 
 def half_the_classes(labels: Tensor, classes: int) -> Tensor:
@@ -35,8 +42,10 @@ class SelfTraining(nn.Module):
         online: label each batch as it comes. Otherwise the target is a `PseudoLabelledFolder`.
         loss_weight: of the target's segmentation losses.
         threshold: ignore pixels whose online label is less sure than this.
-        layout: from 0, how strongly online labels favour the classes that the source has in that part of the frame.
+        layout: from 0, how strongly online labels avoid a class in a part of the frame where the source hardly has it.
         class_mix: paste half of a source image's classes, with their true labels, onto each target image.
+        soft: learn the online probabilities rather than their argmax, so that doubt is kept. A head with a loss of
+            its own making gets the argmax.
     """
 
     def __init__(
@@ -47,10 +56,12 @@ class SelfTraining(nn.Module):
         threshold: float = 0.0,
         layout: float = 0.0,
         class_mix: bool = False,
+        soft: bool = False,
     ) -> None:
         super().__init__()
         self.num_classes, self.online, self.loss_weight = num_classes, online, loss_weight
         self.threshold, self.layout, self.class_mix = threshold, layout, class_mix
+        self.soft = soft
         self.register_buffer('factors', torch.ones(IGNORE + 1, num_classes), persistent=False)  # by cell
 
     def learn_layout(self, source: Any) -> None:
@@ -58,22 +69,45 @@ class SelfTraining(nn.Module):
             factors = torch.from_numpy(source_layout(source, self.num_classes))
             self.factors[: len(factors)] = factors**self.layout
 
+    def _probabilities(self, logits: Tensor, carried: Tensor) -> Tensor:
+        probabilities = logits.softmax(1)
+        if not self.layout:
+            return probabilities
+        cells = at_size(carried, logits.shape[2:])
+        return F.normalize(probabilities * self.factors[cells.long()].permute(0, 3, 1, 2), p=1)
+
     def labels(self, logits: Tensor, carried: Tensor) -> Tensor:
         """(N, H, W) online labels, ignored wherever the `carried` label map shows padding."""
-        probabilities = logits.softmax(1)
-        if self.layout:
-            cells = F.interpolate(carried[:, None].to(torch.uint8), logits.shape[2:], mode='nearest-exact')[:, 0]
-            probabilities = F.normalize(probabilities * self.factors[cells.long()].permute(0, 3, 1, 2), p=1)
-        probabilities = probabilities.contiguous(memory_format=torch.channels_last)  # for a quick max over classes
+        probabilities = self._probabilities(logits, carried).contiguous(memory_format=torch.channels_last)
         sureness, labels = resized(probabilities, carried.shape[1:]).max(1)
         return labels.masked_fill((carried == IGNORE) | (sureness < self.threshold), IGNORE)
 
-    def mix(
-        self, images: Tensor, labels: Tensor, source_images: Tensor, source_labels: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def mix(self, images: Tensor, labels: Tensor, source_images: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
         if not self.class_mix:
             return images, labels
-        source_labels = _fitted(source_labels, labels, IGNORE)
-        pasted = half_the_classes(source_labels, self.num_classes)
+        truth = _fitted(truth, labels, IGNORE)
+        pasted = half_the_classes(truth, self.num_classes)
         mixed = torch.empty_like(images).copy_(torch.where(pasted[:, None], _fitted(source_images, images, 0), images))
-        return mixed, torch.where(pasted, source_labels, labels)
+        return mixed, torch.where(pasted, truth, labels)
+
+    def teach(
+        self, student: Any, images: Tensor, samples: list, logits: Tensor | None, source_images: Tensor, truth: Tensor
+    ) -> Pass:
+        """The student's pass over the target, with its unweighted losses. `logits` label it, if labels are online."""
+        carried = labels_of(samples)
+        soft = self.soft and logits is not None and is_plain(student.decode_head)
+        if logits is None:
+            if 'pseudo_label_path' not in samples[0]:
+                raise InputError("self_training has online=False, so the target must be a 'PseudoLabelledFolder'.")
+            labels = carried
+        else:  # under soft labels, the head's own loss sees the pasted pixels alone
+            labels = torch.full_like(carried, IGNORE) if soft else self.labels(logits, carried)
+        images, labels = self.mix(images, labels, source_images, truth)
+        for sample, label_map in zip(samples, labels, strict=True):
+            sample.gt_sem_seg = PixelData(data=label_map[None])
+        learned = run(student, images, samples, with_losses=True)
+        if soft and logits is not None:
+            wanted, size = self._probabilities(logits, carried), logits.shape[2:]
+            counted = known_at(carried, size) & ~known_at(labels, size) & (wanted.amax(1) >= self.threshold)
+            learned.losses['loss_soft'] = soft_cross_entropy(learned.logits, wanted, counted)
+        return learned

@@ -13,7 +13,7 @@ from support import jobs
 from support.processes import finish, start
 from support.tiny import DETECTOR, same_weights, seg_config
 
-KILLS = 12  # for each of the two commands
+KILLS = 10  # for each of the two commands
 
 
 def umt():

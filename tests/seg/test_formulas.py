@@ -7,7 +7,7 @@ import torch
 from mmda_plugins.seg import adversarial as formulas
 from mmda_plugins.seg.layout import layout_factors
 from mmda_plugins.seg.passes import dice_loss
-from mmda_plugins.seg.self_training import SelfTraining, half_the_classes
+from mmda_plugins.seg.self_training import SelfTraining, half_the_classes, soft_cross_entropy
 from mmda_plugins.seg.smoothness import l1_change
 
 LOGITS = torch.tensor([[0.5, 0.9, 0.99, 0.2], [0.5, 0.1, 0.01, 0.8]]).log().view(1, 2, 1, 4)
@@ -75,9 +75,16 @@ def test_dice_averages_over_the_classes_present_and_skips_ignored_pixels():
     assert dice_loss(logits, torch.tensor([[[0, 0, 1, 255]]])).item() == pytest.approx(expected, abs=1e-5)
 
 
-def test_layout_factors_are_one_for_a_class_without_a_favourite_place():
-    counts = np.array([[6.0, 0, 2, 0], [2, 4, 2, 0], [0, 0, 0, 0]])
-    assert layout_factors(counts, floor=0.1) == pytest.approx(np.array([[1.45, 0.1, 1, 1], [0.55, 1.9, 1, 1], [1] * 4]))
+def test_layout_factors_only_discourage_a_class_where_it_hardly_occurs():
+    counts = np.array([[6.0, 0, 2, 0], [1, 5, 2, 0], [0, 0, 0, 0]])  # class 0 is 1/8 of cell 1, and 7/16 of all
+    expected = [[1, 0.1, 1, 1], [(1 / 8) / (7 / 16) / 0.5, 1, 1, 1], [1] * 4]
+    assert layout_factors(counts, floor=0.1, usual=0.5) == pytest.approx(np.array(expected))
+
+
+def test_soft_cross_entropy_counts_the_marked_cells_and_averages_over_all():
+    first_two = torch.tensor([[[True, True, False, False]]])
+    expected = (math.log(2) - 0.1 * math.log(0.9) - 0.9 * math.log(0.1)) / 4
+    assert soft_cross_entropy(LOGITS, LOGITS.exp().flip(1), first_two).item() == pytest.approx(expected)
 
 
 def test_the_layout_prior_follows_a_pixel_through_a_flip():
