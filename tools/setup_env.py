@@ -164,6 +164,9 @@ def main() -> None:
     wheel = mmcv_wheel(python)
     with step('Installing mmcv and mmda_plugins', '5 s'):
         run(*install, '--no-build-isolation', wheel, '-e', ROOT)
+    with step('Importing the toolboxes once, so that later starts are quick', '20 s'):
+        modules = 'mmda_plugins.det, mmda_plugins.seg, torch._dynamo, mim, matplotlib.pyplot, pytest'
+        run(python, '-c', f'import {modules}', env={'PYTHONDONTWRITEBYTECODE': ''})
     stamp.write_text(state)
 
 

@@ -31,13 +31,13 @@ class Recipe:
     layout: float = 0.0
     dice: float = 0.0
     rare_classes: bool = False
-    teacher_stats: str = 'target'
+    teacher_stats: str = 'student'
     adversarial: bool = False
 
 
 DEFAULTS = dict(
     det=Recipe(zoom=1.4, soft=True, masking=0.3),
-    seg=Recipe(restyle=0.0, class_mix=True, layout=1.0, dice=1.0, rare_classes=True),
+    seg=Recipe(restyle=0.0, soft=True, class_mix=True, layout=3.0, dice=1.0, rare_classes=True),
 )
 PAPERS = dict(
     umt=('det', Recipe(length=2.0, umt=True, colour=False, restyle=0.0, guard=False)),

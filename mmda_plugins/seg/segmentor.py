@@ -67,7 +67,7 @@ class MomentumSegmentor(TeacherStudent):
         discriminator: dict | None = None,
         mopl: bool = True,
         mofa: bool = True,
-        teacher_stats: str = 'target',
+        teacher_stats: str = 'student',
         dice: float = 0.0,
         predict_with: str = 'teacher',
         channels_last: bool = True,

@@ -98,6 +98,7 @@ def test_weights_after_several_steps_are_equal(class_level, sgd):
         STEPS,
         {
             'model.channels_last': False,
+            'model.teacher_stats': 'target',
             'model.segmentor.decode_head.dropout_ratio': 0,
             'model.segmentor.data_preprocessor.size': (64, 72),
             'model.discriminator': dict(
