@@ -40,8 +40,10 @@ def _fingerprint(config: Config) -> str:
     return hashlib.sha256(repr(decisive).encode()).hexdigest()
 
 
-def _run_stage(config: Config, folder: Path, launcher: str) -> dict[str, float]:
+def _run_stage(config: Config, folder: Path, previous: Path | None, launcher: str) -> dict[str, float]:
     record = dict(fingerprint=_fingerprint(config), scores=None)
+    if previous and Path(config.get('load_from') or '').parent.name == previous.parent.name:
+        config.load_from = str(previous)  # the stage before, wherever --work-dir has put it
     if last_checkpoint(folder):
         old = json.loads((folder / RECORD).read_bytes()) if (folder / RECORD).exists() else {}
         if old.get('fingerprint') != record['fingerprint']:
@@ -86,7 +88,7 @@ def run_rounds(
         if 'labels' in _target(config):
             _target(config)['labels'] = str(folder / 'pseudo_labels')
             label_target(config, str(checkpoint), overwrite=not last_checkpoint(folder))
-        scores = _run_stage(config, folder, launcher)
+        scores = _run_stage(config, folder, checkpoint, launcher)
         if is_main_process():
             print('  done.', *(f'{name}: {score:.2f}' for name, score in scores.items() if 'mIoU' in name), flush=True)
         checkpoint = last_checkpoint(folder)

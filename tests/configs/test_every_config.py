@@ -1,6 +1,7 @@
 """Every shipped config trains for two steps and is scored, on miniature trees: `make test-configs`.
 
-The networks are the real ones, from random weights. Only image sizes, RoI counts and the schedule are cut down.
+The networks start from random weights, and are shallower or have thinner heads, with the same channels between parts.
+Image sizes, RoI counts and the schedule are cut down too.
 """
 
 import math
@@ -18,6 +19,13 @@ from support.tiny import logged, mmda, train
 NAMES = sorted(
     str(path.relative_to(config_root())) for path in config_root().glob('[!_]*/*.py') if path.parent.name != 'demo'
 )
+SLIMMER = dict(
+    ResNet=dict(depth=50),
+    SwinTransformer=dict(depths=[2, 2, 2, 1]),
+    UPerHead=dict(channels=32),
+    VGG16BBoxHead=dict(fc_out_channels=32),
+    ResnetGenerator=dict(num_blocks=1),
+)
 
 
 def cut_down(name):
@@ -28,6 +36,7 @@ def cut_down(name):
             part['scale'] = (128, 96)
         if kind(part) == 'RandomCrop':
             part['crop_size'] = (64, 64)
+        part.update(SLIMMER.get(kind(part), {}) if part.get('depth') != 18 else {})
         if kind(part) == 'LoadPatch':
             part.update(size=32, short_side=48)
         if kind(part) == 'MeanTeacher':
@@ -47,7 +56,7 @@ def cut_down(name):
             if key in part:
                 part[key] = min(part[key], least)
     entries['default_hooks']['checkpoint']['save_optimizer'] = False
-    entries.update(log_level='WARNING', work_dir='run')
+    entries.update(log_level='WARNING', work_dir='run', load_from=None)
     if entries['default_scope'] == 'mmagic':
         entries['visualizer'] = dict(type='mmengine.Visualizer')
     Path(Path(name).name).write_text(config_text(entries))

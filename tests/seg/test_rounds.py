@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from mmda_plugins.data.derived import file_digest
@@ -85,3 +86,11 @@ def test_stored_labels_follow_their_image_and_are_not_renumbered():
     config = seg_config(1, {**STORED, 'train_dataloader.dataset.source.reduce_zero_label': True})
     view = as_streams(config.train_dataloader.dataset).draw('target', 0, 0)['teacher']
     assert (view['inputs'][0] // 60 == view['data_samples'].gt_sem_seg.data[0]).all()
+
+
+def test_a_round_can_go_on_from_the_stage_before_wherever_that_lies():
+    frozen = {'load_from': 'work_dirs/stage0/iter_1.pth', 'optim_wrapper.optimizer.lr': 0.0, 'randomness.seed': 7}
+    seg_config(1, {**STORED, **frozen}).dump('stage1.py')
+    assert mmda('rounds', 'stage0.py', 'stage1.py', '--work-dir', 'out') == 0
+    before, after = (torch.load(f'out/stage{number}/iter_1.pth')['state_dict'] for number in (0, 1))
+    assert torch.equal(before['student.backbone.conv1.weight'], after['student.backbone.conv1.weight'])
