@@ -17,11 +17,11 @@ lint: setup
 	$(RUN) lint-imports --no-cache
 
 test: lint
-	@echo 'Running the tests (about 4 minutes on 2 cores) ...'
+	@echo 'Running the tests (about 7 minutes on 2 cores) ...'
 	$(RUN) pytest -q -n 2
 
 test-configs: setup
-	@echo 'Running every benchmark config for a few steps (about 10 minutes on 2 cores) ...'
+	@echo 'Running every benchmark config for a few steps (about 6 minutes on 2 cores) ...'
 	$(RUN) pytest -q -n 2 -m configs tests/configs
 
 # Python 3.10, torch 2.1 and conda-forge's mmcv. Needs micromamba.

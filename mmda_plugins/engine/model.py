@@ -15,6 +15,8 @@ from torch import Tensor, nn
 from ..errors import InputError, raise_if_any
 
 ROLES = ('teacher', 'student')
+# The detector swaps RoIAlign for a subclass that minds the layout; mmcv's own would silently misread it.
+SAFE_OPS = ('mmcv.ops.roi_align.RoIAlign', 'mmcv.ops.multi_scale_deform_attn.MultiScaleDeformableAttention')
 
 
 class Survey(NamedTuple):
@@ -60,8 +62,8 @@ def misfits(network: nn.Module, weights: Mapping[str, Tensor], optional: tuple[s
 def takes_channels_last(network: nn.Module) -> bool:
     """mmcv's compiled layers, but for two, and convolutions that reshape their weights need the plain layout."""
     for kind in {type(module) for module in network.modules()}:
-        compiled = kind.__module__.startswith('mmcv.ops.')
-        if compiled and kind.__name__ not in ('RoIAlign', 'MultiScaleDeformableAttention'):
+        compiled = any(base.__module__.startswith('mmcv.ops.') for base in kind.__mro__)
+        if compiled and f'{kind.__module__}.{kind.__name__}' not in SAFE_OPS:
             return False
         if issubclass(kind, nn.Conv2d) and kind.__name__ not in ('Conv2d', 'Conv2dAdaptivePadding'):
             return False

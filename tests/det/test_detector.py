@@ -38,10 +38,11 @@ def test_the_loss_equals_stock_passes_on_the_teachers_boxes():
     config = det_config(options={'model.distill.loss_weight': 0.01})
     stock = MODELS.build(copy.deepcopy(config.model.detector))
     runner = runner_for(config)
+    assert runner.model.memory_format == torch.channels_last
     batch = first_batch(runner)
     ours = losses_of(runner.model, batch)
     stock.load_state_dict(runner.model.student.state_dict())
-    inputs, samples = batch['inputs'], batch['data_samples']
+    inputs, samples = {name: images.contiguous() for name, images in batch['inputs'].items()}, batch['data_samples']
     stock.test_cfg.rcnn.update(score_thr=0.2, nms=dict(type='nms', iou_threshold=0.3), max_per_img=-1)
     found = [sample.pred_instances for sample in stock.predict(inputs['teacher'], samples['teacher'], rescale=False)]
     lesson = runner.model.distill.read(runner.model.teacher, inputs['teacher'], samples['teacher'])
