@@ -66,7 +66,7 @@ def breakdown(images: list[Image]) -> dict[str, float]:
 
 def errors(subject: Subject, figure: Figure) -> Table:
     table = {name: breakdown(images) for name, images in _images(subject)}
-    draw_bars(figure.subplots(), table, '% of top detections (left three), of true boxes (right)')
+    draw_bars(figure.subplots(), table, '% of top detections | of true boxes')
     return table
 
 
