@@ -19,6 +19,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from .checkpoint_hook import last_checkpoint
+from .mean_teacher import unwrapped
 
 _runs = itertools.count(1)
 
@@ -58,7 +59,7 @@ class Progress(Hook):
             loss = runner.message_hub.get_scalar('train/loss').mean(step - self._step)
             note = (
                 ' at this pace (burn-in; later steps are slower)'
-                if getattr(getattr(runner.model, 'module', runner.model), 'in_burn_in', False) and left
+                if getattr(unwrapped(runner), 'in_burn_in', False) and left
                 else ''
             )
             print(

@@ -8,6 +8,7 @@ import torch
 
 from ..data.streams import collate_streams
 from ..errors import InputError
+from .mean_teacher import unwrapped
 
 
 def probe_batches(runner: Any, images: int) -> Iterator[dict]:
@@ -15,7 +16,7 @@ def probe_batches(runner: Any, images: int) -> Iterator[dict]:
     streams = runner.train_dataloader.dataset
     if 'target' not in streams.streams:
         raise InputError('Watching target images needs a `target` in DomainStreams.')
-    model = getattr(runner.model, 'module', runner.model)
+    model = unwrapped(runner)
     for position in range(min(images, len(streams.streams['target']))):
         yield model.data_preprocessor(collate_streams([[('target', streams.draw('target', 0, position))]]), True)
 

@@ -8,9 +8,8 @@ from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.models.segmentors import EncoderDecoder
 from torch import Tensor, nn
 
+from ..data.checks import IGNORE
 from .adversarial import masked_mean
-
-IGNORE = 255
 
 
 class Pass(NamedTuple):
