@@ -17,22 +17,21 @@ from ..data.checks import Census, check_dataset
 from ..data.streams import as_streams
 from ..data.walk import build_dataset
 from ..engine.configs import load_config
-from ..engine.model import misfits
 from ..engine.safe_load import load_checkpoint
-from ..errors import InputError, raise_if_any
-from .export import CONFIDENCE, stock_weights
-from .stock import plain, task_module, unwrapped
+from ..engine.weights import check_fit, stock_weights
+from ..errors import InputError
+from .stock import network_config, plain, task_module
 
 
 def _check_checkpoint(config: Config, notes: list[str]) -> None:
-    wrapped = unwrapped(config.model) is not config.model
-    network = MODELS.build(ConfigDict(copy.deepcopy(unwrapped(config.model))))
-    wrong = misfits(network, stock_weights(load_checkpoint(config.load_from)), (CONFIDENCE,))
-    fine_tunes = not wrapped or config.model.get('partial_load')
-    if wrong and fine_tunes and 2 * len(wrong) <= len(network.state_dict()):
+    wrapped = network_config(config.model) is not config.model
+    network = MODELS.build(ConfigDict(copy.deepcopy(network_config(config.model))))
+    weights, fine_tunes = (
+        stock_weights(load_checkpoint(config.load_from)),
+        not wrapped or config.model.get('partial_load'),
+    )
+    if wrong := check_fit(network, weights, f'{config.load_from} does not fit the model', fine_tunes):
         notes.append(f'{len(wrong)} tensors of {config.load_from} do not fit and start afresh; for one, {wrong[0]}.')
-    else:
-        raise_if_any(f'{config.load_from} does not fit the model', wrong)
 
 
 def take_census(config: Config, notes: list[str]) -> dict[str, Census]:
@@ -43,7 +42,7 @@ def take_census(config: Config, notes: list[str]) -> dict[str, Census]:
         raise InputError(f'{config.filename} has no data loaders.')
     if datasets.get('test') == datasets.get('validation'):
         datasets.pop('test', None)
-    if next(iter(datasets.values()))['type'] != 'DomainStreams' and unwrapped(config.model) is config.model:
+    if next(iter(datasets.values()))['type'] != 'DomainStreams' and network_config(config.model) is config.model:
         task = task_module(plain(config))
         classes = task.source_classes(next(iter(datasets.values())))
         datasets = {role: task.by_name(dataset, classes, notes) for role, dataset in datasets.items()}

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ..data.atomic import atomic_path, write_atomic
 from ..data.walk import leaf_configs
 from ..engine.configs import config_text
 from ..engine.safe_load import load_checkpoint, stored_config
+from ..engine.weights import stock_weights
 from ..errors import InputError
-from .stock import kind, nested, unwrapped, without_pretraining
+from .stock import custom_imports, kind, nested, network_config, without_pretraining
 
-CONFIDENCE = 'roi_head.confidence.'
 CONFIDENCE_ARGUMENTS = ('confidence_weight', 'hint_share', 'hidden_channels', 'detach')
 STOCK_TYPES = dict(
     NamedCocoDataset='CocoDataset',
@@ -25,16 +24,6 @@ STOCK_TYPES = dict(
     MaskFolder='BaseSegDataset',
 )
 OURS_ONLY = ('VGG16', 'CityscapesBoxesDataset', 'CityscapesIdsDataset', 'GTA5Dataset', 'SynthiaDataset')
-
-
-def stock_weights(checkpoint: dict, network: str = 'teacher') -> dict[str, Tensor]:
-    """One network's weights under their stock names, from our checkpoint or a stock one."""
-    weights = {key.removeprefix('module.'): value for key, value in checkpoint['state_dict'].items()}
-    if any(key.startswith('student.') for key in weights):
-        weights = {
-            key.removeprefix(f'{network}.'): value for key, value in weights.items() if key.startswith(f'{network}.')
-        }
-    return {key: value.contiguous() for key, value in weights.items() if not key.startswith(CONFIDENCE)}
 
 
 def _plain(value: Any) -> Any:
@@ -49,7 +38,7 @@ def _plain(value: Any) -> Any:
 def stock_config(config: dict) -> dict[str, Any]:
     """What testing and inference need of one of our configs, in stock parts wherever there are any."""
     config = _plain(config)
-    model = unwrapped(config['model'])
+    model = network_config(config['model'])
     if config.get('data_preprocessor'):
         model.setdefault('data_preprocessor', config['data_preprocessor'])
     if kind(model.get('roi_head') or {}) == 'ConfidenceBranchRoIHead':
@@ -69,12 +58,7 @@ def stock_config(config: dict) -> dict[str, Any]:
             for ours in ('ignore_classes', 'means'):
                 part.pop(ours, None)
     needs_us = any(kind(part) in OURS_ONLY for part in nested(entries))
-    imports = (config.get('custom_imports') or {}).get('imports') or []
-    imports = [
-        name
-        for name in ([imports] if isinstance(imports, str) else imports)
-        if needs_us or not name.startswith('mmda_plugins')
-    ]
+    imports = [name for name in custom_imports(config) if needs_us or not name.startswith('mmda_plugins')]
     return dict(custom_imports=dict(imports=imports), **entries) if imports else entries
 
 

@@ -14,8 +14,8 @@ from ..data.images import list_images, read_image, write_image
 from ..data.pictures import fit, sheet, spread
 from ..engine.inference import inference_pipeline
 from ..engine.safe_load import load_checkpoint
-from .export import stock_weights
-from .plan import Plan, Request
+from ..engine.weights import stock_weights
+from .request import Plan, Request
 from .scoring import build_network, predict_file, score
 
 TITLES = dict(validation="The config's validation set", target='Labelled target images')

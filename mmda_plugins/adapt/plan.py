@@ -2,9 +2,7 @@
 
 import copy
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import torch
@@ -16,59 +14,21 @@ from ..data.folder import ImageFolder
 from ..data.walk import build_dataset
 from ..engine.configs import Code, load_config
 from ..engine.inference import inference_pipeline
-from ..engine.model import misfits
 from ..engine.safe_load import load_checkpoint
-from ..errors import InputError, raise_if_any
-from .export import stock_weights
+from ..engine.weights import check_fit, stock_weights
+from ..errors import InputError
 from .recipe import Recipe, choose_recipe
+from .request import Plan, Request
+from .schedule import plan_schedule
 from .stock import (
     augmented,
+    custom_imports,
     full_pipeline,
     image_loader,
-    kind,
-    own_steps,
     plain,
-    rate_schedule,
     task_module,
     without_pretraining,
 )
-
-# These average the model a second time, count epochs, or let validation labels steer the run.
-DROPPED_HOOKS = (
-    'EMAHook',
-    'PipelineSwitchHook',
-    'YOLOXModeSwitchHook',
-    'SyncNormHook',
-    'SetEpochInfoHook',
-    'EarlyStoppingHook',
-    'NumClassCheckHook',
-)
-
-
-@dataclass
-class Request:
-    """The arguments of `mmda adapt` that decide its result."""
-
-    config: str
-    target: str
-    checkpoint: str | None = None
-    method: str = 'default'
-    steps: int | None = None
-    target_val: list[str] | None = None
-    amp: bool = False
-    seed: int | None = None
-    cfg_options: dict[str, Any] = field(default_factory=dict)
-    settings: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass
-class Plan:
-    task: ModuleType
-    stock: dict[str, Any]  # the user's config, whole
-    classes: list[str]
-    entries: dict[str, Any] = field(default_factory=dict)  # of the adaptation config, which inherits `stock`
-    scoring: dict[str, tuple[dict, list[dict]]] = field(default_factory=dict)  # a data set and metrics, by title
-    notes: list[str] = field(default_factory=list)
 
 
 def _assignments(path: str, new: Any, old: Any) -> list[tuple[str, Any]]:
@@ -120,11 +80,8 @@ def _model(plan: Plan, request: Request, recipe: Recipe, network: Any) -> None:
     model = copy.deepcopy(plan.stock['model'])
     options = plan.task.model_options(network, model, recipe, plan.notes)
     if request.checkpoint:
-        checkpoint = load_checkpoint(request.checkpoint)
-        raise_if_any(
-            f'{request.checkpoint} does not fit the model of {request.config}',
-            misfits(network, stock_weights(checkpoint)),
-        )
+        weights = stock_weights(load_checkpoint(request.checkpoint))
+        check_fit(network, weights, f'{request.checkpoint} does not fit the model of {request.config}')
         model = without_pretraining(model)
         plan.entries['load_from'] = request.checkpoint
     elif plan.stock.get('load_from'):  # the config fine-tunes, perhaps from other classes
@@ -165,55 +122,6 @@ def _streams(plan: Plan, request: Request, recipe: Recipe, source: dict, test: l
     return streams
 
 
-def _schedule(plan: Plan, request: Request, recipe: Recipe, images: int, world_size: int) -> None:
-    stock = plan.stock
-    # A checkpoint has had one schedule's worth of the burn-in already.
-    burn_length = recipe.length * recipe.burn_in
-    done = min(1.0, 0.75 * burn_length) if request.checkpoint else 0.0
-    steps = request.steps or max(round((recipe.length - done) * own_steps(stock, images, world_size)), 1)
-    burn_in = round(steps * (burn_length - done) / (recipe.length - done))
-    accumulated = stock['optim_wrapper'].get('accumulative_counts', 1)
-    hooks = [hook for hook in stock.get('custom_hooks') or [] if kind(hook) not in DROPPED_HOOKS]
-    if dropped := [kind(hook) for hook in stock.get('custom_hooks') or [] if hook not in hooks]:
-        plan.notes.append(f'Hooks that do not apply to adaptation are left out: {", ".join(dropped)}.')
-    momentum = round(min(max(1 - 10 * accumulated / steps, 0.9), 0.9996), 4)
-    hooks.append(dict(type='MeanTeacher', momentum=momentum, burn_in=burn_in if recipe.use_target else 0, ramp=True))
-    if recipe.use_target:
-        hooks.append(
-            dict(
-                type='HealthGuard', interval=max((steps - burn_in) // 8, 1), **({} if recipe.guard else dict(act=False))
-            )
-        )
-    interval = max(min(steps // 6, 1000) // accumulated, 1) * accumulated
-    plan.entries.update(
-        custom_hooks=hooks,
-        train_cfg=dict(_delete_=True, type='AdaptationLoop', max_iters=steps),
-        param_scheduler=rate_schedule(stock, steps),
-        default_hooks=dict(
-            checkpoint=dict(
-                _delete_=True, type='AtomicCheckpointHook', by_epoch=False, interval=interval, max_keep_ckpts=1
-            ),
-            logger=dict(type='LoggerHook', interval=max(min(steps // 50, 50), 1), log_metric_by_epoch=False),
-        ),
-        log_processor=dict(by_epoch=False, window_size=max(min(steps // 50, 50), 1)),
-        # Labels never steer the run: the validation set is scored afterwards, for the report.
-        val_cfg=None,
-        val_dataloader=None,
-        val_evaluator=None,
-    )
-    if isinstance(stock.get('param_scheduler'), dict):
-        stock['param_scheduler'] = [stock['param_scheduler']]  # mmengine cannot put a list in a dict's place
-    wrapper = 'AmpOptimWrapper' if request.amp or kind(stock['optim_wrapper']) == 'AmpOptimWrapper' else None
-    if wrapper and torch.cuda.is_available():
-        plan.entries['optim_wrapper'] = dict(
-            type=wrapper, loss_scale=stock['optim_wrapper'].get('loss_scale', 'dynamic')
-        )
-    seed = request.seed if request.seed is not None else (stock.get('randomness') or {}).get('seed')
-    plan.entries['randomness'] = dict(seed=seed or 0)
-    if stock.get('resume'):
-        plan.entries['resume'] = False
-
-
 def make_plan(request: Request, work_dir: Path, world_size: int = 1) -> Plan:
     """Check everything that can be checked before training, and work out the adaptation config."""
     stock = plain(load_config(request.config, request.cfg_options))
@@ -222,8 +130,7 @@ def make_plan(request: Request, work_dir: Path, world_size: int = 1) -> Plan:
     recipe = choose_recipe(plan.task.NAME, request.method, request.settings)
     network = MODELS.build(ConfigDict(copy.deepcopy(stock['model'])))
     outputs = plan.task.count_classes(network)
-    imports = (stock.get('custom_imports') or {}).get('imports') or []
-    imports = [*([imports] if isinstance(imports, str) else imports), f'mmda_plugins.{plan.task.NAME}']
+    imports = [*custom_imports(stock), f'mmda_plugins.{plan.task.NAME}']
     plan.entries['custom_imports'] = dict(imports=list(dict.fromkeys(imports)))
     _model(plan, request, recipe, network)
     check_dataset(ImageFolder(request.target), 'target')
@@ -233,5 +140,5 @@ def make_plan(request: Request, work_dir: Path, world_size: int = 1) -> Plan:
     test = plain(Config(dict(steps=inference_pipeline(Config(stock)))))['steps']
     plan.entries['train_dataloader'] = dict(dataset=_streams(plan, request, recipe, source, test, work_dir))
     _scoring(plan, request, source, test)
-    _schedule(plan, request, recipe, images, world_size)
+    plan_schedule(plan, request, recipe, images, world_size)
     return plan

@@ -17,7 +17,7 @@ from ..data.atomic import write_atomic
 from ..engine.history import logged_series
 from .drawing import hex_colour
 from .outcome import TITLES, Outcome
-from .plan import Plan, Request
+from .request import Plan, Request
 from .work_dir import TRAINING
 
 Series = tuple[Sequence[float], Sequence[float]]

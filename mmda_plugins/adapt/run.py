@@ -11,13 +11,14 @@ from mmengine.dist import barrier, get_world_size, is_main_process
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.configs import load_config
 from ..engine.launch import launched, train
-from ..engine.loop import main_rank_first
 from ..engine.safe_load import load_checkpoint
+from ..engine.sharding import main_rank_first
 from ..translate.folders import config_jobs, run_job
 from .export import write_weights
 from .outcome import assess
-from .plan import Request, make_plan
+from .plan import make_plan
 from .report import write_report
+from .request import Request
 from .work_dir import TRAINING, admit, write_configs
 
 
@@ -50,6 +51,7 @@ def adapt(request: Request, work_dir: str, resume: bool = False, dry_run: bool =
         if dry_run:
             return
         config = load_config(folder / 'config.py')
+        entries = config.to_dict()  # before the runner changes them
         if 'translation' in config:
             for job in config_jobs(config):
                 run_job(job, **config.translation)
@@ -57,7 +59,7 @@ def adapt(request: Request, work_dir: str, resume: bool = False, dry_run: bool =
     if not leader:
         return
     checkpoint = load_checkpoint(str(last_checkpoint(folder / TRAINING)))
-    write_weights(checkpoint, load_config(folder / 'config.py').to_dict(), folder / 'adapted.pth')
+    write_weights(checkpoint, entries, folder / 'adapted.pth')
     print(f'Wrote {folder / "adapted.pth"}, which {request.config} loads. Scoring ...', flush=True)
     outcome = assess(plan, request, checkpoint, folder)
     print(*outcome.summary(), sep='\n')

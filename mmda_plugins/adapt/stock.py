@@ -1,8 +1,7 @@
-"""Reading a user's config: its task, its pipelines and its schedule."""
+"""Reading a user's config: its task, its model and its pipelines."""
 
 import copy
 import importlib
-import math
 from collections.abc import Iterator, Mapping
 from types import ModuleType
 from typing import Any
@@ -22,7 +21,7 @@ def kind(step: Mapping) -> str:
     return str(step.get('type', '')).rpartition('.')[2]
 
 
-def unwrapped(model: dict) -> dict:
+def network_config(model: dict) -> dict:
     """The stock network's config, inside ours or on its own."""
     return model.get('detector') or model.get('segmentor') or model
 
@@ -31,8 +30,13 @@ def plain(config: Config) -> dict[str, Any]:
     """A config's entries as plain values. Those of a pure-Python config name their classes by module path."""
     entries = {name: value for name, value in config.to_dict().items() if not name.startswith('_')}
     if entries.get('data_preprocessor') and entries.get('model'):  # as the runner does
-        unwrapped(entries['model']).setdefault('data_preprocessor', copy.deepcopy(entries['data_preprocessor']))
+        network_config(entries['model']).setdefault('data_preprocessor', copy.deepcopy(entries['data_preprocessor']))
     return entries
+
+
+def custom_imports(config: Mapping) -> list[str]:
+    imports = (config.get('custom_imports') or {}).get('imports') or []
+    return [imports] if isinstance(imports, str) else list(imports)
 
 
 def nested(value: Any) -> Iterator[dict]:
@@ -61,7 +65,7 @@ def task_module(stock: dict) -> ModuleType:
     model = stock.get('model')
     if not isinstance(model, dict):
         raise InputError('The config has no model.')
-    if unwrapped(model) is not model:
+    if network_config(model) is not model:
         raise InputError(
             f'{kind(model)} already wraps a model. Pass the stock config, or run this one with `mim train`.'
         )
@@ -127,32 +131,3 @@ def augmented(dataset: dict, after_loading: list[dict], before_packing: list[dic
         if steps:
             level['pipeline'] = steps
     return dataset
-
-
-def own_steps(stock: dict, images: int, world_size: int) -> int:
-    """The length of the config's own schedule, in iterations."""
-    schedule = stock.get('train_cfg') or {}
-    if schedule.get('max_iters'):
-        return int(schedule['max_iters'])
-    if not schedule.get('max_epochs'):
-        raise InputError('train_cfg has neither max_iters nor max_epochs; say how long to train with --steps.')
-    return schedule['max_epochs'] * math.ceil(images / (stock['train_dataloader'].get('batch_size', 1) * world_size))
-
-
-def rate_schedule(stock: dict, steps: int) -> list[dict]:
-    """The config's own warm-up, if it has one and it fits, and then a cosine to the end."""
-    given = stock.get('param_scheduler') or []
-    first = given if isinstance(given, dict) else (given or [{}])[0]
-    warms = kind(first) == 'LinearLR' and not first.get('by_epoch', True) and 'end' in first
-    warm_up = min(first['end'] if warms else 500, steps // (5 if warms else 20))
-    if warm_up < 2:
-        return [dict(type='CosineAnnealingLR', by_epoch=False, begin=0, end=steps)]
-    return [
-        dict(
-            type='LinearLR',
-            by_epoch=False,
-            end=warm_up,
-            start_factor=first.get('start_factor', 1 / 3) if warms else 0.01,
-        ),
-        dict(type='CosineAnnealingLR', by_epoch=False, begin=warm_up, end=steps),
-    ]

@@ -9,7 +9,7 @@ from ..data.atomic import write_atomic
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.configs import Code, config_text
 from ..errors import InputError
-from .plan import Plan, Request
+from .request import Plan, Request
 
 TRAINING = 'training'  # the runner's folder: it would write its own config.py over ours
 RESULTS = ('adapted.pth', 'scores.json', 'before_after.jpg', 'report.html')  # the last marks a finished run

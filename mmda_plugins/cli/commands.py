@@ -33,7 +33,7 @@ def adapt(args: Namespace) -> int:
                 'pytorch',
             ]
         )
-    from ..adapt.plan import Request
+    from ..adapt.request import Request
     from ..adapt.run import adapt
 
     request = Request(

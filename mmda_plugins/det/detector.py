@@ -51,8 +51,6 @@ class UnbiasedMeanTeacher(TeacherStudent):
         predict_with, channels_last, partial_load, bfloat16, data_preprocessor: see `TeacherStudent`.
     """
 
-    optional_keys = ('roi_head.confidence.',)
-
     def __init__(
         self,
         detector: dict,

@@ -4,10 +4,11 @@ from .. import data as data
 from . import pretrained as pretrained
 from .checkpoint_hook import AtomicCheckpointHook
 from .health import HealthGuard
-from .loop import AdaptationLoop, BothNetworksValLoop
+from .loop import AdaptationLoop
 from .mean_teacher import MeanTeacher
 from .model import TeacherStudent
 from .safe_load import allow_mmengine_checkpoints
+from .val_loop import BothNetworksValLoop
 
 allow_mmengine_checkpoints()
 

@@ -1,8 +1,9 @@
-"""Checkpoints that survive a kill or a full disk."""
+"""Checkpoints that survive a kill or a full disk, and finding the one to resume from."""
 
 from pathlib import Path
 from typing import Any
 
+from mmengine.config import Config
 from mmengine.dist import is_main_process
 from mmengine.hooks import CheckpointHook
 from mmengine.registry import HOOKS
@@ -18,6 +19,20 @@ def last_checkpoint(work_dir: str | Path) -> Path | None:
     named = Path(pointer.read_text().strip())
     beside = pointer.with_name(named.name)
     return beside if beside.exists() else named
+
+
+def settle_resume(runner: Any) -> None:
+    """Make `--resume` mean: go on from this run's last checkpoint, or else start as the config says.
+
+    mmseg's flag would resume from the config's `load_from` instead, and mmdet's would forget it.
+    """
+    if not runner._resume:
+        return
+    on_disk = Config.fromfile(runner.cfg.filename) if runner.cfg.filename else {}
+    warm_start = None if on_disk.get('resume') else on_disk.get('load_from')
+    if runner._load_from in (None, warm_start):
+        last = last_checkpoint(runner.work_dir)
+        runner._resume, runner._load_from = (True, str(last)) if last else (False, warm_start)
 
 
 @HOOKS.register_module()

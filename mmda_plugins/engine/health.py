@@ -12,7 +12,8 @@ from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 
 from ..data.atomic import write_atomic
-from .mean_teacher import MeanTeacher, unwrapped
+from .mean_teacher import MeanTeacher
+from .model import unwrapped
 from .probe import probe_batches, watching
 
 

@@ -19,7 +19,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from .checkpoint_hook import last_checkpoint
-from .mean_teacher import unwrapped
+from .model import unwrapped
 
 _runs = itertools.count(1)
 

@@ -1,17 +1,13 @@
-"""The training loop, and a validation loop that scores both networks."""
+"""The training loop."""
 
-import contextlib
 import math
 import shlex
-from collections.abc import Iterator
 from typing import Any
 
 import torch
-from mmengine.config import Config
-from mmengine.dist import barrier, get_dist_info, is_main_process
-from mmengine.logging import print_log
+from mmengine.dist import get_dist_info
 from mmengine.registry import LOOPS
-from mmengine.runner import IterBasedTrainLoop, ValLoop
+from mmengine.runner import IterBasedTrainLoop
 from mmengine.runner.base_loop import BaseLoop
 from mmengine.runner.utils import calc_dynamic_intervals
 from torch.utils.data import DataLoader
@@ -20,38 +16,15 @@ from ..data.checks import check_dataset
 from ..data.sampling import StepSampler
 from ..data.seeding import derive_seed, seed_host
 from ..data.streams import as_streams, collate_source, collate_streams, has_streams
-from ..data.walk import build_dataset, metainfo_of
+from ..data.walk import build_dataset
 from ..errors import InputError
-from .checkpoint_hook import last_checkpoint
-from .mean_teacher import MeanTeacher, unwrapped
-from .model import ROLES, TeacherStudent
+from .checkpoint_hook import settle_resume
+from .mean_teacher import MeanTeacher
+from .model import TeacherStudent, unwrapped
 from .optim import build_student_optim
+from .sharding import main_rank_first
 
 HISTORY = 1000  # values kept of each logged scalar; mmengine would keep, copy and save a million
-
-
-@contextlib.contextmanager
-def main_rank_first() -> Iterator[None]:
-    """Let rank 0 run the block and fill the caches before the others do."""
-    if not is_main_process():
-        barrier()
-    yield
-    if is_main_process():
-        barrier()
-
-
-def settle_resume(runner: Any) -> None:
-    """Make `--resume` mean: go on from this run's last checkpoint, or else start as the config says.
-
-    mmseg's flag would resume from the config's `load_from` instead, and mmdet's would forget it.
-    """
-    if not runner._resume:
-        return
-    on_disk = Config.fromfile(runner.cfg.filename) if runner.cfg.filename else {}
-    warm_start = None if on_disk.get('resume') else on_disk.get('load_from')
-    if runner._load_from in (None, warm_start):
-        last = last_checkpoint(runner.work_dir)
-        runner._resume, runner._load_from = (True, str(last)) if last else (False, warm_start)
 
 
 @LOOPS.register_module()
@@ -150,29 +123,3 @@ class AdaptationLoop(IterBasedTrainLoop):
         for history in runner.message_hub.log_scalars.values():
             history.max_length = max(HISTORY, runner.log_processor.window_size)
         self._iter += 1
-
-
-@LOOPS.register_module()
-class BothNetworksValLoop(ValLoop):
-    """Scores both networks, and logs the metrics as `teacher/...` and `student/...`."""
-
-    def run(self) -> dict:
-        runner, model = self.runner, unwrapped(self.runner)
-        self.evaluator.dataset_meta = metainfo_of(self.dataloader.dataset)
-        runner.call_hook('before_val')
-        runner.call_hook('before_val_epoch')
-        runner.model.eval()
-        metrics, chosen = {}, model.predict_with
-        try:
-            for role in ROLES:
-                print_log(f'Scoring the {role}', logger='current')
-                model.predict_with = role
-                for index, batch in enumerate(self.dataloader):
-                    self.run_iter(index, batch)
-                scores = self.evaluator.evaluate(len(self.dataloader.dataset))
-                metrics.update({f'{role}/{name}': value for name, value in scores.items()})
-        finally:
-            model.predict_with = chosen
-        runner.call_hook('after_val_epoch', metrics=metrics)
-        runner.call_hook('after_val')
-        return metrics

@@ -6,15 +6,11 @@ import torch
 import torch.distributed
 from mmengine.dist import get_world_size
 from mmengine.hooks import Hook
-from mmengine.model import is_model_wrapper
 from mmengine.registry import HOOKS
 from torch import Tensor, nn
 
 from ..errors import InputError
-
-
-def unwrapped(runner: Any) -> Any:
-    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+from .model import unwrapped
 
 
 def ramped_momentum(momentum: float, updates: int) -> float:

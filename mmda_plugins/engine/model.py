@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import torch
 from mmengine.config import ConfigDict
 from mmengine.logging import print_log
-from mmengine.model import BaseDataPreprocessor, BaseModel
+from mmengine.model import BaseDataPreprocessor, BaseModel, is_model_wrapper
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
-from ..errors import InputError, raise_if_any
+from ..errors import InputError
+from .weights import ADDED, check_fit
 
 ROLES = ('teacher', 'student')
 # The detector swaps RoIAlign for a subclass that minds the layout; mmcv's own would silently misread it.
@@ -24,6 +25,11 @@ class Survey(NamedTuple):
 
     counts: Tensor  # (K,) the teacher's pseudo-boxes or pixels by class
     agreement: Tensor  # (2,) how many of the pseudo-labels the student shares, and out of how many
+
+
+def unwrapped(runner: Any) -> Any:
+    """The runner's model, without DDP around it."""
+    return runner.model.module if is_model_wrapper(runner.model) else runner.model
 
 
 def named(prefix: str, losses: Mapping[str, Any], weight: float | Tensor = 1.0) -> dict[str, Tensor]:
@@ -46,17 +52,6 @@ def replaced(owner: object, **attributes: Any) -> Iterator[None]:
     finally:
         for name, value in before.items():
             setattr(owner, name, value)
-
-
-def misfits(network: nn.Module, weights: Mapping[str, Tensor], optional: tuple[str, ...] = ()) -> list[str]:
-    """Each tensor of `network` that `weights` lacks or has in another shape. Keys that start `optional` may lack."""
-    found = []
-    for key, own in network.state_dict().items():
-        if key in weights and weights[key].shape != own.shape:
-            found.append(f'{key} is {tuple(weights[key].shape)} in the checkpoint and {tuple(own.shape)} in the model')
-        elif key not in weights and not key.startswith(optional) and not key.endswith('num_batches_tracked'):
-            found.append(f'{key} is missing from the checkpoint')
-    return found
 
 
 def takes_channels_last(network: nn.Module) -> bool:
@@ -116,7 +111,6 @@ class TeacherStudent(BaseModel):
     """
 
     preprocessor = StreamPreprocessor
-    optional_keys: tuple[str, ...] = ()  # parts of the network that a stock checkpoint lacks
     own_teacher_stats = False  # whether the teacher keeps BatchNorm statistics of its own once the burn-in is over
 
     def __init__(
@@ -194,17 +188,17 @@ class TeacherStudent(BaseModel):
                 state_dict.update({f'{prefix}{role}.{key[len(prefix) :]}': value for role in ROLES})
         start = f'{prefix}student.'
         weights = {key[len(start) :]: value for key, value in state_dict.items() if key.startswith(start)}
-        wrong = misfits(self.student, weights, self.optional_keys)
-        if not self.partial_load or 2 * len(wrong) > len(self.student.state_dict()):
-            raise_if_any(
-                f'{self.checkpoint_name or "The checkpoint"} does not fit the model',
-                wrong,
-                'To fine-tune from a model with other classes, set model.partial_load=True.',
-            )
+        check_fit(
+            self.student,
+            weights,
+            f'{self.checkpoint_name or "The checkpoint"} does not fit the model',
+            self.partial_load,
+            'To fine-tune from a model with other classes, set model.partial_load=True.',
+        )
         if not ours:  # what a stock checkpoint cannot hold stays as initialised, without a warning
             for key, value in self.state_dict().items():
                 role, _, rest = key.partition('.')
-                if role not in ROLES or rest.startswith(self.optional_keys):
+                if role not in ROLES or rest.startswith(ADDED):
                     state_dict.setdefault(prefix + key, value)
         print_log(
             f'Loading {"a teacher and a student" if ours else "a stock checkpoint into teacher and student"}; '

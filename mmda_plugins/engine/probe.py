@@ -8,7 +8,7 @@ import torch
 
 from ..data.streams import collate_streams
 from ..errors import InputError
-from .mean_teacher import unwrapped
+from .model import unwrapped
 
 
 def probe_batches(runner: Any, images: int) -> Iterator[dict]:

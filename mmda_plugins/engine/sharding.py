@@ -1,12 +1,23 @@
-"""Filling a derived folder, in one process or split over the ranks of a launcher."""
+"""Sharing work on files between the ranks of a launcher. In a single process it is simply done."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from mmengine.dist import barrier, broadcast_object_list, get_dist_info
+from mmengine.dist import barrier, broadcast_object_list, get_dist_info, is_main_process
 from rich.progress import track
 
 from ..data.derived import DerivedFolder
+
+
+@contextlib.contextmanager
+def main_rank_first() -> Iterator[None]:
+    """Let rank 0 run the block and fill the caches before the others do."""
+    if not is_main_process():
+        barrier()
+    yield
+    if is_main_process():
+        barrier()
 
 
 def fill_folder(

@@ -6,8 +6,7 @@ from mmengine.hooks import Hook
 from mmseg.registry import HOOKS
 from torch import Tensor
 
-from ..engine.mean_teacher import unwrapped
-from ..engine.model import ROLES
+from ..engine.model import ROLES, unwrapped
 from ..engine.probe import probe_batches, watching
 from .adversarial import masked_mean
 from .passes import known_at, labels_of, run

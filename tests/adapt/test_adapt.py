@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from mmda_plugins.adapt.export import stock_weights
 from mmda_plugins.data.checks import label_counts
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.safe_load import load_checkpoint
+from mmda_plugins.engine.weights import stock_weights
 from support.tiny import DETECTOR, SEGMENTOR, det_config, mmda, same_weights, train
 
 # For a process that cannot import us.

@@ -6,15 +6,14 @@ from typing import Any
 
 from mmengine.config import Config
 
-from mmda_plugins.adapt.export import stock_config, stock_weights
+from mmda_plugins.adapt.export import stock_config
 from mmda_plugins.adapt.scoring import build_network
 from mmda_plugins.adapt.stock import plain, task_module
 from mmda_plugins.data.walk import build_dataset, images_of
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.inference import inference_pipeline
-from mmda_plugins.engine.model import misfits
 from mmda_plugins.engine.safe_load import load_checkpoint
-from mmda_plugins.errors import raise_if_any
+from mmda_plugins.engine.weights import check_fit, stock_weights
 
 Table = dict[str, dict[str, float]]
 
@@ -39,7 +38,7 @@ class Subject:
         for path in self.args.paths[1:]:
             weights = stock_weights(load_checkpoint(path))
             network = build_network(self.model, weights)
-            raise_if_any(f'{path} does not fit the model', misfits(network, weights))
+            check_fit(network, weights, f'{path} does not fit the model')
             yield '/'.join(path.split('/')[-2:]), network
 
 

@@ -1,0 +1,39 @@
+"""A stock network's weights: taking them from a checkpoint, and judging whether they fit."""
+
+from collections.abc import Mapping
+
+from torch import Tensor, nn
+
+from ..errors import raise_if_any
+
+ADDED = ('roi_head.confidence.',)  # the parts that we add to a stock network, which no stock checkpoint has
+
+
+def stock_weights(checkpoint: dict, network: str = 'teacher') -> dict[str, Tensor]:
+    """One network's weights under their stock names, from our checkpoint or a stock one."""
+    weights = {key.removeprefix('module.'): value for key, value in checkpoint['state_dict'].items()}
+    if any(key.startswith('student.') for key in weights):
+        weights = {
+            key.removeprefix(f'{network}.'): value for key, value in weights.items() if key.startswith(f'{network}.')
+        }
+    return {key: value.contiguous() for key, value in weights.items() if not key.startswith(ADDED)}
+
+
+def check_fit(
+    network: nn.Module, weights: Mapping[str, Tensor], headline: str, partial: bool = False, advice: str = ''
+) -> list[str]:
+    """Raise an error that names each tensor of `network` that `weights` lacks or has in another shape.
+
+    With `partial` they are returned instead, unless they are most of the network: that is another model altogether.
+    """
+    own, misfits = network.state_dict(), []
+    for key, value in own.items():
+        if key in weights and weights[key].shape != value.shape:
+            misfits.append(
+                f'{key} is {tuple(weights[key].shape)} in the checkpoint and {tuple(value.shape)} in the model'
+            )
+        elif key not in weights and not key.startswith(ADDED) and not key.endswith('num_batches_tracked'):
+            misfits.append(f'{key} is missing from the checkpoint')
+    if not partial or 2 * len(misfits) > len(own):
+        raise_if_any(headline, misfits, advice)
+    return misfits
