@@ -26,7 +26,7 @@ setup(
     entry_points={'console_scripts': ['mmda = mmda_plugins.cli:main']},
     install_requires=['huggingface_hub', 'jinja2', 'packaging', 'pillow>=9.1', 'rich', 'safetensors', 'setuptools<80'],
     extras_require={
-        'det': [*TOOLBOX, 'mmdet>=3.3,<3.4'],
+        'det': [*TOOLBOX, 'mmdet>=3.3,<3.4', 'scipy'],
         'seg': [*TOOLBOX, 'mmsegmentation>=1.2.2,<1.3', 'ftfy', 'regex'],
         'cyclegan': [
             *TOOLBOX,

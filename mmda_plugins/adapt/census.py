@@ -26,10 +26,8 @@ from .stock import network_config, plain, task_module
 def _check_checkpoint(config: Config, notes: list[str]) -> None:
     wrapped = network_config(config.model) is not config.model
     network = MODELS.build(ConfigDict(copy.deepcopy(network_config(config.model))))
-    weights, fine_tunes = (
-        stock_weights(load_checkpoint(config.load_from)),
-        not wrapped or config.model.get('partial_load'),
-    )
+    weights = stock_weights(load_checkpoint(config.load_from))
+    fine_tunes = not wrapped or config.model.get('partial_load')
     if wrong := check_fit(network, weights, f'{config.load_from} does not fit the model', fine_tunes):
         notes.append(f'{len(wrong)} tensors of {config.load_from} do not fit and start afresh; for one, {wrong[0]}.')
 

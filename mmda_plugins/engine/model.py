@@ -180,6 +180,14 @@ class TeacherStudent(BaseModel):
         with torch.autocast(inputs['source'].device.type, torch.bfloat16):
             return self.loss(inputs, data_samples)
 
+    def train_step(self, data: dict, optim_wrapper: Any) -> dict[str, Tensor]:
+        """As mmengine's, but the images are let go before the backward pass, where memory peaks."""
+        with optim_wrapper.optim_context(self):
+            losses = self._run_forward(self.data_preprocessor(data, True), mode='loss')
+        total, logged = self.parse_losses(losses)
+        optim_wrapper.update_params(total)
+        return logged
+
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any, **kwargs: Any) -> None:
         ours = any(key.startswith(f'{prefix}student.') for key in state_dict)
         if not ours:
