@@ -13,6 +13,12 @@ from mmdet.registry import DATASETS, METRICS
 from ..data.names import ClassNames
 from ..errors import InputError
 
+FIELDS = dict(
+    images=('id', 'file_name', 'width', 'height'),
+    categories=('id', 'name'),
+    annotations=('image_id', 'category_id', 'bbox'),
+)
+
 
 def read_coco(path: str) -> dict:
     try:
@@ -21,7 +27,20 @@ def read_coco(path: str) -> dict:
         raise InputError(f'{path} cannot be read as a COCO file: {error}') from error
     if not isinstance(content, dict) or not {'images', 'categories'} <= set(content):
         raise InputError(f"{path} is not a COCO file: it needs 'images' and 'categories'.")
-    return {'annotations': [], **content}
+    content.setdefault('annotations', [])
+    for part, fields in FIELDS.items():
+        for index, item in enumerate(content[part]):
+            if missing := [name for name in fields if item.get(name) is None]:
+                raise InputError(f'{path}: {part}[{index}] has no {missing[0]!r}.')
+    return content
+
+
+def _box(item: dict, path: str) -> list[float]:
+    try:
+        left, top, width, height = map(float, item['bbox'])
+    except (TypeError, ValueError) as error:
+        raise InputError(f'{path}: annotation {item.get("id")} has the bbox {item["bbox"]}, not 4 numbers.') from error
+    return [left, top, width, height]
 
 
 def renumbered(path: str, names: ClassNames) -> COCO:
@@ -43,7 +62,7 @@ def renumbered(path: str, names: ClassNames) -> COCO:
         if item['category_id'] not in labels:
             labels[item['category_id']] = names.label(given[item['category_id']], path)
         if labels[item['category_id']] is not None:
-            box = [float(value) for value in item['bbox']]
+            box = _box(item, path)
             # Ids start at 1, because pycocotools takes a match with id 0 for no match.
             annotations.append(
                 {

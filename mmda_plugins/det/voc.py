@@ -43,9 +43,15 @@ def _number(parent: ElementTree.Element, tag: str, path: str) -> float:
     raise InputError(f'{path}: <{tag}> is {text!r}, which is not a number.')
 
 
+def _xml_files(folder: str) -> dict[str, str]:
+    """Each XML file's path, by its name below `folder` without the extension."""
+    paths = sorted(Path(folder).rglob('[!.]*.[xX][mM][lL]'))
+    return {str(path.relative_to(folder))[:-4]: str(path) for path in paths}
+
+
 def names_in(folder: str) -> set[str]:
     """Every class name in a folder of XML files."""
-    return {_name(item) for path in Path(folder).rglob('[!.]*.xml') for item in _parse(str(path)).findall('object')}
+    return {_name(item) for path in _xml_files(folder).values() for item in _parse(path).findall('object')}
 
 
 @DATASETS.register_module()
@@ -64,15 +70,11 @@ class NamedVOCDataset(XMLDataset):
         self.ignore_classes = ignore_classes
         super().__init__(data_prefix=data_prefix or dict(sub_data_root=''), **stock)
 
-    def _ids(self) -> list[str]:
-        if not self.ann_file:
-            folder = Path(self.sub_data_root, self.ann_subdir)
-            return sorted(str(path.relative_to(folder))[:-4] for path in folder.rglob('[!.]*.xml'))
-        return read_list(self.ann_file)
-
     def load_data_list(self) -> list[dict]:
         names = ClassNames(self.metainfo['classes'], self.ignore_classes)
-        folder, ids = os.path.join(self.sub_data_root, self.img_subdir), self._ids()
+        folder, xml_folder = (os.path.join(self.sub_data_root, below) for below in (self.img_subdir, self.ann_subdir))
+        xml = _xml_files(xml_folder)
+        ids = read_list(self.ann_file) if self.ann_file else sorted(xml)
         files: dict[str, list[str]] = {}
         for name in list_images(folder):
             files.setdefault(os.path.splitext(name)[0], []).append(name)
@@ -84,7 +86,7 @@ class NamedVOCDataset(XMLDataset):
                     f'{self.ann_file or self.ann_subdir} lists {image_id!r}, and {folder} holds '
                     f'{" and ".join(candidates) or "no image"} of that name.'
                 )
-            path = os.path.join(self.sub_data_root, self.ann_subdir, f'{image_id}.xml')
+            path = xml.get(image_id) or os.path.join(xml_folder, f'{image_id}.xml')
             root = _parse(path)
             record: dict[str, Any] = dict(
                 img_id=image_id,

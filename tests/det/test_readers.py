@@ -82,6 +82,22 @@ def test_boxes_for_an_image_of_another_size_are_refused():
         check_dataset(coco({1: 'car'}, size=(96, 128)), 'source')
 
 
+@pytest.mark.parametrize(
+    ('old', 'new', 'message'),
+    [
+        ('[0, 0, 8, 8]', '[null, 0, 8, 8]', 'annotation 0 has the bbox'),
+        ('[0, 0, 8, 8]', '[0, 0, 8]', 'not 4 numbers'),
+        ('"name": "car"', '"label": "car"', r"categories\[0\] has no 'name'"),
+        ('"width": 128', '"width": null', r"images\[0\] has no 'width'"),
+    ],
+)
+def test_coco_errors_name_the_file_and_the_entry(old, new, message):
+    coco({1: 'car'})
+    Path('coco.json').write_bytes(Path('coco.json').read_bytes().replace(old.encode(), new.encode()))
+    with pytest.raises(InputError, match=f'coco.json.*{message}'):
+        DATASETS.build(dict(type='NamedCocoDataset', ann_file='coco.json', metainfo=CLASSES))
+
+
 def voc(*items, size='<size><width>40</width><height>30</height></size>'):
     for folder in ('JPEGImages', 'Annotations'):
         Path('voc', folder).mkdir(parents=True, exist_ok=True)
@@ -122,6 +138,14 @@ def test_voc_as_tools_really_write_it(size):
 def test_voc_errors_name_the_file(item, message):
     with pytest.raises(InputError, match=f'é 1.xml.*{message}'):
         voc(item)
+
+
+@pytest.mark.parametrize('listed', ['', 'list.txt'])
+def test_voc_files_are_found_with_the_extension_in_capitals(listed):
+    voc(('car', '', (1, 1, 5, 5)))
+    Path('voc/Annotations/é 1.xml').rename('voc/Annotations/é 1.XML')
+    dataset = DATASETS.build(dict(type='NamedVOCDataset', data_root='voc', ann_file=listed, metainfo=CLASSES))
+    assert objects(dataset) == [(1, [0, 0, 4, 4], 0)]
 
 
 def test_voc_metric_gives_eleven_point_ap_by_class():
