@@ -4,13 +4,17 @@ from typing import Any
 
 import cv2
 import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
 
-from ..data.checks import mask_label
+from ..data.checks import IGNORE, mask_label
 from ..data.images import read_mask
 from ..data.walk import leaves
 
 GRID = 15  # cells a side; their numbers fit in a label map, under 255
 MASKS = 200  # read of each source data set, at most
+MEMORY = 0.99  # of the running count of the target's classes, a step
 
 
 def cell_map(height: int, width: int) -> np.ndarray:
@@ -19,19 +23,30 @@ def cell_map(height: int, width: int) -> np.ndarray:
     return (rows[:, None] * GRID + columns).astype(np.uint8)
 
 
-def layout_factors(counts: np.ndarray, floor: float = 0.05, usual: float = 0.25) -> np.ndarray:
-    """From (cells, K) pixel counts: P(class | cell) / (`usual` · P(class)), kept between `floor` and 1.
+def layout_factors(counts: np.ndarray, floor: float = 0.05) -> np.ndarray:
+    """From (cells, K) pixel counts: P(class | cell) / P(class), kept between `floor` and 1.
 
-    So a class is discouraged only where the source hardly ever has it, and is never pushed where it is common.
+    So a class is discouraged where the source has less of it than usual, and is never pushed where it is common.
     """
     in_cell = counts / counts.sum(1, keepdims=True).clip(min=1e-9)
     overall = counts.sum(0) / max(counts.sum(), 1e-9)
     ratio = np.where((overall > 0) & counts.any(1, keepdims=True), in_cell / overall.clip(min=1e-12), 1)
-    return (ratio / usual).clip(floor, 1)
+    return ratio.clip(floor, 1)
+
+
+def layout_fit(source: Tensor, target: Tensor) -> Tensor:
+    """From two (cells, K) counts: the slope of the target's P(class | cell) on the source's, over the target's pixels.
+
+    It is 1 if the target's classes lie as the source's do, and 0 if they may lie anywhere.
+    """
+    weights = F.normalize(target.sum(1, keepdim=True) * source.any(1, keepdim=True), p=1, dim=0)
+    given, found = (F.normalize(counts, p=1) for counts in (source, target))
+    given = given - (weights * given).sum(0)
+    return (weights * given * found).sum() / (weights * given**2).sum().clamp(min=1e-6)
 
 
 def source_layout(dataset: Any, classes: int) -> np.ndarray:
-    """(GRID * GRID, K) factors, from evenly spaced masks of the source."""
+    """(GRID * GRID, K) pixel counts, from evenly spaced masks of the source."""
     counts = np.zeros((GRID * GRID, classes))
     for leaf in leaves(dataset):
         for index in np.unique(np.linspace(0, len(leaf) - 1, MASKS).astype(int)).tolist():
@@ -43,4 +58,38 @@ def source_layout(dataset: Any, classes: int) -> np.ndarray:
             known = labels < classes
             np.add.at(counts, (cell_map(*mask.shape)[::stride, ::stride].ravel()[known], labels[known]), 1)
     blurred = cv2.GaussianBlur(counts.reshape(GRID, GRID, classes), (0, 0), 0.8, borderType=cv2.BORDER_REPLICATE)
-    return layout_factors(blurred.reshape(-1, classes))
+    return blurred.reshape(-1, classes)
+
+
+class LayoutPrior(nn.Module):
+    """Multiplies class probabilities by `layout_factors` ** `strength`, if the target is framed as the source is.
+
+    That is judged from the recent probabilities as they were given: the prior is off up to a `layout_fit` of 0.25,
+    and whole from 0.5.
+    """
+
+    source: Tensor
+    factors: Tensor
+    target: Tensor
+
+    def __init__(self, classes: int, strength: float) -> None:
+        super().__init__()
+        self.strength = strength
+        # A row for each value of a label map. Padding has no source pixels, and so neither weight nor effect.
+        self.register_buffer('source', torch.zeros(IGNORE + 1, classes), persistent=False)
+        self.register_buffer('factors', torch.ones(IGNORE + 1, classes), persistent=False)
+        self.register_buffer('target', torch.zeros(IGNORE + 1, classes))
+
+    def learn(self, counts: np.ndarray) -> None:
+        self.source[: len(counts)] = torch.from_numpy(counts)
+        self.factors[: len(counts)] = torch.from_numpy(layout_factors(counts))
+
+    def fit(self) -> Tensor:
+        return layout_fit(self.source, self.target)
+
+    def forward(self, probabilities: Tensor, cells: Tensor) -> Tensor:
+        """(N, K, h, w) probabilities, with the (N, h, w) cell that each comes from."""
+        cells = cells.long()
+        self.target.mul_(MEMORY).index_add_(0, cells.flatten(), probabilities.permute(0, 2, 3, 1).flatten(0, 2))
+        factors = self.factors ** (self.strength * (4 * self.fit() - 1).clamp(0, 1))
+        return F.normalize(probabilities * factors[cells].permute(0, 3, 1, 2), p=1)

@@ -9,7 +9,7 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from ..errors import InputError
-from .layout import source_layout
+from .layout import LayoutPrior, source_layout
 from .passes import IGNORE, Pass, at_size, is_plain, known_at, labels_of, resized, run
 
 
@@ -42,7 +42,8 @@ class SelfTraining(nn.Module):
         online: label each batch as it comes. Otherwise the target is a `PseudoLabelledFolder`.
         loss_weight: of the target's segmentation losses.
         threshold: ignore pixels whose online label is less sure than this.
-        layout: from 0, how strongly online labels avoid a class in a part of the frame where the source hardly has it.
+        layout: from 0, how strongly online labels avoid a class in the parts of the frame where the source has
+            little of it; see `LayoutPrior`.
         class_mix: paste half of a source image's classes, with their true labels, onto each target image.
         soft: learn the online probabilities rather than their argmax, so that doubt is kept. A head with a loss of
             its own making gets the argmax.
@@ -60,21 +61,16 @@ class SelfTraining(nn.Module):
     ) -> None:
         super().__init__()
         self.num_classes, self.online, self.loss_weight = num_classes, online, loss_weight
-        self.threshold, self.layout, self.class_mix = threshold, layout, class_mix
-        self.soft = soft
-        self.register_buffer('factors', torch.ones(IGNORE + 1, num_classes), persistent=False)  # by cell
+        self.threshold, self.class_mix, self.soft = threshold, class_mix, soft
+        self.prior = LayoutPrior(num_classes, layout) if layout else None
 
     def learn_layout(self, source: Any) -> None:
-        if self.layout:
-            factors = torch.from_numpy(source_layout(source, self.num_classes))
-            self.factors[: len(factors)] = factors**self.layout
+        if self.prior:
+            self.prior.learn(source_layout(source, self.num_classes))
 
     def _probabilities(self, logits: Tensor, carried: Tensor) -> Tensor:
         probabilities = logits.softmax(1)
-        if not self.layout:
-            return probabilities
-        cells = at_size(carried, logits.shape[2:])
-        return F.normalize(probabilities * self.factors[cells.long()].permute(0, 3, 1, 2), p=1)
+        return self.prior(probabilities, at_size(carried, logits.shape[2:])) if self.prior else probabilities
 
     def labels(self, logits: Tensor, carried: Tensor) -> Tensor:
         """(N, H, W) online labels, ignored wherever the `carried` label map shows padding."""
@@ -110,4 +106,6 @@ class SelfTraining(nn.Module):
             wanted, size = self._probabilities(logits, carried), logits.shape[2:]
             counted = known_at(carried, size) & ~known_at(labels, size) & (wanted.amax(1) >= self.threshold)
             learned.losses['loss_soft'] = soft_cross_entropy(learned.logits, wanted, counted)
+        if self.prior and logits is not None:
+            learned.losses['layout_fit'] = self.prior.fit()
         return learned

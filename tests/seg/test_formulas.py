@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from mmda_plugins.seg import adversarial as formulas
-from mmda_plugins.seg.layout import layout_factors
+from mmda_plugins.seg.layout import LayoutPrior, layout_factors, layout_fit
 from mmda_plugins.seg.passes import dice_loss
 from mmda_plugins.seg.self_training import SelfTraining, half_the_classes, soft_cross_entropy
 from mmda_plugins.seg.smoothness import l1_change
@@ -75,10 +75,10 @@ def test_dice_averages_over_the_classes_present_and_skips_ignored_pixels():
     assert dice_loss(logits, torch.tensor([[[0, 0, 1, 255]]])).item() == pytest.approx(expected, abs=1e-5)
 
 
-def test_layout_factors_only_discourage_a_class_where_it_hardly_occurs():
+def test_layout_factors_only_discourage_a_class_where_it_is_scarce():
     counts = np.array([[6.0, 0, 2, 0], [1, 5, 2, 0], [0, 0, 0, 0]])  # class 0 is 1/8 of cell 1, and 7/16 of all
-    expected = [[1, 0.1, 1, 1], [(1 / 8) / (7 / 16) / 0.5, 1, 1, 1], [1] * 4]
-    assert layout_factors(counts, floor=0.1, usual=0.5) == pytest.approx(np.array(expected))
+    expected = [[1, 0.1, 1, 1], [(1 / 8) / (7 / 16), 1, 1, 1], [1] * 4]
+    assert layout_factors(counts, floor=0.1) == pytest.approx(np.array(expected))
 
 
 def test_soft_cross_entropy_counts_the_marked_cells_and_averages_over_all():
@@ -87,9 +87,31 @@ def test_soft_cross_entropy_counts_the_marked_cells_and_averages_over_all():
     assert soft_cross_entropy(LOGITS, LOGITS.exp().flip(1), first_two).item() == pytest.approx(expected)
 
 
+LEFT_AND_RIGHT = np.array([[8.0, 2], [2, 8]])  # class 0 is mostly in cell 0, and class 1 in cell 1
+
+
+@pytest.mark.parametrize(
+    ('target', 'slope'),
+    [([[80, 20], [2, 8]], 1), ([[3, 1], [6, 2]], 0), ([[6, 4], [4, 6]], 1 / 3), ([[2, 8], [8, 2]], -1)],
+)
+def test_layout_fit_is_the_slope_of_one_domains_shares_on_the_others(target, slope):
+    source = torch.tensor([*LEFT_AND_RIGHT.tolist(), [0, 0]])  # the last row is padding
+    assert layout_fit(source, torch.tensor([*target, [50.0, 0]])).item() == pytest.approx(slope, abs=1e-6)
+
+
+@pytest.mark.parametrize(('share', 'power'), [(0.8, 2), (0.6125, 1), (0.5, 0), (0.2, 0)])
+def test_the_layout_prior_acts_only_on_a_target_that_is_framed_alike(share, power):
+    prior = LayoutPrior(2, strength=2)
+    prior.learn(LEFT_AND_RIGHT)
+    given = torch.tensor([[share, 1 - share], [1 - share, share]]).view(1, 2, 1, 2)
+    expected = share / (share + (1 - share) * 0.4**power)  # the scarcer class has 0.2 / 0.5 of its usual share
+    assert prior(given, torch.tensor([[[0, 1]]]))[0, 0, 0].tolist() == pytest.approx([expected, 1 - expected], abs=1e-5)
+
+
 def test_the_layout_prior_follows_a_pixel_through_a_flip():
     training = SelfTraining(2, layout=1.0)
-    training.factors[0], training.factors[1] = torch.tensor([2.0, 0.5]), torch.tensor([0.5, 2.0])
+    training.prior.learn(LEFT_AND_RIGHT)
+    training.prior.target.copy_(training.prior.source)
     unsure, cells = torch.zeros(1, 2, 1, 2), torch.tensor([[[0, 1]]])
     assert training.labels(unsure, cells).flatten().tolist() == [0, 1]
     assert training.labels(unsure, cells.flip(2)).flatten().tolist() == [1, 0]
