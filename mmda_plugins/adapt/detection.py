@@ -155,6 +155,7 @@ def model_options(network: Any, model: dict, recipe: Recipe, notes: list[str]) -
         type='CrossDomainDistillHead',
         loss_weight=recipe.weight,
         score_thr=(0.8 if softmax else 0.4) if recipe.threshold is None else recipe.threshold,
+        regress=recipe.regress,
     )
     if recipe.soft and SoftDistillHead.fits(network):
         distill['type'] = 'SoftDistillHead'

@@ -21,10 +21,12 @@ class Recipe:
     weight: float = 1.0  # of the loss on pseudo-labels
     threshold: float | None = None  # on a pseudo-label's score; None suits it to the model
     soft: bool = False  # learn the teacher's probabilities rather than its choices
+    averaging: float = 0.1  # the share of the steps that the teacher remembers
     guard: bool = True  # HealthGuard acts, rather than only reporting
     channels_last: bool = True
     # Detection
     zoom: float = 1.0  # scale jitter from 1 / zoom to zoom
+    regress: bool = True  # learn the pseudo-boxes' edges as well as their classes
     umt: bool = False  # translated sets on the disk, and the confidence branch
     # Segmentation
     class_mix: bool = False
@@ -65,6 +67,6 @@ def choose_recipe(task: str, method: str, changes: Mapping[str, Any]) -> Recipe:
     for name in ('burn_in', 'restyle', 'masking', 'threshold'):
         if not 0 <= (getattr(recipe, name) or 0) <= 1:
             raise InputError(f'--set {name} takes a share from 0 to 1.')
-    if recipe.length <= 0 or recipe.zoom < 1 or recipe.weight < 0:
-        raise InputError('--set length must be above 0, weight at least 0, and zoom at least 1.')
+    if min(recipe.length, recipe.averaging) <= 0 or recipe.zoom < 1 or recipe.weight < 0:
+        raise InputError('--set length and averaging must be above 0, weight at least 0, and zoom at least 1.')
     return recipe

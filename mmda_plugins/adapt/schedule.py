@@ -61,7 +61,7 @@ def plan_schedule(plan: Plan, request: Request, recipe: Recipe, images: int, wor
     hooks = [hook for hook in stock.get('custom_hooks') or [] if kind(hook) not in DROPPED_HOOKS]
     if dropped := [kind(hook) for hook in stock.get('custom_hooks') or [] if hook not in hooks]:
         plan.notes.append(f'Hooks that do not apply to adaptation are left out: {", ".join(dropped)}.')
-    momentum = round(min(max(1 - 10 * accumulated / steps, 0.9), 0.9996), 4)
+    momentum = round(min(max(1 - accumulated / (recipe.averaging * steps), 0.9), 0.9996), 4)
     hooks.append(dict(type='MeanTeacher', momentum=momentum, burn_in=burn_in if recipe.use_target else 0, ramp=True))
     if recipe.use_target:
         hooks.append(

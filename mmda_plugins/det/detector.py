@@ -10,10 +10,12 @@ from mmengine.utils import apply_to
 from torch import Tensor
 
 from ..data.streams import LABELLED
-from ..engine.model import Survey, TeacherStudent, named
+from ..engine.model import Survey, TeacherStudent, named, replaced
 from ..errors import InputError
 from .passes import detection_losses, is_two_stage, stream_features
 from .roi_align import use_quick_roi_align
+
+DOUBTFUL = 0.2  # the score from which a survey takes a box as evidence of its class
 
 
 def box_classes(detector: Any) -> int:
@@ -91,19 +93,29 @@ class UnbiasedMeanTeacher(TeacherStudent):
             terms = self.distill.loss(
                 self.student, self.teacher, inputs['target'], features['target'], samples['target'], lesson
             )
-            losses.update(named('target', terms, self.distill.loss_weight * self.trust * bool(count)))
+            losses.update(
+                named('target', self.distill.kept(terms), self.distill.loss_weight * self.trust * bool(count))
+            )
             losses['pseudo_boxes'] = inputs['target'].new_full((), count / len(samples['target']))
         return losses
 
     def survey(self, inputs: dict[str, Tensor], samples: dict[str, list]) -> Survey:
-        teacher, student = (
-            self.distill.read(network, inputs['teacher'], samples['teacher']).boxes
-            for network in (self.teacher, self.student)
-        )
+        sure = self.distill.selection.score_thr
+        with replaced(self.distill.selection, score_thr=min(sure, DOUBTFUL)):
+            seen = [
+                self.distill.read(network, inputs['teacher'], samples['teacher']).boxes
+                for network in (self.teacher, self.student)
+            ]
+        teacher, student = ([found[found.scores > sure] for found in images] for images in seen)
         shared = total = 0
         for one, other in zip(teacher, student, strict=True):
             same = (bbox_overlaps(one.bboxes, other.bboxes) >= 0.5) & (one.labels[:, None] == other.labels)
             shared += int(same.any(0).sum() + same.any(1).sum())
             total += len(one) + len(other)
-        labels = torch.cat([found.labels for found in teacher])
-        return Survey(labels.bincount(minlength=len(self.source_counts)), torch.tensor([shared, total]))
+        labels, scores = (torch.cat([found[key] for found in seen[0]]) for key in ('labels', 'scores'))
+        classes = len(self.source_counts)
+        return Survey(
+            labels[scores > sure].bincount(minlength=classes),
+            scores.new_zeros(classes).index_add_(0, labels, scores),
+            torch.tensor([shared, total]),
+        )

@@ -1,5 +1,6 @@
 """From the teacher's reading of one view to the student's loss on another."""
 
+import re
 from typing import Any, NamedTuple
 
 import torch
@@ -16,6 +17,8 @@ from ..errors import InputError
 from .boxes import carry, has_area
 from .confidence import ConfidenceBranchRoIHead
 from .passes import Features, detection_losses, is_two_stage, rpn_losses
+
+BOX_TERM = re.compile('loss.*_(bbox|iou|dfl|l1|xy|wh|offset|pts)')  # as mmdet's heads name them
 
 
 class Lesson(NamedTuple):
@@ -39,15 +42,18 @@ class CrossDomainDistillHead(nn.Module):
         loss_weight: λ.
         score_thr: T; boxes that score above it are kept. With a confidence branch the score is sqrt(τ·p).
         nms_iou: the overlap at which boxes of one class suppress each other.
+        regress: learn the boxes' edges too, not only their classes. The student then copies the teacher's errors.
     """
 
     keeps_features = False
 
-    def __init__(self, loss_weight: float = 0.01, score_thr: float = 0.8, nms_iou: float = 0.3) -> None:
+    def __init__(
+        self, loss_weight: float = 0.01, score_thr: float = 0.8, nms_iou: float = 0.3, regress: bool = True
+    ) -> None:
         super().__init__()
         if not 0 <= score_thr < 1:
             raise InputError(f'score_thr must be at least 0 and under 1, not {score_thr}.')
-        self.loss_weight = loss_weight
+        self.loss_weight, self.regress = loss_weight, regress
         self.selection = ConfigDict(score_thr=score_thr, nms=dict(type='nms', iou_threshold=nms_iou), max_per_img=-1)
 
     def check(self, detector: Any) -> None:
@@ -90,6 +96,10 @@ class CrossDomainDistillHead(nn.Module):
         """The student's unweighted losses on labelled `samples`."""
         return detection_losses(student, images, features, samples, masks=False)
 
+    def kept(self, terms: dict) -> dict:
+        """Those of `loss`'s terms that the student learns from."""
+        return {name: value for name, value in terms.items() if self.regress or not BOX_TERM.search(name)}
+
 
 @MODELS.register_module()
 class SoftDistillHead(CrossDomainDistillHead):
@@ -100,8 +110,10 @@ class SoftDistillHead(CrossDomainDistillHead):
 
     keeps_features = True
 
-    def __init__(self, loss_weight: float = 1.0, score_thr: float = 0.8, nms_iou: float = 0.3) -> None:
-        super().__init__(loss_weight, score_thr, nms_iou)
+    def __init__(
+        self, loss_weight: float = 1.0, score_thr: float = 0.8, nms_iou: float = 0.3, regress: bool = True
+    ) -> None:
+        super().__init__(loss_weight, score_thr, nms_iou, regress)
 
     @staticmethod
     def fits(detector: Any) -> bool:

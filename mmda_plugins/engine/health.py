@@ -1,7 +1,7 @@
 """Watching self-training without target labels, and stepping back when it goes wrong."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ class Reading:
     agreement: float
     trust: float = 1.0
     alarm: str = ''
+    evidence: list[float] = field(default_factory=list)  # summed scores by class, per image
 
     @property
     def shares(self) -> np.ndarray:
@@ -38,6 +39,7 @@ def diagnose(
     source_shares: np.ndarray,
     classes: list[str],
     vanish: float = 0.5,
+    fade: float = 0.35,
     swallow: float = 0.15,
     squeeze: float = 0.4,
     drift: float = 0.6,
@@ -57,6 +59,10 @@ def diagnose(
             f'{classes[worst]} is swallowing other classes ({start.shares[worst]:.0%} of the pseudo-labels, now '
             f'{now.shares[worst]:.0%}; {source_shares[worst]:.0%} of the source)'
         )
+    for label, (before, after) in enumerate(zip(start.evidence, now.evidence, strict=False)):
+        plain_to_see = before >= max(0.25, 0.01 * sum(start.evidence))  # more than a stray box or patch
+        if plain_to_see and after < min(fade * before, source_shares[label] * sum(now.evidence) / 2):
+            return f'{classes[label]} is fading (its scores added up to {before:.2f} an image, now {after:.2f})'
     if now.agreement < drift * start.agreement:
         return f'teacher and student are drifting apart (agreement {start.agreement:.0%}, now {now.agreement:.0%})'
     return ''
@@ -74,6 +80,8 @@ class HealthGuard(Hook):
         interval: iterations between readings. The last iteration is always read.
         images: how many target images to read.
         vanish: alarm when the pseudo-labels fall under this share of their first number.
+        fade: alarm when a class's summed scores fall under this share of their first sum, and under half of what
+            the class's share of the source would give.
         swallow: alarm when a class's share exceeds both its first share and its source share by this much.
         squeeze: for the source's commonest class, alarm instead when it leaves the others under this part of theirs.
         drift: alarm when the agreement of teacher and student falls under this share of its first value.
@@ -86,6 +94,7 @@ class HealthGuard(Hook):
         interval: int = 500,
         images: int = 16,
         vanish: float = 0.5,
+        fade: float = 0.35,
         swallow: float = 0.15,
         squeeze: float = 0.4,
         drift: float = 0.6,
@@ -93,7 +102,7 @@ class HealthGuard(Hook):
         act: bool = True,
     ) -> None:
         self.interval, self.images, self.strikes, self.act = interval, images, strikes, act
-        self.limits = dict(vanish=vanish, swallow=swallow, squeeze=squeeze, drift=drift)
+        self.limits = dict(vanish=vanish, fade=fade, swallow=swallow, squeeze=squeeze, drift=drift)
         self.readings: list[Reading] = []
         self.fallback: dict[str, torch.Tensor] = {}
 
@@ -123,9 +132,10 @@ class HealthGuard(Hook):
             surveys = [
                 model.survey(batch['inputs'], batch['data_samples']) for batch in probe_batches(runner, self.images)
             ]
-        counts = torch.stack([survey.counts for survey in surveys]).float().mean(0)
-        shared, total = torch.stack([survey.agreement for survey in surveys]).sum(0).tolist()
-        return Reading(step, counts.tolist(), shared / total if total else 1.0, model.trust)
+        counts, evidence, (shared, total) = (
+            torch.stack(parts).double().mean(0).tolist() for parts in zip(*surveys, strict=True)
+        )
+        return Reading(step, counts, shared / total if total else 1.0, model.trust, evidence=evidence)
 
     def _watch(self, runner: Any, step: int) -> None:
         model = unwrapped(runner)

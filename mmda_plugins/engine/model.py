@@ -24,6 +24,7 @@ class Survey(NamedTuple):
     """What the two networks make of some target images, with no labels."""
 
     counts: Tensor  # (K,) the teacher's pseudo-boxes or pixels by class
+    evidence: Tensor  # (K,) the sum of its scores by class, doubtful boxes and pixels included
     agreement: Tensor  # (2,) how many of the pseudo-labels the student shares, and out of how many
 
 

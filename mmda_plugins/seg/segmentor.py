@@ -175,10 +175,11 @@ class MomentumSegmentor(TeacherStudent):
 
     def survey(self, inputs: dict[str, Tensor], samples: dict[str, list]) -> Survey:
         carried = labels_of(samples['teacher'])
-        teacher, student = (
-            self._predicted(run(network, inputs['teacher'], []), carried) for network in (self.teacher, self.student)
-        )
+        passes = [run(network, inputs['teacher'], []) for network in (self.teacher, self.student)]
+        teacher, student = (self._predicted(done, carried) for done in passes)
         known = teacher != IGNORE
         return Survey(
-            class_counts(teacher, self.num_classes), torch.stack([(known & (teacher == student)).sum(), known.sum()])
+            class_counts(teacher, self.num_classes),
+            (passes[0].logits.softmax(1) * known[:, None]).sum((0, 2, 3)),
+            torch.stack([(known & (teacher == student)).sum(), known.sum()]),
         )

@@ -7,6 +7,7 @@ from mmengine.registry import MODELS
 
 from mmda_plugins.data.seeding import seeded
 from mmda_plugins.engine.configs import load_config
+from mmda_plugins.engine.probe import probe_batches
 from mmda_plugins.errors import InputError
 from support.tiny import DETECTOR, det_config, first_batch, logged, mmda, runner_for, train
 
@@ -84,6 +85,27 @@ def test_soft_distillation_has_no_gradient_on_classes_when_the_networks_agree():
     assert torch.autograd.grad(losses_of(model, batch)['target.loss_cls'], bias)[0].abs().max() < 1e-5
     model.teacher.roi_head.bbox_head.fc_cls.bias[0] += 2
     assert torch.autograd.grad(losses_of(model, batch)['target.loss_cls'], bias)[0][0] < -0.3
+
+
+@pytest.mark.parametrize('head', ['CrossDomainDistillHead', 'SoftDistillHead'])
+def test_without_regression_the_target_teaches_classes_alone(head):
+    runner = runner_for(det_config(options={'model.distill': dict(type=head, score_thr=0.1, regress=False)}))
+    terms = {name for name in losses_of(runner.model, first_batch(runner)) if 'loss' in name}
+    assert {name for name in terms if name.startswith('target.')} == {'target.loss_rpn_cls', 'target.loss_cls'}
+    assert 'source.loss_bbox' in terms
+
+
+def test_a_survey_counts_sure_boxes_and_adds_up_doubtful_ones_too():
+    runner = runner_for(det_config(options={'model.distill.score_thr': 0.8}))
+    model, batch = runner.model.eval(), next(probe_batches(runner, 1))
+    classifier = model.teacher.roi_head.bbox_head.fc_cls
+    classifier.weight.zero_()
+    classifier.bias.copy_(torch.tensor([0.5, 0.1, 0.1, 0.3]).log())
+    doubted = model.survey(batch['inputs'], batch['data_samples'])
+    assert doubted.counts.tolist() == [0, 0, 0]
+    model.distill.selection.score_thr = 0.4
+    boxes = model.survey(batch['inputs'], batch['data_samples']).counts[0].item()
+    assert boxes > 0 and doubted.evidence.tolist() == pytest.approx([0.5 * boxes, 0, 0], abs=1e-3)
 
 
 @pytest.mark.parametrize('detach', [False, True])

@@ -29,6 +29,22 @@ def test_diagnosis(counts, agreement, expected):
     assert expected in found and bool(found) == bool(expected)
 
 
+@pytest.mark.parametrize(
+    ('before', 'after', 'fades'),
+    [
+        ([3, 6, 0.4], [3, 6, 0.1], True),
+        ([3, 6, 0.4], [3, 6, 0.2], False),  # a dip
+        ([3, 6, 3], [3, 6, 0.9], False),  # false positives went, and it still has its share of the source
+        ([3, 6, 0.2], [3, 6, 0], False),  # a stray box
+        ([300, 600, 5], [300, 600, 0], False),  # a stray patch
+        ([], [3, 6, 0], False),  # a resumed run whose first reading has no evidence
+    ],
+)
+def test_a_class_that_never_reached_the_threshold_is_seen_to_fade(before, after, fades):
+    start, now = (Reading(0, [3, 6, 0], 0.9, evidence=evidence) for evidence in (before, after))
+    assert diagnose(start, now, SOURCE, ['a', 'b', 'c'])[:11] == ('c is fading' if fades else '')
+
+
 def test_a_collapse_is_undone_and_the_second_ends_self_training():
     class Collapse(Hook):
         priority = 'HIGH'
