@@ -10,7 +10,8 @@ from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
 # mmengine needs OpenCV, which from 4.12 would bring numpy 2 with it. Later openmim downgrades setuptools and rich.
-TOOLBOX = ['mmengine>=0.10.4,<1', 'opencv-python<4.12', 'openmim<0.3.8']
+# Both need pkg_resources, while the onedl forks, which take no extra, need a newer setuptools.
+TOOLBOX = ['mmengine>=0.10.4,<1', 'opencv-python<4.12', 'openmim<0.3.8', 'setuptools<80']
 
 setup(
     name='mmda-plugins',
@@ -24,7 +25,7 @@ setup(
     package_dir={'mmda_plugins.configs': 'configs'},
     package_data={'mmda_plugins.configs': ['**/*.py', '**/*.md'], 'mmda_plugins.adapt': ['*.html']},
     entry_points={'console_scripts': ['mmda = mmda_plugins.cli:main']},
-    install_requires=['huggingface_hub', 'jinja2', 'packaging', 'pillow>=9.1', 'rich', 'safetensors', 'setuptools<80'],
+    install_requires=['huggingface_hub', 'jinja2', 'packaging', 'pillow>=9.1', 'rich', 'safetensors'],
     extras_require={
         'det': [*TOOLBOX, 'mmdet>=3.3,<3.4', 'scipy'],
         'seg': [*TOOLBOX, 'mmsegmentation>=1.2.2,<1.3', 'ftfy', 'regex'],

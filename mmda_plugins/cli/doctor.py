@@ -9,8 +9,7 @@ import sys
 PROBE = """
 import importlib, json, warnings
 warnings.simplefilter('ignore')
-for name in ['numpy', 'torch', 'pkg_resources', 'mmengine', 'mmcv', 'mmcv._ext', 'mmdet.models', 'mmseg.models',
-             'mmagic.models']:
+for name in ['numpy', 'torch', 'mim', 'mmengine', 'mmcv', 'mmcv._ext', 'mmdet.models', 'mmseg.models', 'mmagic.models']:
     print('\\nmmda', json.dumps([name, dict(error='importing it crashes Python')]), flush=True)
     try:
         module = importlib.import_module(name)
@@ -90,7 +89,7 @@ def problems(found: dict[str, dict]) -> list[tuple[str, str]]:
                 wrong.append((f'{name.split(".")[0]} cannot be imported ({found.get(name, crashed)["error"]})', fix))
         if not wrong and not {'mmdet.models', 'mmseg.models'} & set(works):
             wrong.append(('neither mmdet nor mmseg is installed', ' or '.join(list(TOOLBOXES.values())[:2])))
-    if 'error' in found.get('pkg_resources', {}):
+    if 'pkg_resources' in found.get('mim', {}).get('error', ''):  # the forks' mim does without it
         wrong.append(('pkg_resources is missing, which mim needs', 'pip install "setuptools<80"'))
     return wrong
 
@@ -100,7 +99,7 @@ def examine() -> int:
     print(f'Python {sys.version.split()[0]} at {sys.executable}; importing each package ...', flush=True)
     found = probe()
     for name, state in found.items():
-        if name not in ('pkg_resources', 'mmcv._ext'):
+        if name not in ('mim', 'mmcv._ext'):
             shown = state.get('version') or ('not installed' if state.get('missing') else 'broken')
             print(f'  {name.split(".")[0]:9} {shown}{" with a GPU" if state.get("gpu") else ""}')
     if (0,) < _release(found.get('torch', {})) < (2, 6):

@@ -9,7 +9,7 @@ from support.tiny import ROOT
 MISSING, BROKEN = dict(error='ModuleNotFoundError', missing=True), dict(error='AssertionError', missing=False)
 HEALTHY = {
     'torch': dict(version='2.11.0', gpu=False),
-    'pkg_resources': {},
+    'mim': dict(version='0.3.7'),
     'mmengine': dict(version='0.10.7'),
     'mmcv': dict(version='2.1.0'),
     'mmcv._ext': dict(cuda=False),
@@ -28,7 +28,7 @@ HEALTHY = {
         ({'mmcv._ext': BROKEN, 'torch': dict(version='2.14.0', gpu=False)}, 'torch has changed', 'torch==2.11.0'),
         ({'torch': dict(version='2.11.0', gpu=True)}, 'no CUDA ops', 'FORCE_CUDA=1'),
         ({'mmseg.models': BROKEN}, 'mmseg cannot be imported', 'ftfy'),
-        ({'pkg_resources': MISSING}, 'mim', 'setuptools<80'),
+        ({'mim': dict(error="No module named 'pkg_resources'", missing=False)}, 'mim', 'setuptools<80'),
     ],
 )
 def test_each_problem_is_named_once_with_its_fix(changes, problem, fix):
