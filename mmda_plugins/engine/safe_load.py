@@ -1,8 +1,11 @@
 """Opening mmengine's checkpoints with torch's `weights_only` left on."""
 
 import ast
+import contextlib
 import importlib
+import os
 import pickle
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +25,28 @@ def _history_statistic(owner: object, name: str) -> Any:
     return getattr(HistoryBuffer, name)
 
 
+def _load_local(path: str, map_location: Any = None) -> Any:
+    """As stock mmengine's loader. That of the onedl fork tries a refused file again, with the check off."""
+    return torch.load(os.path.expanduser(path), map_location=map_location)
+
+
+@contextlib.contextmanager
+def _downloads_checked_too() -> Iterator[None]:
+    """torch.hub turns `weights_only` off. Either of torch's two switches, if the user has set it, is left to decide."""
+    switch = 'TORCH_FORCE_WEIGHTS_ONLY_LOAD'
+    unset = not {switch, 'TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD'} & set(os.environ)
+    with contextlib.ExitStack() as stack:
+        if unset and torch.__version__ >= '2.6':
+            os.environ[switch] = '1'
+            stack.callback(os.environ.pop, switch)
+        yield
+
+
 def allow_mmengine_checkpoints() -> None:
     """Allow-list the harmless types that mmengine saves. Before torch 2.6 nothing is checked, so nothing is needed."""
     if torch.__version__ < '2.6':
         return
+    CheckpointLoader.register_scheme('', _load_local, force=True)
     arrays = importlib.import_module('numpy._core.multiarray' if np.__version__ >= '2' else 'numpy.core.multiarray')
     torch.serialization.add_safe_globals(
         [
@@ -48,7 +69,8 @@ def allow_mmengine_checkpoints() -> None:
 def load_checkpoint(path: str | Path) -> dict:
     """A checkpoint's contents, always with a 'state_dict' and a 'meta'."""
     try:
-        checkpoint = CheckpointLoader.load_checkpoint(str(path), map_location='cpu', logger='silent')
+        with _downloads_checked_too():
+            checkpoint = CheckpointLoader.load_checkpoint(str(path), map_location='cpu', logger='silent')
     except pickle.UnpicklingError as error:
         detail = next((line.strip() for line in str(error).splitlines() if 'Unsupported' in line), str(error)[:200])
         raise InputError(

@@ -49,7 +49,7 @@ def test_fourier_swaps_slow_waves_and_keeps_fast_ones():
 
 @pytest.mark.parametrize('style', [match_colour, match_histogram, match_fourier])
 def test_a_blank_image_takes_the_references_colour(style):
-    assert style(np.zeros((9, 9, 3), np.uint8), REFERENCE)[4, 4] == pytest.approx((140, 100, 80), abs=3)
+    assert style(np.zeros((9, 9, 3), np.uint8), REFERENCE)[4, 4].tolist() == pytest.approx((140, 100, 80), abs=3)
 
 
 def test_masking_hides_whole_blocks():
