@@ -3,7 +3,7 @@
     python tools/benchmark_pairs.py DATA [--out work_dirs/pairs] [--jobs 2] [--amp] [--pairs ...] [--rows ...]
 
 Each run gets one thread. Finished runs are kept and unfinished ones resumed, so it can be stopped and started again.
-A row such as `default+restyle=0` is an ablation: the default with that `--set`.
+A row such as `default+masking=0` is an ablation: the default with that `--set`.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 _base_ = './source-only_faster-rcnn_r50_fpn_cityscapes2foggy.py'
 
 model = dict(_delete_=True, type='UnbiasedMeanTeacher', detector=_base_.model, distill=dict(type='SoftDistillHead'))
-custom_hooks = [dict(type='MeanTeacher', momentum=0.9996, burn_in=30000, ramp=True),
+custom_hooks = [dict(type='MeanTeacher', momentum=0.9995, burn_in=30000, ramp=True),
                 dict(type='HealthGuard', interval=3750)]
 
 foggy = 'data/cityscapes/leftImg8bit_foggy/train'
@@ -12,8 +12,7 @@ views = dict(type='DetViews', shared=[_base_.resize, _base_.flip],
 train_dataloader = dict(dataset=dict(
     _delete_=True, type='DomainStreams',
     source=dict(_base_.train_dataloader.dataset, pipeline=[
-        _base_.load, dict(type='RandomRestyle', like=foggy), _base_.annotations, _base_.resize, _base_.flip, *strong,
-        _base_.pack]),
+        _base_.load, _base_.annotations, _base_.resize, _base_.flip, *strong, _base_.pack]),
     target=dict(type='ImageFolder', root=foggy, pipeline=[_base_.load, views])))
 
 train_cfg = dict(max_iters=60000)

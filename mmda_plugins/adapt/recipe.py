@@ -16,12 +16,12 @@ class Recipe:
     burn_in: float = 0.5  # the share of the steps that learn from labelled images alone
     use_target: bool = True
     colour: bool = True  # strong colour changes on the source and on the student's view
-    restyle: float = 0.5  # how often a source image is given a target image's look
+    restyle: float = 0.0  # how often a source image is given a target image's look
     masking: float = 0.0  # the share of the student's view that is hidden
     weight: float = 1.0  # of the loss on pseudo-labels
     threshold: float | None = None  # on a pseudo-label's score; None suits it to the model
     soft: bool = False  # learn the teacher's probabilities rather than its choices
-    averaging: float = 0.1  # the share of the steps that the teacher remembers
+    averaging: float = 0.0333  # the share of the steps that the teacher remembers
     guard: bool = True  # HealthGuard acts, rather than only reporting
     channels_last: bool = True
     # Detection
@@ -39,11 +39,11 @@ class Recipe:
 
 DEFAULTS = dict(
     det=Recipe(zoom=1.4, soft=True, masking=0.3),
-    seg=Recipe(restyle=0.0, soft=True, class_mix=True, layout=3.0, dice=1.0, rare_classes=True),
+    seg=Recipe(threshold=0.85, soft=True, class_mix=True, layout=3.0, dice=1.0, rare_classes=True),
 )
 PAPERS = dict(
-    umt=('det', Recipe(length=2.0, umt=True, colour=False, restyle=0.0, guard=False)),
-    transda=('seg', Recipe(adversarial=True, rare_classes=True, restyle=0.0, guard=False)),
+    umt=('det', Recipe(length=2.0, umt=True, colour=False, averaging=0.1, guard=False)),
+    transda=('seg', Recipe(adversarial=True, rare_classes=True, averaging=0.1, guard=False)),
 )
 METHODS = ('default', 'source', *PAPERS)
 
@@ -54,7 +54,7 @@ def choose_recipe(task: str, method: str, changes: Mapping[str, Any]) -> Recipe:
         if suits != task:
             raise InputError(f'--method {method} is for mm{suits} configs, and this is an mm{task} config.')
     elif method == 'source':  # the fair baseline: the default, less everything that looks at a target image
-        recipe = dataclasses.replace(DEFAULTS[task], use_target=False, restyle=0.0)
+        recipe = dataclasses.replace(DEFAULTS[task], use_target=False)
     else:
         recipe = DEFAULTS[task]
     fields = dataclasses.asdict(recipe)

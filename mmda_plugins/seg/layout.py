@@ -15,6 +15,7 @@ from ..data.walk import leaves
 GRID = 15  # cells a side; their numbers fit in a label map, under 255
 MASKS = 200  # read of each source data set, at most
 MEMORY = 0.99  # of the running count of the target's classes, a step
+SURE = 0.9  # the probability above which the prior has no say
 
 
 def cell_map(height: int, width: int) -> np.ndarray:
@@ -65,7 +66,7 @@ class LayoutPrior(nn.Module):
     """Multiplies class probabilities by `layout_factors` ** `strength`, if the target is framed as the source is.
 
     That is judged from the recent probabilities as they were given: the prior is off up to a `layout_fit` of 0.25,
-    and whole from 0.5.
+    and whole from 0.5. A pixel that the teacher is sure of is left alone, so an object in an unusual place survives.
     """
 
     source: Tensor
@@ -92,4 +93,5 @@ class LayoutPrior(nn.Module):
         cells = cells.long()
         self.target.mul_(MEMORY).index_add_(0, cells.flatten(), probabilities.permute(0, 2, 3, 1).flatten(0, 2))
         factors = self.factors ** (self.strength * (4 * self.fit() - 1).clamp(0, 1))
-        return F.normalize(probabilities * factors[cells].permute(0, 3, 1, 2), p=1)
+        weighed = F.normalize(probabilities * factors[cells].permute(0, 3, 1, 2), p=1)
+        return torch.where(probabilities.amax(1, keepdim=True) > SURE, probabilities, weighed)

@@ -108,6 +108,15 @@ def test_the_layout_prior_acts_only_on_a_target_that_is_framed_alike(share, powe
     assert prior(given, torch.tensor([[[0, 1]]]))[0, 0, 0].tolist() == pytest.approx([expected, 1 - expected], abs=1e-5)
 
 
+def test_the_layout_prior_leaves_a_sure_pixel_alone():
+    prior = LayoutPrior(2, strength=3)
+    prior.learn(LEFT_AND_RIGHT)
+    prior.target.copy_(1000 * prior.source)
+    out_of_place = torch.tensor([[0.05, 0.15], [0.95, 0.85]]).view(1, 2, 1, 2)
+    weighed = prior(out_of_place, torch.zeros(1, 1, 2))[0, 1, 0]
+    assert weighed.tolist() == pytest.approx([0.95, 0.85 * 0.064 / (0.85 * 0.064 + 0.15)])
+
+
 def test_the_layout_prior_follows_a_pixel_through_a_flip():
     training = SelfTraining(2, layout=1.0)
     training.prior.learn(LEFT_AND_RIGHT)
