@@ -15,6 +15,7 @@ from ..data.walk import leaves
 GRID = 15  # cells a side; their numbers fit in a label map, under 255
 MASKS = 200  # read of each source data set, at most
 MEMORY = 0.99  # of the running count of the target's classes, a step
+FIRST_BATCHES = 20
 SURE = 0.9  # the probability above which the prior has no say
 
 
@@ -63,15 +64,19 @@ def source_layout(dataset: Any, classes: int) -> np.ndarray:
 
 
 class LayoutPrior(nn.Module):
-    """Multiplies class probabilities by `layout_factors` ** `strength`, if the target is framed as the source is.
+    """Multiplies class probabilities by `layout_factors` ** `strength`, where that can be expected to help.
 
-    That is judged from the recent probabilities as they were given: the prior is off up to a `layout_fit` of 0.25,
-    and whole from 0.5. A pixel that the teacher is sure of is left alone, so an object in an unusual place survives.
+    That is judged by the `layout_fit` of the recent probabilities, as they were given. From 0.5 down to 0.25 the prior
+    fades out: the target is framed differently. It also fades out if the fit of the first batches is from 0.7 to 0.8:
+    the teacher puts the classes in their usual places already, and what it finds elsewhere is likely to be there.
+    For the same reason, a pixel that it is sure of is left alone.
     """
 
     source: Tensor
     factors: Tensor
     target: Tensor
+    batches: Tensor
+    first_fit: Tensor
 
     def __init__(self, classes: int, strength: float) -> None:
         super().__init__()
@@ -80,6 +85,8 @@ class LayoutPrior(nn.Module):
         self.register_buffer('source', torch.zeros(IGNORE + 1, classes), persistent=False)
         self.register_buffer('factors', torch.ones(IGNORE + 1, classes), persistent=False)
         self.register_buffer('target', torch.zeros(IGNORE + 1, classes))
+        self.register_buffer('batches', torch.tensor(0))
+        self.register_buffer('first_fit', torch.tensor(0.0))
 
     def learn(self, counts: np.ndarray) -> None:
         self.source[: len(counts)] = torch.from_numpy(counts)
@@ -92,6 +99,9 @@ class LayoutPrior(nn.Module):
         """(N, K, h, w) probabilities, with the (N, h, w) cell that each comes from."""
         cells = cells.long()
         self.target.mul_(MEMORY).index_add_(0, cells.flatten(), probabilities.permute(0, 2, 3, 1).flatten(0, 2))
-        factors = self.factors ** (self.strength * (4 * self.fit() - 1).clamp(0, 1))
+        fit = self.fit()
+        self.first_fit.copy_(torch.where(self.batches.add_(1) <= FIRST_BATCHES, fit, self.first_fit))
+        framed_alike, misplaced = (4 * fit - 1).clamp(0, 1), (8 - 10 * self.first_fit).clamp(0, 1)
+        factors = self.factors ** (self.strength * framed_alike * misplaced)
         weighed = F.normalize(probabilities * factors[cells].permute(0, 3, 1, 2), p=1)
         return torch.where(probabilities.amax(1, keepdim=True) > SURE, probabilities, weighed)

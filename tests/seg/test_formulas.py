@@ -99,8 +99,9 @@ def test_layout_fit_is_the_slope_of_one_domains_shares_on_the_others(target, slo
     assert layout_fit(source, torch.tensor([*target, [50.0, 0]])).item() == pytest.approx(slope, abs=1e-6)
 
 
-@pytest.mark.parametrize(('share', 'power'), [(0.8, 2), (0.6125, 1), (0.5, 0), (0.2, 0)])
-def test_the_layout_prior_acts_only_on_a_target_that_is_framed_alike(share, power):
+@pytest.mark.parametrize(('share', 'power'), [(0.8, 0), (0.725, 1), (0.68, 2), (0.6125, 1), (0.5, 0), (0.2, 0)])
+def test_the_layout_prior_acts_only_on_a_target_that_is_framed_alike_and_misread(share, power):
+    """The fit is (share - 0.5) / 0.3."""
     prior = LayoutPrior(2, strength=2)
     prior.learn(LEFT_AND_RIGHT)
     given = torch.tensor([[share, 1 - share], [1 - share, share]]).view(1, 2, 1, 2)
@@ -108,10 +109,18 @@ def test_the_layout_prior_acts_only_on_a_target_that_is_framed_alike(share, powe
     assert prior(given, torch.tensor([[[0, 1]]]))[0, 0, 0].tolist() == pytest.approx([expected, 1 - expected], abs=1e-5)
 
 
+def test_the_layout_prior_stays_on_as_it_mends_the_fit():
+    prior, cells = LayoutPrior(2, strength=1), torch.tensor([[[0, 1]]])
+    prior.learn(LEFT_AND_RIGHT)
+    for share in [0.68] * 20 + [0.8] * 200:
+        weighed = prior(torch.tensor([[share, 1 - share], [1 - share, share]]).view(1, 2, 1, 2), cells)
+    assert prior.fit() > 0.9 and weighed[0, 0, 0, 0].item() == pytest.approx(0.8 / (0.8 + 0.2 * 0.4))
+
+
 def test_the_layout_prior_leaves_a_sure_pixel_alone():
     prior = LayoutPrior(2, strength=3)
     prior.learn(LEFT_AND_RIGHT)
-    prior.target.copy_(1000 * prior.source)
+    prior.target[:2] = torch.tensor([[6800.0, 3200], [3200, 6800]])
     out_of_place = torch.tensor([[0.05, 0.15], [0.95, 0.85]]).view(1, 2, 1, 2)
     weighed = prior(out_of_place, torch.zeros(1, 1, 2))[0, 1, 0]
     assert weighed.tolist() == pytest.approx([0.95, 0.85 * 0.064 / (0.85 * 0.064 + 0.15)])
@@ -120,7 +129,7 @@ def test_the_layout_prior_leaves_a_sure_pixel_alone():
 def test_the_layout_prior_follows_a_pixel_through_a_flip():
     training = SelfTraining(2, layout=1.0)
     training.prior.learn(LEFT_AND_RIGHT)
-    training.prior.target.copy_(training.prior.source)
+    training.prior.target[:2] = torch.tensor([[68.0, 32], [32, 68]])
     unsure, cells = torch.zeros(1, 2, 1, 2), torch.tensor([[[0, 1]]])
     assert training.labels(unsure, cells).flatten().tolist() == [0, 1]
     assert training.labels(unsure, cells.flip(2)).flatten().tolist() == [1, 0]
