@@ -107,7 +107,7 @@ class CycleGANTranslator:
             self.generator = MODELS.build(model.generator)
         self.generator.load_state_dict(weights)
         self.device, self.short_side = device or get_device(), model.get('short_side')
-        self.generator = for_inference(self.generator).to(self.device)
+        self.generator = for_inference(self.generator, self.device)
 
     @torch.no_grad()
     def __call__(self, image: np.ndarray, name: str) -> np.ndarray:

@@ -1,0 +1,22 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from mmda_plugins.translate.inference import for_inference
+
+
+@pytest.mark.parametrize('height', [3, 6, 9, 12])
+@pytest.mark.parametrize(
+    'layer', [lambda: nn.Conv2d(256, 8, 3), lambda: nn.Conv2d(256, 3, 3), lambda: nn.InstanceNorm2d(256)]
+)
+def test_each_rearranged_layer_gives_the_stock_values(layer, height):
+    torch.manual_seed(0)
+    stock, images = nn.Sequential(layer()), torch.randn(2, 256, height, 7)
+    quick = for_inference(copy.deepcopy(stock), 'cpu')
+    assert type(quick[0]) is not type(stock[0])
+    with torch.no_grad():
+        torch.testing.assert_close(
+            quick(images.contiguous(memory_format=torch.channels_last)), stock(images), atol=1e-4, rtol=0
+        )
