@@ -39,7 +39,7 @@ def diagnose(
     source_shares: np.ndarray,
     classes: list[str],
     vanish: float = 0.5,
-    fade: float = 0.35,
+    fade: float = 0.5,
     swallow: float = 0.15,
     squeeze: float = 0.4,
     drift: float = 0.6,
@@ -60,7 +60,7 @@ def diagnose(
             f'{now.shares[worst]:.0%}; {source_shares[worst]:.0%} of the source)'
         )
     for label, (before, after) in enumerate(zip(start.evidence, now.evidence, strict=False)):
-        plain_to_see = before >= max(0.25, 0.01 * sum(start.evidence))  # more than a stray box or patch
+        plain_to_see = before >= max(0.2, 0.01 * sum(start.evidence))  # more than a stray box or patch
         if plain_to_see and after < min(fade * before, source_shares[label] * sum(now.evidence) / 2):
             return f'{classes[label]} is fading (its scores added up to {before:.2f} an image, now {after:.2f})'
     if now.agreement < drift * start.agreement:
@@ -94,7 +94,7 @@ class HealthGuard(Hook):
         interval: int = 500,
         images: int = 16,
         vanish: float = 0.5,
-        fade: float = 0.35,
+        fade: float = 0.5,
         swallow: float = 0.15,
         squeeze: float = 0.4,
         drift: float = 0.6,

@@ -33,9 +33,9 @@ def test_diagnosis(counts, agreement, expected):
     ('before', 'after', 'fades'),
     [
         ([3, 6, 0.4], [3, 6, 0.1], True),
-        ([3, 6, 0.4], [3, 6, 0.2], False),  # a dip
+        ([3, 6, 0.4], [3, 6, 0.25], False),  # a dip
         ([3, 6, 3], [3, 6, 0.9], False),  # false positives went, and it still has its share of the source
-        ([3, 6, 0.2], [3, 6, 0], False),  # a stray box
+        ([3, 6, 0.1], [3, 6, 0], False),  # a stray box
         ([300, 600, 5], [300, 600, 0], False),  # a stray patch
         ([], [3, 6, 0], False),  # a resumed run whose first reading has no evidence
     ],
