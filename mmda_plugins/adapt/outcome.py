@@ -29,6 +29,7 @@ class Outcome:
     scores: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)  # [set][before or after][class]
     names: list[str] = field(default_factory=list)  # of the pictured images
     pictures: dict[str, list[np.ndarray]] = field(default_factory=dict)
+    trust: float = 1.0  # what the health guard left of the pseudo-labels' weight
 
     def summary(self) -> list[str]:
         lines = []
@@ -40,15 +41,20 @@ class Outcome:
                 verdict = 'a gain' if after > before else 'A LOSS' if after < before else 'no change'
                 line += f', from {before:.1f} for {self.before}: {verdict} ({after - before:+.1f})'
             lines.append(f'{line}.')
+        if self.trust < 1:
+            rest = f'pseudo-labels at {self.trust:.0%} of their weight' if self.trust else 'labelled images alone'
+            lines.append(f'After a health alarm, the run went back to the end of the burn-in, and on with {rest}.')
         return lines
 
 
 def assess(plan: Plan, request: Request, checkpoint: dict, folder: Path) -> Outcome:
     """Score and picture both models, and save scores.json and before_after.jpg."""
     outcome, models = Outcome(), {}
+    if (health := checkpoint.get('health')) and health['readings']:
+        outcome.trust = health['readings'][-1]['trust']
     if request.checkpoint:
         outcome.before, models['before'] = 'your checkpoint', stock_weights(load_checkpoint(request.checkpoint))
-    elif (health := checkpoint.get('health')) and health['fallback']:
+    elif health and health['fallback']:
         outcome.before, models['before'] = 'the model at the end of the burn-in', health['fallback']
     models['after'] = load_checkpoint(folder / 'adapted.pth')['state_dict']
     pipeline = inference_pipeline(Config(plan.stock))

@@ -1,17 +1,22 @@
 """From a stock config to an adaptation config."""
 
 import copy
+import dataclasses
 import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.config import Config, ConfigDict
 from mmengine.registry import MODELS, TRANSFORMS, init_default_scope
 
 from ..data.checks import check_dataset
 from ..data.folder import ImageFolder
-from ..data.walk import build_dataset
+from ..data.images import read_image
+from ..data.pictures import fit, spread
+from ..data.styles import look
+from ..data.walk import build_dataset, records
 from ..engine.configs import Code, load_config
 from ..engine.inference import inference_pipeline
 from ..engine.safe_load import load_checkpoint
@@ -30,6 +35,8 @@ from .stock import (
     without_pretraining,
 )
 
+WIDE_GAP = 28  # between two domains' looks. Up to about 24, colour jitter was found to bridge it alone.
+
 
 def _assignments(path: str, new: Any, old: Any) -> list[tuple[str, Any]]:
     """The entries of `new` that differ from `old`, each by its dotted path."""
@@ -38,8 +45,8 @@ def _assignments(path: str, new: Any, old: Any) -> list[tuple[str, Any]]:
     return [] if new == old else [(path, new)]
 
 
-def _source(plan: Plan) -> tuple[dict, int]:
-    """The source data set's config, and its length."""
+def _source(plan: Plan) -> tuple[dict, Any]:
+    """The source data set's config, and the data set."""
     if not plan.stock.get('train_dataloader') or not plan.stock.get('optim_wrapper'):
         raise InputError(
             'The config has no train_dataloader or optim_wrapper. Adaptation goes on training on the '
@@ -57,7 +64,17 @@ def _source(plan: Plan) -> tuple[dict, int]:
             f"Adaptation needs the config's labelled source data (relative paths start at {os.getcwd()}; "
             f'--cfg-options can point elsewhere).\n{error}'
         ) from error
-    return source, len(built)
+    return source, built
+
+
+def _restyling(plan: Plan, source: Any, target: Any) -> float:
+    """How often to give a source image the target's colours: never, unless they are far from its own."""
+    samples = (spread([record['img_path'] for record in records(domain)], 48) for domain in (source, target))
+    own, other = (look(fit(read_image(path), 512) for path in paths) for paths in samples)
+    if (gap := np.linalg.norm(own - other)) < WIDE_GAP:
+        return 0.0
+    plan.notes.append(f"The target's colours are far from the source's ({gap:.0f}), so source images are restyled.")
+    return 0.5
 
 
 def _scoring(plan: Plan, request: Request, source: dict, test: list[dict]) -> None:
@@ -133,12 +150,14 @@ def make_plan(request: Request, work_dir: Path, world_size: int = 1) -> Plan:
     imports = [*custom_imports(stock), f'mmda_plugins.{plan.task.NAME}']
     plan.entries['custom_imports'] = dict(imports=list(dict.fromkeys(imports)))
     _model(plan, request, recipe, network)
-    check_dataset(ImageFolder(request.target), 'target')
-    source, images = _source(plan)
+    check_dataset(target := ImageFolder(request.target), 'target')
+    source, built = _source(plan)
+    if recipe.restyle is None:
+        recipe = dataclasses.replace(recipe, restyle=_restyling(plan, built, target) if recipe.use_target else 0.0)
     if len(plan.classes) > outputs:
         raise InputError(f'The source has {len(plan.classes)} classes, and the model has outputs for {outputs}.')
     test = plain(Config(dict(steps=inference_pipeline(Config(stock)))))['steps']
     plan.entries['train_dataloader'] = dict(dataset=_streams(plan, request, recipe, source, test, work_dir))
     _scoring(plan, request, source, test)
-    plan_schedule(plan, request, recipe, images, world_size)
+    plan_schedule(plan, request, recipe, len(built), world_size)
     return plan

@@ -1,4 +1,4 @@
-"""The methods of `mmda adapt`, as settings of the same parts. Nothing here depends on the data."""
+"""The methods of `mmda adapt`, as settings of the same parts."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -16,7 +16,8 @@ class Recipe:
     burn_in: float = 0.5  # the share of the steps that learn from labelled images alone
     use_target: bool = True
     colour: bool = True  # strong colour changes on the source and on the student's view
-    restyle: float = 0.0  # how often a source image is given a target image's look
+    rare_classes: bool = False
+    restyle: float | None = None  # how often a source image is given a target image's look; None goes by the gap
     masking: float = 0.0  # the share of the student's view that is hidden
     weight: float = 1.0  # of the loss on pseudo-labels
     threshold: float | None = None  # on a pseudo-label's score; None suits it to the model
@@ -32,7 +33,6 @@ class Recipe:
     class_mix: bool = False
     layout: float = 0.0
     dice: float = 0.0
-    rare_classes: bool = False
     teacher_stats: str = 'student'
     adversarial: bool = False
 
@@ -42,9 +42,10 @@ DEFAULTS = dict(
     seg=Recipe(threshold=0.85, soft=True, class_mix=True, layout=3.0, dice=1.0, rare_classes=True),
 )
 PAPERS = dict(
-    umt=('det', Recipe(length=2.0, umt=True, colour=False, averaging=0.1, guard=False)),
-    transda=('seg', Recipe(adversarial=True, rare_classes=True, averaging=0.1, guard=False)),
+    umt=('det', Recipe(length=2.0, umt=True, colour=False, restyle=0.0, averaging=0.1, guard=False)),
+    transda=('seg', Recipe(adversarial=True, rare_classes=True, restyle=0.0, averaging=0.1, guard=False)),
 )
+ONLY_FOR = dict(det=('zoom', 'regress', 'umt'), seg=('class_mix', 'layout', 'dice', 'teacher_stats', 'adversarial'))
 METHODS = ('default', 'source', *PAPERS)
 
 
@@ -54,19 +55,23 @@ def choose_recipe(task: str, method: str, changes: Mapping[str, Any]) -> Recipe:
         if suits != task:
             raise InputError(f'--method {method} is for mm{suits} configs, and this is an mm{task} config.')
     elif method == 'source':  # the fair baseline: the default, less everything that looks at a target image
-        recipe = dataclasses.replace(DEFAULTS[task], use_target=False)
+        recipe = dataclasses.replace(DEFAULTS[task], use_target=False, restyle=0.0)
     else:
         recipe = DEFAULTS[task]
     fields = dataclasses.asdict(recipe)
     for name, value in changes.items():
         if name not in fields:
             raise InputError(f'--set {name} is not known. The settings are: {", ".join(fields)}.')
+        if any(name in names for other, names in ONLY_FOR.items() if other != task):
+            raise InputError(f'--set {name} does not apply to an mm{task} config.')
         if isinstance(value, str) != isinstance(fields[name], str):
             raise InputError(f'--set {name} takes a value like {fields[name]!r}, not {value!r}.')
     recipe = dataclasses.replace(recipe, **changes)
     for name in ('burn_in', 'restyle', 'masking', 'threshold'):
         if not 0 <= (getattr(recipe, name) or 0) <= 1:
             raise InputError(f'--set {name} takes a share from 0 to 1.')
-    if min(recipe.length, recipe.averaging) <= 0 or recipe.zoom < 1 or recipe.weight < 0:
-        raise InputError('--set length and averaging must be above 0, weight at least 0, and zoom at least 1.')
+    if min(recipe.length, recipe.averaging) <= 0 or recipe.zoom < 1:
+        raise InputError('--set length and averaging must be above 0, and zoom at least 1.')
+    if min(recipe.weight, recipe.layout, recipe.dice) < 0:
+        raise InputError('--set weight, layout and dice cannot be negative.')
     return recipe

@@ -1,6 +1,6 @@
 """Translation without training: give an 8-bit BGR image the look of a reference image."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import cv2
 import numpy as np
@@ -38,6 +38,11 @@ def match_fourier(image: np.ndarray, reference: np.ndarray, half_width: float = 
     low = np.ix_(np.arange(-cycles, cycles + 1), np.arange(cycles + 1))
     spectrum[low] = np.abs(other[low]) * np.exp(1j * np.angle(spectrum[low]))
     return np.fft.irfft2(spectrum, (height, width), axes=(0, 1)).round().clip(0, 255).astype(np.uint8)
+
+
+def look(images: Iterable[np.ndarray]) -> np.ndarray:
+    """A domain's colours: each image's three means and three deviations in CIELAB units, averaged over the images."""
+    return np.mean([cv2.meanStdDev(cv2.cvtColor(np.float32(x) / 255, cv2.COLOR_BGR2Lab)) for x in images], 0).ravel()
 
 
 STYLES = dict(colour=match_colour, histogram=match_histogram, fourier=match_fourier)

@@ -25,7 +25,7 @@ def _history_statistic(owner: object, name: str) -> Any:
     return getattr(HistoryBuffer, name)
 
 
-def _load_local(path: str, map_location: Any = None) -> Any:
+def load_from_local(path: str, map_location: Any = None) -> Any:
     """As stock mmengine's loader. That of the onedl fork tries a refused file again, with the check off."""
     return torch.load(os.path.expanduser(path), map_location=map_location)
 
@@ -46,7 +46,7 @@ def allow_mmengine_checkpoints() -> None:
     """Allow-list the harmless types that mmengine saves. Before torch 2.6 nothing is checked, so nothing is needed."""
     if torch.__version__ < '2.6':
         return
-    CheckpointLoader.register_scheme('', _load_local, force=True)
+    CheckpointLoader.register_scheme('', load_from_local, force=True)
     arrays = importlib.import_module('numpy._core.multiarray' if np.__version__ >= '2' else 'numpy.core.multiarray')
     torch.serialization.add_safe_globals(
         [

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from mmda_plugins.adapt.outcome import Outcome
 from mmda_plugins.data.checks import label_counts
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.safe_load import load_checkpoint
@@ -139,6 +140,8 @@ def test_nothing_of_the_users_is_overwritten(capsys):
         (('--checkpoint', 'x.pth'), lambda: torch.save(dict(state_dict={}), 'x.pth'), 'x.pth does not fit'),
         (('--method', 'transda'), None, 'is for mmseg configs'),
         (('--set', 'mask=1'), None, 'mask is not known'),
+        (('--set', 'dice=5'), None, 'dice does not apply to an mmdet config'),
+        (('--set', 'weight=-1'), None, 'cannot be negative'),
         (('--target-val', 'absent.json'), None, 'absent.json is neither'),
     ],
 )
@@ -147,6 +150,23 @@ def test_bad_input_is_refused_before_anything_is_written(words, spoil, message, 
         spoil()
     assert adapt(DETECTOR, *words) == 1
     assert message in capsys.readouterr().err and not Path('out').exists()
+
+
+@pytest.mark.parametrize(
+    ('target', 'words', 'restyled'),
+    [('murky', (), True), ('clear', (), False), ('murky', ('--method', 'source'), False)],
+)
+def test_the_source_is_restyled_only_across_a_wide_colour_gap(target, words, restyled):
+    assert (
+        mmda('adapt', SEGMENTOR, '--target', f'scenes/{target}/images', '--work-dir', 'out', '--dry-run', *words) == 0
+    )
+    assert ('RandomRestyle' in Path('out/config.py').read_text()) == restyled
+
+
+def test_the_summary_says_when_the_guard_stepped_back():
+    assert Outcome().summary() == []
+    assert 'at 50% of their weight' in Outcome(trust=0.5).summary()[0]
+    assert 'labelled images alone' in Outcome(trust=0).summary()[0]
 
 
 def test_one_of_our_own_configs_is_refused(capsys):

@@ -5,6 +5,7 @@ import torch
 
 from mmda_plugins.data.seeding import seeded
 from mmda_plugins.engine.history import logged_series
+from mmda_plugins.engine.probe import probe_batches
 from mmda_plugins.seg.discriminator import Domain, DynamicWeightDiscriminator
 from support.tiny import first_batch, logged, runner_for, seg_config, train
 
@@ -61,6 +62,16 @@ def test_ignored_cells_count_in_no_discriminator_loss(class_level):
         domain.logits[..., 4:] *= 50
         domain.features[..., 7:] *= 50  # beyond what three 3x3 convolutions can see from a valid cell
     torch.testing.assert_close(judge.loss(source, target), before)
+
+
+def test_a_survey_takes_doubt_as_evidence_but_not_the_faint_scores_that_every_class_gets():
+    runner = runner_for(seg_config())
+    model, batch = runner.model.eval().requires_grad_(False), next(probe_batches(runner, 1))
+    classifier = model.teacher.decode_head.conv_seg
+    classifier.weight.zero_()
+    classifier.bias.copy_(torch.tensor([0.55, 0.3, 0.1, 0.05]).log())
+    survey = model.survey(batch['inputs'], batch['data_samples'])
+    assert (survey.evidence / survey.counts[0]).tolist() == pytest.approx([0.55, 0.3, 0, 0], abs=1e-4)
 
 
 def test_teacher_statistics_come_from_the_target_or_from_the_student():
