@@ -35,7 +35,7 @@ from .stock import (
     without_pretraining,
 )
 
-WIDE_GAP = 28  # between two domains' looks. Up to about 24, colour jitter was found to bridge it alone.
+WIDE_GAP = 28  # between two domains' looks. Up to 25, colour jitter was found to bridge it alone.
 
 
 def _assignments(path: str, new: Any, old: Any) -> list[tuple[str, Any]]:
