@@ -10,10 +10,12 @@ from mmengine.utils import apply_to
 from torch import Tensor
 
 from ..data.streams import LABELLED
-from ..engine.model import DOUBTFUL, Survey, TeacherStudent, named, replaced
+from ..engine.model import Survey, TeacherStudent, named, replaced
 from ..errors import InputError
 from .passes import detection_losses, is_two_stage, stream_features
 from .roi_align import use_quick_roi_align
+
+DOUBTFUL = 0.2  # the score from which a survey takes a box as evidence of its class
 
 
 def box_classes(detector: Any) -> int:

@@ -16,7 +16,6 @@ from ..errors import InputError
 from .weights import ADDED, check_fit
 
 ROLES = ('teacher', 'student')
-DOUBTFUL = 0.2  # the score from which a survey takes a box or a pixel as evidence of a class
 # The detector swaps RoIAlign for a subclass that minds the layout; mmcv's own would silently misread it.
 SAFE_OPS = ('mmcv.ops.roi_align.RoIAlign', 'mmcv.ops.multi_scale_deform_attn.MultiScaleDeformableAttention')
 

@@ -9,7 +9,7 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 
 from ..data.streams import LABELLED
-from ..engine.model import DOUBTFUL, StreamPreprocessor, Survey, TeacherStudent, named
+from ..engine.model import StreamPreprocessor, Survey, TeacherStudent, named
 from ..errors import InputError
 from .discriminator import Domain
 from .passes import IGNORE, Pass, class_counts, known_at, labels_of, resized, run
@@ -177,9 +177,9 @@ class MomentumSegmentor(TeacherStudent):
         carried = labels_of(samples['teacher'])
         passes = [run(network, inputs['teacher'], []) for network in (self.teacher, self.student)]
         teacher, student = (self._predicted(done, carried) for done in passes)
-        known, scores = teacher != IGNORE, passes[0].logits.softmax(1)
+        known = teacher != IGNORE
         return Survey(
             class_counts(teacher, self.num_classes),
-            (scores * (scores > DOUBTFUL) * known[:, None]).sum((0, 2, 3)),
+            (passes[0].logits.softmax(1) * known[:, None]).sum((0, 2, 3)),
             torch.stack([(known & (teacher == student)).sum(), known.sum()]),
         )

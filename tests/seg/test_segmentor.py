@@ -64,14 +64,14 @@ def test_ignored_cells_count_in_no_discriminator_loss(class_level):
     torch.testing.assert_close(judge.loss(source, target), before)
 
 
-def test_a_survey_takes_doubt_as_evidence_but_not_the_faint_scores_that_every_class_gets():
+def test_a_survey_adds_up_the_scores_of_classes_that_win_no_pixel():
     runner = runner_for(seg_config())
     model, batch = runner.model.eval().requires_grad_(False), next(probe_batches(runner, 1))
     classifier = model.teacher.decode_head.conv_seg
     classifier.weight.zero_()
     classifier.bias.copy_(torch.tensor([0.55, 0.3, 0.1, 0.05]).log())
     survey = model.survey(batch['inputs'], batch['data_samples'])
-    assert (survey.evidence / survey.counts[0]).tolist() == pytest.approx([0.55, 0.3, 0, 0], abs=1e-4)
+    assert (survey.evidence / survey.counts[0]).tolist() == pytest.approx([0.55, 0.3, 0.1, 0.05], abs=1e-4)
 
 
 def test_teacher_statistics_come_from_the_target_or_from_the_student():
