@@ -34,12 +34,14 @@ def load_from_local(path: str, map_location: Any = None) -> Any:
 def _downloads_checked_too() -> Iterator[None]:
     """torch.hub turns `weights_only` off. Either of torch's two switches, if the user has set it, is left to decide."""
     switch = 'TORCH_FORCE_WEIGHTS_ONLY_LOAD'
-    unset = not {switch, 'TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD'} & set(os.environ)
-    with contextlib.ExitStack() as stack:
-        if unset and torch.__version__ >= '2.6':
-            os.environ[switch] = '1'
-            stack.callback(os.environ.pop, switch)
+    if torch.__version__ < '2.6' or switch in os.environ or 'TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD' in os.environ:
         yield
+        return
+    os.environ[switch] = '1'
+    try:
+        yield
+    finally:
+        del os.environ[switch]
 
 
 def allow_mmengine_checkpoints() -> None:
