@@ -1,94 +1,160 @@
-"""Reproduce the table of docs/results.md from a folder that holds cells/, camvid/ and wbc/.
+"""Run the pairs of docs/results.md as a user would: train the stock config, then adapt its checkpoint.
 
-    python tools/benchmark_pairs.py DATA [--out work_dirs/pairs] [--jobs 2] [--amp] [--pairs ...] [--rows ...]
+    python tools/benchmark_pairs.py DATA [--out work_dirs/pairs] [--jobs 2] [--pairs ...] [--rows ...]
 
-Each run gets one thread. Finished runs are kept and unfinished ones resumed, so it can be stopped and started again.
-A row such as `default+masking=0` is an ablation: the default with that `--set`.
+Each run gets one thread, and its CPU time is recorded. Finished runs are kept and unfinished ones resumed, so it can be
+stopped and started again. A row such as `default+masking=0` is an ablation: that row with that `--set`.
 """
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+
+from filelock import FileLock
 
 from mmda_plugins import config_root
 
-# The toolbox, the source-only config, and the target's unlabelled training images.
-PAIRS = {
-    'pbc2bccd': ('mmdet', 'umt/source-only_faster-rcnn_r18_pbc2bccd.py', 'cells/bccd/train'),
-    'pbc2raabin': ('mmdet', 'default/source-only_faster-rcnn_r18_pbc2raabin.py', 'cells/raabin/train'),
-    'day2dusk': ('mmseg', 'transda/source-only_fpn_r18_day2dusk.py', 'camvid/dusk/train/images'),
-    'jiangxi2cellavision': (
-        'mmseg',
-        'default/source-only_fpn_r18_jiangxi2cellavision.py',
-        'wbc/cellavision/train/images',
-    ),
-}
-ADAPTING = {'fair': ['--method', 'source'], 'default': [], 'default-seed1': ['--seed', '1']}
-ROWS = ['source-only', *ADAPTING, 'oracle']
+LABELS = 5  # target images that the row `labels` learns from
 
 
-def command(pair: str, row: str, amp: bool) -> list[str]:
-    toolbox, config, target = PAIRS[pair]
-    if row in ('source-only', 'oracle'):
-        return ['mim', 'train', toolbox, str(config_root() / config.replace('source-only', row)), '--resume']
+@dataclass(frozen=True)
+class Pair:
+    toolbox: str
+    data: str  # the folder in DATA that holds both domains
+    source: str
+    target: str
+    model: str = ''  # of a config other than the benchmark's own
+
+    @property
+    def name(self) -> str:
+        return f'{self.source}2{self.target}{self.model}'
+
+    @property
+    def config(self) -> str:
+        return str(config_root() / 'benchmark' / f'{self.name}.py')
+
+    @property
+    def target_root(self) -> str:
+        return f'data/{self.data}/{self.target}' + '/train' * (self.toolbox == 'mmseg')
+
+    @property
+    def images(self) -> str:
+        return f'{self.target_root}/{"images" if self.toolbox == "mmseg" else "train"}'
+
+
+TEN = [
+    Pair('mmdet', 'cells', 'pbc', 'bccd'),
+    Pair('mmdet', 'cells', 'pbc', 'raabin'),
+    Pair('mmdet', 'street_cars', 'carla', 'real'),
+    Pair('mmdet', 'aerial_cars', 'visible', 'thermal'),
+    Pair('mmseg', 'camvid', 'day', 'dusk'),
+    Pair('mmseg', 'streets', 'idda', 'camvid'),
+    Pair('mmseg', 'wbc', 'jiangxi', 'cellavision'),
+    Pair('mmseg', 'cracks', 'crack500', 'masonry'),
+    Pair('mmseg', 'polyps', 'kvasir', 'clinic'),
+    Pair('mmseg', 'nuclei', 'stained', 'fluorescent'),
+]
+OTHER_MODELS = [
+    Pair('mmdet', 'cells', 'pbc', 'bccd', '_rtmdet'),
+    Pair('mmseg', 'wbc', 'jiangxi', 'cellavision', '_deeplabv3plus'),
+]
+PAIRS = {pair.name: pair for pair in TEN + OTHER_MODELS}
+ROWS = ('stock', 'fair', 'default', 'oracle', 'quick', 'no-source', 'labels', 'umt', 'transda')
+
+
+def write_labelled_few(pair: Pair, out: Path) -> list[str]:
+    """Set aside the labels of evenly spaced training images of the target; returns the words that name them."""
+    folder, root = out / pair.name / 'few', out / pair.target_root
+    images = sorted((out / pair.images).iterdir())
+    chosen = [images[(2 * index + 1) * len(images) // (2 * LABELS)] for index in range(LABELS)]
+    (folder / 'images').mkdir(parents=True, exist_ok=True)
+    for image in chosen:
+        shutil.copyfile(image, folder / 'images' / image.name)
+    if pair.toolbox == 'mmseg':
+        (folder / 'labels').mkdir(exist_ok=True)
+        for image in chosen:
+            shutil.copyfile(root / 'labels' / f'{image.stem}.png', folder / 'labels' / f'{image.stem}.png')
+        return [str(folder)]
+    coco = json.loads((root / 'train.json').read_bytes())
+    coco['images'] = [item for item in coco['images'] if item['file_name'] in {image.name for image in chosen}]
+    coco['annotations'] = [
+        item for item in coco['annotations'] if item['image_id'] in {x['id'] for x in coco['images']}
+    ]
+    (folder / 'annotations.json').write_text(json.dumps(coco))
+    return [str(folder / 'annotations.json'), str(folder / 'images')]
+
+
+def row_options(pair: Pair, row: str, out: Path) -> list[str]:
+    if row == 'oracle':  # the fair baseline's recipe, with the target's labels in place of the source's
+        return ['--method', 'source', '--cfg-options', f'train_dataloader.dataset.data_root={pair.target_root}']
+    if row == 'quick':
+        return ['--time', f'{60 * run(pair, "stock", out)["minutes"]:.0f}s']
+    if row == 'labels':
+        return ['--target-labels', *write_labelled_few(pair, out)]
+    return ['--no-source'] if row == 'no-source' else ['--method', row.replace('fair', 'source')]
+
+
+def command(pair: Pair, row: str, out: Path) -> list[str]:
+    if row == 'stock':
+        return ['mim', 'train', pair.toolbox, pair.config, '--gpus', '0']
+    run(pair, 'stock', out)
+    checkpoint = next((out / pair.name / 'stock').glob('*.pth'))
     name, *settings = row.split('+')
     return [
-        'mmda',
-        'adapt',
-        str(config_root() / config),
-        '--target',
-        f'data/{target}',
-        '--resume',
-        *ADAPTING[name],
-        *['--amp'] * amp,
+        *('mmda', 'adapt', pair.config, '--checkpoint', str(checkpoint), '--target', pair.images, '--amp', '--resume'),
+        *row_options(pair, name, out),
         *(['--set', *settings] if settings else []),
     ]
 
 
 def score_in(folder: Path) -> float:
-    """The score on the target's test images, which is each config's validation set."""
+    """The score on the target's test images, which are each config's validation set."""
     if (folder / 'scores.json').exists():
         return json.loads((folder / 'scores.json').read_text())['scores']['validation']['after']['all']
     last = json.loads(max(folder.glob('*/vis_data/scalars.json')).read_text().splitlines()[-1])
     return last['mIoU'] if 'mIoU' in last else 100 * last['coco/bbox_mAP']
 
 
-def run(out: Path, pair: str, row: str, amp: bool) -> str:
-    folder = out / pair / (row + '_amp' * (amp and row not in ('source-only', 'oracle')))
-    result = folder / 'result.json'
-    if not result.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        print(f'Running {pair} {row}', flush=True)
-        start = time.monotonic()
-        with open(folder / 'output.log', 'a') as log:
-            failed = subprocess.call(
-                [*command(pair, row, amp), '--work-dir', str(folder)],
-                cwd=out,
-                stdout=log,
-                stderr=subprocess.STDOUT,
-                env={**os.environ, 'OMP_NUM_THREADS': '1'},
+def run(pair: Pair, row: str, out: Path) -> dict[str, float]:
+    """A cell's score and CPU minutes, over all its starts."""
+    folder = out / pair.name / row
+    result, log = (folder.with_name(f'{row}.{extension}') for extension in ('json', 'log'))
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f'.{row}.lock')):
+        cell = json.loads(result.read_text()) if result.exists() else dict(minutes=0.0)
+        if 'score' in cell:
+            return cell
+        words = [*command(pair, row, out), '--work-dir', str(folder)]
+        print(f'Running {pair.name} {row}', flush=True)
+        with open(log, 'a') as file:
+            child = subprocess.Popen(
+                words, cwd=out, stdout=file, stderr=file, env={**os.environ, 'OMP_NUM_THREADS': '1'}
             )
-        if failed:
-            sys.exit(f'{pair} {row} failed; see {folder / "output.log"}')
-        result.write_text(json.dumps(dict(score=score_in(folder), minutes=(time.monotonic() - start) / 60)))
-    return '{score:.1f} ({minutes:.1f} min)'.format(**json.loads(result.read_text()))
+            _, child.returncode, usage = os.wait4(child.pid, 0)
+        cell['minutes'] = (usage.ru_utime + usage.ru_stime) / 60 + cell['minutes'] * (row != 'stock')
+        if not child.returncode:
+            cell['score'] = score_in(folder)
+        result.write_text(json.dumps(cell))
+    if child.returncode:
+        sys.exit(f'{pair.name} {row} failed; see {log}')
+    return cell
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument('data', type=Path)
     parser.add_argument('--out', type=Path, default=Path('work_dirs/pairs'))
-    parser.add_argument('--pairs', nargs='+', choices=PAIRS, default=list(PAIRS))
-    parser.add_argument('--rows', nargs='+', default=ROWS, help=f'from {", ".join(ROWS)}')
+    parser.add_argument('--pairs', nargs='+', choices=PAIRS, default=[pair.name for pair in TEN], metavar='PAIR')
+    parser.add_argument('--rows', nargs='+', default=ROWS[:4], help=f'from {", ".join(ROWS)}')
     parser.add_argument('--jobs', type=int, default=2)
-    parser.add_argument('--amp', action='store_true', help='pass --amp to mmda adapt')
     args = parser.parse_args()
-    if unknown := [row for row in args.rows if row not in ROWS and row.split('+')[0] not in ADAPTING]:
+    if unknown := [row for row in args.rows if row.split('+')[0] not in ROWS or row.startswith('stock+')]:
         parser.error(f'unknown rows: {unknown}')
     out = args.out.absolute()
     out.mkdir(parents=True, exist_ok=True)
@@ -97,10 +163,12 @@ def main() -> None:
     if (out / 'data').resolve() != args.data.resolve():
         parser.error(f'{out} holds runs on other data; name another --out')
     with ThreadPoolExecutor(args.jobs) as pool:
-        table = {row: [pool.submit(run, out, pair, row, args.amp) for pair in args.pairs] for row in args.rows}
-    print('', *args.pairs, sep=' | ')
-    for row, cells in table.items():
-        print(row, *(cell.result() for cell in cells), sep=' | ')
+        table = {row: [pool.submit(run, PAIRS[name], row, out) for name in args.pairs] for row in args.rows}
+    print('', *args.pairs, 'mean', sep=' | ')
+    for row, futures in table.items():
+        cells = [future.result() for future in futures]
+        mean = sum(cell['score'] for cell in cells) / len(cells)
+        print(row, *('{score:.1f} ({minutes:.1f} min)'.format(**cell) for cell in cells), f'{mean:.1f}', sep=' | ')
 
 
 if __name__ == '__main__':
