@@ -1,0 +1,83 @@
+"""What users stored in format 1 opens and resumes. make_format1.py made the files; keep them for every later format."""
+
+import hashlib
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+import torch
+
+from mmda_plugins.engine.safe_load import load_checkpoint
+from support.tiny import mmda, same_weights
+
+MADE_IN = '/tmp/format1'
+SEG = ('seg.py', '--checkpoint', 'seg.pth')
+
+
+@pytest.fixture(autouse=True)
+def stored(here, monkeypatch):
+    """Unpack the files as if they had been made here: format 1 names its inputs by absolute path."""
+    root = here / 'format1'
+    with tarfile.open(Path(__file__).with_name('format1.tar.xz')) as archive:
+        archive.extractall(root)
+    monkeypatch.chdir(root)
+    for path in (*root.glob('*/config.py'), *root.glob('*/run.json'), *root.rglob('last_checkpoint')):
+        path.write_text(path.read_text().replace(MADE_IN, str(root)))
+    for path in root.glob('*/run.json'):
+        record = json.loads(path.read_text())
+        record['written']['config.py'] = hashlib.sha256(path.with_name('config.py').read_bytes()).hexdigest()
+        path.write_text(json.dumps(record))
+
+
+def adapt(folder, *words):
+    return mmda('adapt', *words, '--target', 'scenes/murky/images', '--steps', 6, '--work-dir', folder)
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in Path(folder).rglob('[!.]*') if path.is_file()}
+
+
+def went_on(before, after, steps):
+    """Whether every weight was taken over, and the optimizer with its history."""
+    moved = max(
+        (after['state_dict'][key] - value).abs().max()
+        for key, value in before['state_dict'].items()
+        if key.endswith(('.weight', '.bias'))
+    )
+    return 0 < moved < 0.02 and max(int(state['step']) for state in after['optimizer']['state'].values()) == steps
+
+
+@pytest.mark.parametrize(('folder', 'words'), [('unfinished_det', ('det.py',)), ('unfinished_seg', SEG)])
+def test_an_unfinished_run_goes_on_with_its_own_config(folder, words, capsys):
+    config, before = Path(folder, 'config.py').read_text(), load_checkpoint(f'{folder}/training/iter_4.pth')
+    assert adapt(folder, *words, '--resume') == 0
+    printed = capsys.readouterr().out
+    assert 'steps 5 to 6' in printed and 'do not match' not in printed
+    after = load_checkpoint(f'{folder}/training/iter_6.pth')
+    assert went_on(before, after, 6) and Path(folder, 'config.py').read_text() == config
+    assert [reading['step'] for reading in after['health']['readings']][-4:] == [3, 4, 5, 6]
+    assert Path(folder, 'report.html').exists()
+
+
+def test_a_finished_run_is_kept_and_exports_the_same_weights():
+    made = stamps('finished_seg')
+    assert adapt('finished_seg', *SEG) == 1 and stamps('finished_seg') == made
+    assert mmda('export', 'finished_seg/training/iter_6.pth', 'again.pth') == 0
+    assert same_weights(*(torch.load(path)['state_dict'] for path in ('again.pth', 'finished_seg/adapted.pth')))
+
+
+def test_rounds_go_on_with_their_pseudo_labels_and_discriminator(capsys):
+    kept = {**stamps('rounds/stage0'), **stamps('rounds/stage1/pseudo_labels')}
+    before = load_checkpoint('rounds/stage1/iter_1.pth')
+    assert mmda('rounds', 'stage0.py', 'stage1.py', '--work-dir', 'rounds') == 0
+    printed = capsys.readouterr().out
+    assert 'steps 2 to 2' in printed and 'do not match' not in printed
+    assert went_on(before, load_checkpoint('rounds/stage1/iter_2.pth'), 2)
+    assert kept.items() <= stamps('rounds').items()
+
+
+def test_a_translated_set_is_not_made_again():
+    made = stamps('translated/source_like')
+    words = ('translate', '--source', 'scenes/clear/images', '--target', 'scenes/murky/images', '--out', 'translated')
+    assert mmda(*words) == 0 and stamps('translated/source_like') == made
