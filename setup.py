@@ -25,7 +25,7 @@ setup(
     package_dir={'mmda_plugins.configs': 'configs'},
     package_data={'mmda_plugins.configs': ['**/*.py', '**/*.md'], 'mmda_plugins.adapt': ['*.html']},
     entry_points={'console_scripts': ['mmda = mmda_plugins.cli:main']},
-    install_requires=['huggingface_hub', 'jinja2', 'packaging', 'pillow>=9.1', 'rich', 'safetensors'],
+    install_requires=['filelock', 'huggingface_hub', 'jinja2', 'packaging', 'pillow>=9.1', 'rich', 'safetensors'],
     extras_require={
         'det': [*TOOLBOX, 'mmdet>=3.3,<3.4', 'scipy'],
         'seg': [*TOOLBOX, 'mmsegmentation>=1.2.2,<1.3', 'ftfy', 'regex'],

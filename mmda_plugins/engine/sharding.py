@@ -3,21 +3,53 @@
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any, TypeVar
 
 from mmengine.dist import barrier, broadcast_object_list, get_dist_info, is_main_process
 from rich.progress import track
 
 from ..data.derived import DerivedFolder
+from ..data.owned import locked
+from ..errors import InputError
+
+T = TypeVar('T')
+
+
+def _share(result: Any = None, error: Exception | None = None) -> Any:
+    """Hand rank 0's result to every rank, or raise its error on all, so that none is left waiting."""
+    sent = [result, None if error is None else str(error)]
+    broadcast_object_list(sent)
+    if sent[1] is not None:
+        raise error or InputError(sent[1])
+    return sent[0]
+
+
+def on_main_rank(function: Callable[..., T], *args: Any) -> T:
+    """Call `function` on rank 0 alone. Every rank waits, and gets what it returned or its `InputError`."""
+    try:
+        result = function(*args) if is_main_process() else None
+    except (InputError, OSError) as error:
+        return _share(error=error)
+    return _share(result)
 
 
 @contextlib.contextmanager
 def main_rank_first() -> Iterator[None]:
     """Let rank 0 run the block and fill the caches before the others do."""
     if not is_main_process():
-        barrier()
-    yield
-    if is_main_process():
-        barrier()
+        _share()
+        yield
+        return
+    try:
+        yield
+    except (InputError, OSError) as error:
+        _share(error=error)
+    _share()
+
+
+def lock_for_all(stack: contextlib.ExitStack, folder: Path) -> None:
+    """Have rank 0 hold the folder's lock, on behalf of every rank, until `stack` closes."""
+    on_main_rank(stack.enter_context, locked(folder))
 
 
 def fill_folder(
@@ -28,16 +60,16 @@ def fill_folder(
     doing: str,
     overwrite: bool = False,
     notes: dict | None = None,
+    trust_format_1: bool = False,
 ) -> None:
     """Have `write` make this rank's share of the files that are still missing; it yields each name when done."""
     rank, world_size = get_dist_info()
     folder = DerivedFolder(path)
-    todo = [folder.begin(recipe, inputs, overwrite, notes) if rank == 0 else []]
-    broadcast_object_list(todo)
-    own = todo[0][rank::world_size]
-    for _ in track(write(own), f'{doing} {len(todo[0])} of {len(inputs)} images', total=len(own), disable=rank > 0):
-        pass
-    barrier()
-    if rank == 0:
-        folder.finish()
-    barrier()
+    with contextlib.ExitStack() as stack:
+        lock_for_all(stack, folder.path)
+        todo = on_main_rank(folder.begin, recipe, inputs, overwrite, notes, trust_format_1)
+        own = todo[rank::world_size]
+        for _ in track(write(own), f'{doing} {len(todo)} of {len(inputs)} images', total=len(own), disable=rank > 0):
+            pass
+        barrier()
+        on_main_rank(folder.finish)

@@ -1,6 +1,7 @@
 """Writing the translated sets."""
 
 import collections
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,15 +9,16 @@ from pathlib import Path
 
 import numpy as np
 from mmengine.config import Config
-from mmengine.dist import is_main_process
 
-from ..data.derived import file_digest
+from ..data.derived import DerivedFolder, images_digest
 from ..data.folder import ImageFolder, same_images
 from ..data.images import read_image, write_image
+from ..data.owned import file_digest, lies_in
+from ..data.pictures import spread
 from ..data.seeding import derive_seed
 from ..data.styles import style_named
 from ..data.walk import build_dataset, images_of
-from ..engine.sharding import fill_folder
+from ..engine.sharding import fill_folder, on_main_rank
 from ..errors import InputError
 from .preview import write_preview
 
@@ -55,11 +57,24 @@ def translate_files(translator: Translator, images: Mapping[str, str], names: li
             write.result()
 
 
+def _gives_the_same(translator: Translator, job: Job) -> bool:
+    """Whether a set of format 1, which does not record its reference images, was made with these: try a few."""
+    manifest = DerivedFolder(job.folder).manifest()
+    if not manifest or manifest['format'] > 1:
+        return False
+    present = [name for name in job.images if (job.folder / name).exists()]
+    with tempfile.TemporaryDirectory() as again:
+        names = list(translate_files(translator, job.images, spread(present, 8) if present else [], Path(again)))
+        pairs = [(read_image(Path(again, name)), read_image(job.folder / name)) for name in names]
+    # Another build of the JPEG library may round differently.
+    return all(new.shape == old.shape and np.abs(new.astype(int) - old).mean() < 1 for new, old in pairs)
+
+
 def run_job(job: Job, method: str, checkpoint: str | None = None, overwrite: bool = False) -> Path:
     """Write what is missing of one set, and return its preview sheet."""
-    for path in (*job.images.values(), *job.references.values()):
-        if Path(path).absolute().is_relative_to(job.folder.absolute()):
-            raise InputError(f'{job.folder} holds original images, such as {path}. Name another folder.')
+    for parent in {Path(path).parent for path in (*job.images.values(), *job.references.values())}:
+        if lies_in(parent, job.folder):
+            raise InputError(f'{job.folder} holds original images, in {parent}. Name another folder.')
     recipe = dict(method=method, into=job.into)
     translator: Translator
     if method == 'cyclegan':
@@ -74,6 +89,7 @@ def run_job(job: Job, method: str, checkpoint: str | None = None, overwrite: boo
         recipe['sha256'] = file_digest(checkpoint)
     else:
         translator = _restyler(method, list(job.references.values()))
+        recipe['reference domain'] = on_main_rank(images_digest, job.references.values())
     fill_folder(
         job.folder,
         recipe,
@@ -81,11 +97,9 @@ def run_job(job: Job, method: str, checkpoint: str | None = None, overwrite: boo
         lambda names: translate_files(translator, job.images, names, job.folder),
         f'{job.into.capitalize()}-like:',
         overwrite,
+        trust_format_1=on_main_rank(_gives_the_same, translator, job),
     )
-    sheet = job.folder.with_name(f'{job.folder.name}_preview.jpg')
-    if is_main_process():
-        write_preview(sheet, job.images, job.folder, job.references)
-    return sheet
+    return on_main_rank(write_preview, job.images, job.folder, job.references)
 
 
 def _jobs(
@@ -98,7 +112,7 @@ def _jobs(
 def _outside(outputs: list, roots: list[str]) -> None:
     for output in filter(None, outputs):
         for root in roots:
-            if Path(output).resolve().is_relative_to(Path(root).resolve()):
+            if lies_in(output, root):
                 raise InputError(
                     f'{output} lies inside {root}, so its images would be taken for originals. Name a folder elsewhere.'
                 )

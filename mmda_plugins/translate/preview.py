@@ -1,21 +1,36 @@
 """A sheet for judging a translation by eye."""
 
+import itertools
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..data.images import read_image, write_image
+import cv2
+
+from ..data.atomic import write_atomic
+from ..data.images import read_image
 from ..data.pictures import sheet, spread
 
+# A JPEG's first marker, and then a comment of 14 bytes. The sheet lies beside the set, where no manifest covers it.
+SIGNED = b'\xff\xd8\xff\xfe\x00\x0emmda preview'
 
-def write_preview(path: Path, images: Mapping[str, str], folder: Path, references: Mapping[str, str]) -> None:
-    names = spread(list(images), 6)
-    write_image(
-        path,
-        sheet(
-            {
-                'original': [read_image(images[name]) for name in names],
-                'translated': [read_image(folder / name) for name in names],
-                'other domain': [read_image(path) for path in spread(list(references.values()), len(names))],
-            }
-        ),
+
+def is_preview(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(SIGNED)
+
+
+def write_preview(images: Mapping[str, str], folder: Path, references: Mapping[str, str]) -> Path:
+    """Write the sheet beside `folder`, under the first name that is not taken by a file of someone else's."""
+    folder = Path(os.path.abspath(folder))
+    paths = (
+        folder.with_name(f'{folder.name}_preview{number if number > 1 else ""}.jpg') for number in itertools.count(1)
     )
+    path = next(path for path in paths if not os.path.lexists(path) or is_preview(path))
+    names = spread(list(images), 6)
+    rows = {
+        'original': [read_image(images[name]) for name in names],
+        'translated': [read_image(folder / name) for name in names],
+        'other domain': [read_image(other) for other in spread(list(references.values()), len(names))],
+    }
+    write_atomic(path, SIGNED + cv2.imencode('.jpg', sheet(rows))[1].tobytes()[2:])
+    return path

@@ -77,7 +77,8 @@ def test_rounds_go_on_with_their_pseudo_labels_and_discriminator(capsys):
     assert kept.items() <= stamps('rounds').items()
 
 
-def test_a_translated_set_is_not_made_again():
+def test_a_translated_set_is_kept_for_its_own_domains_only(capsys):
     made = stamps('translated/source_like')
     words = ('translate', '--source', 'scenes/clear/images', '--target', 'scenes/murky/images', '--out', 'translated')
     assert mmda(*words) == 0 and stamps('translated/source_like') == made
+    assert mmda(*words, '--source', 'scenes/murky_test/images') == 1 and 'reference domain' in capsys.readouterr().err

@@ -11,6 +11,7 @@ from PIL import Image
 from mmda_plugins import config_root
 from mmda_plugins.data.derived import DerivedFolder
 from mmda_plugins.data.images import list_images, read_image
+from mmda_plugins.data.owned import locked
 from mmda_plugins.data.streams import as_streams
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.errors import InputError
@@ -41,7 +42,7 @@ def test_a_second_call_writes_only_what_is_missing_or_stale():
     first = stamps()
     Path('out/target_like/0001.jpg').unlink()
     shutil.copy('scenes/clear/images/0000.jpg', 'scenes/clear/images/0002.jpg')
-    mmda(*FOLDERS)
+    mmda(*FOLDERS, '--overwrite')  # for the other set, whose reference images have changed
     assert sorted(name for name, stamp in stamps().items() if stamp != first[name]) == ['0001.jpg', '0002.jpg']
 
 
@@ -55,6 +56,39 @@ def test_nothing_is_overwritten_unasked(capsys):
     assert not set(stamps().items()) & set(first.items())
     Path('out/source_like/.mmda.json').unlink()
     assert mmda(*FOLDERS, '--overwrite') == 1 and 'did not write' in capsys.readouterr().err
+
+
+def test_translations_for_one_target_are_not_reused_for_another(capsys):
+    mmda(*FOLDERS)
+    first = stamps()
+    shutil.move('scenes/murky/images', 'moved')
+    assert mmda(*FOLDERS, '--target', 'moved') == 0 and stamps() == first
+    other = (*FOLDERS, '--target', 'scenes/murky_test/images')
+    assert mmda(*other) == 1 and 'another reference domain' in capsys.readouterr().err
+    assert mmda(*other, '--overwrite') == 0 and not set(stamps().items()) & set(first.items())
+
+
+def test_files_of_the_users_in_and_beside_a_set_are_kept(capsys):
+    Path('out').mkdir()
+    Path('out/source_like_preview.jpg').write_text('mine')
+    assert mmda(*FOLDERS) == mmda(*FOLDERS) == 0
+    assert sorted(path.name for path in Path('out').glob('source*.jpg')) == [
+        'source_like_preview.jpg',
+        'source_like_preview2.jpg',
+    ]
+    Path('out/source_like/new.jpg').write_text('mine')
+    shutil.copy('scenes/murky/images/0000.jpg', 'scenes/murky/images/new.jpg')
+    assert mmda(*FOLDERS, '--overwrite') == 1 and 'new.jpg' in capsys.readouterr().err
+    assert Path('out/source_like_preview.jpg').read_text() == Path('out/source_like/new.jpg').read_text() == 'mine'
+
+
+def test_a_set_in_use_or_with_a_cut_off_manifest_is_refused(capsys):
+    with locked(Path('out/source_like')):
+        assert mmda(*FOLDERS) == 1 and 'in use' in capsys.readouterr().err
+    mmda(*FOLDERS)
+    manifest = Path('out/source_like/.mmda.json')
+    manifest.write_text(manifest.read_text()[:40])
+    assert mmda(*FOLDERS) == 1 and '.mmda.json is damaged' in capsys.readouterr().err
 
 
 def test_streams_read_the_translations_with_the_sources_labels():
@@ -84,7 +118,7 @@ def test_format_1_opens_and_a_later_one_is_refused():
     )
     Path('out/.mmda.json').write_text(json.dumps(manifest))
     assert not list(DerivedFolder('out').problems(inputs))
-    Path('out/.mmda.json').write_text(json.dumps(dict(manifest, format=2)))
+    Path('out/.mmda.json').write_text(json.dumps(dict(manifest, format=3)))
     with pytest.raises(InputError, match='newer mmda-plugins'):
         DerivedFolder('out').manifest()
 

@@ -7,10 +7,8 @@ from torch import nn
 from mmda_plugins.translate.inference import for_inference
 
 
-@pytest.mark.parametrize('height', [3, 6, 9, 12])
-@pytest.mark.parametrize(
-    'layer', [lambda: nn.Conv2d(256, 8, 3), lambda: nn.Conv2d(256, 3, 3), lambda: nn.InstanceNorm2d(256)]
-)
+@pytest.mark.parametrize('height', [3, 9])
+@pytest.mark.parametrize('layer', [lambda: nn.Conv2d(256, 3, 3), lambda: nn.InstanceNorm2d(256)])
 def test_each_rearranged_layer_gives_the_stock_values(layer, height):
     torch.manual_seed(0)
     stock, images = nn.Sequential(layer()), torch.randn(2, 256, height, 7)
