@@ -4,57 +4,75 @@ import contextlib
 import copy
 import io
 import shlex
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from mmengine.config import Config, ConfigDict
+from mmengine.config import ConfigDict
 from mmengine.registry import MODELS
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..data.checks import Census, check_dataset
-from ..data.streams import as_streams
-from ..data.walk import build_dataset
+from ..data.checks import Census, check_dataset, open_dataset
+from ..data.streams import as_streams, has_streams
 from ..engine.configs import load_config
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import check_fit, stock_weights
 from ..errors import InputError
-from .stock import network_config, plain, task_module
+from ..inputs.check import check_inputs
+from ..inputs.stock import LOADERS, network_config, plain, stock_of
 
 
-def _check_checkpoint(config: Config, notes: list[str]) -> None:
-    wrapped = network_config(config.model) is not config.model
-    network = MODELS.build(ConfigDict(copy.deepcopy(network_config(config.model))))
-    weights = stock_weights(load_checkpoint(config.load_from))
-    fine_tunes = not wrapped or config.model.get('partial_load')
-    if wrong := check_fit(network, weights, f'{config.load_from} does not fit the model', fine_tunes):
-        notes.append(f'{len(wrong)} tensors of {config.load_from} do not fit and start afresh; for one, {wrong[0]}.')
-
-
-def take_census(config: Config, notes: list[str]) -> dict[str, Census]:
-    """Check each data set of a config. A stock config's are read as `mmda adapt` would read them."""
-    loaders = dict(source='train_dataloader', validation='val_dataloader', test='test_dataloader')
-    datasets = {role: plain(config)[key]['dataset'] for role, key in loaders.items() if config.get(key)}
-    if not datasets:
-        raise InputError(f'{config.filename} has no data loaders.')
+def _adaptation_census(entries: dict, path: str, notes: list[str]) -> dict[str, Census]:
+    """Of a config that `mim train` runs as it stands."""
+    datasets = {role: entries[key]['dataset'] for role, key in LOADERS.items() if entries.get(key)}
     if datasets.get('test') == datasets.get('validation'):
         datasets.pop('test', None)
-    if next(iter(datasets.values()))['type'] != 'DomainStreams' and network_config(config.model) is config.model:
-        task = task_module(plain(config))
-        classes = task.source_classes(next(iter(datasets.values())))
-        datasets = {role: task.by_name(dataset, classes, notes) for role, dataset in datasets.items()}
-    found = as_streams(datasets.pop('source')).check(shlex.quote(config.filename)) if 'source' in datasets else {}
-    found.update({role: check_dataset(build_dataset(dataset), role) for role, dataset in datasets.items()})
-    if config.get('load_from'):
-        _check_checkpoint(config, notes)
+    found = as_streams(datasets.pop('source')).check(shlex.quote(path)) if 'source' in datasets else {}
+    found.update({role: check_dataset(open_dataset(dataset, role), role) for role, dataset in datasets.items()})
+    notes += [note for census in found.values() for note in census.notes]
+    if start := entries.get('load_from'):
+        network = MODELS.build(ConfigDict(copy.deepcopy(network_config(entries['model']))))
+        partial = network_config(entries['model']) is entries['model'] or entries['model'].get('partial_load')
+        if wrong := check_fit(
+            network, stock_weights(load_checkpoint(start)), f'{start} does not fit the model', partial
+        ):
+            notes.append(f'{len(wrong)} tensors of {start} do not fit and start afresh; for one, {wrong[0]}.')
     return found
 
 
-def print_census(path: str, options: Mapping[str, Any]) -> None:
+def _stock_census(entries: dict, path: str, notes: list[str], **given: Any) -> dict[str, Census]:
+    """Of a config as `mmda adapt` would read it."""
+    with tempfile.TemporaryDirectory() as frames:
+        inputs = check_inputs(stock_of(entries, path), frames=Path(frames), **given)
+    notes += inputs.notes
+    found = {
+        'source': inputs.source and inputs.source.census,
+        'target': inputs.target and Census(len(inputs.target.images)),
+        'validation': inputs.validation and inputs.validation.census,
+        'target-val': inputs.target_val and inputs.target_val.census,
+        'target-labels': inputs.target_labels and inputs.target_labels.census,
+    }
+    return {role: census for role, census in found.items() if census}
+
+
+def take_census(path: str, options: Mapping[str, Any], notes: list[str], **given: Any) -> dict[str, Census]:
+    """Check a config's data sets and checkpoint. `given` are further arguments of `check_inputs`."""
+    entries = plain(load_config(path, options))
+    model, source = entries.get('model') or {}, (entries.get('train_dataloader') or {}).get('dataset')
+    if network_config(model) is model and not has_streams(source):
+        return _stock_census(entries, path, notes, **given)
+    if any(given.get(name) for name in ('checkpoint', 'target', 'target_val', 'target_labels')):
+        raise InputError(f'{path} names its own target and checkpoint. The options for those go with a stock config.')
+    return _adaptation_census(entries, path, notes)
+
+
+def print_census(path: str, options: Mapping[str, Any], **given: Any) -> None:
     notes: list[str] = []
     with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints as it goes
-        found = take_census(load_config(path, options), notes)
+        found = take_census(path, options, notes, **given)
     table = Table('', box=None)
     for role in found:
         table.add_column(role, justify='right')

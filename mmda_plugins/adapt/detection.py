@@ -1,127 +1,19 @@
 """What `mmda adapt` does differently for a detector."""
 
-import copy
-import os
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
-from ..data.names import name_key
-from ..data.walk import leaf_configs
+from ..data.walk import kind, nested
 from ..det import SoftDistillHead
-from ..det.coco import read_coco
 from ..det.detector import box_classes as count_classes
-from ..det.readers import named_reader
-from ..det.voc import names_in
-from ..errors import InputError
 from .drawing import colour_of
 from .recipe import Recipe
-from .stock import dataset_class, declared_classes, kind, nested
 
 __all__ = ['count_classes']
 NAME, WRAPPER, NETWORK, UNIT = 'det', 'UnbiasedMeanTeacher', 'detector', 'pseudo-boxes'
 SHOWN_ABOVE = 0.3  # the score from which the report draws a box, as in mmdet's demos
-
-
-def _reader(leaf: dict) -> str | None:
-    return named_reader(dataset_class(leaf))
-
-
-def _file_names(leaf: dict) -> list[str]:
-    """The class names in a leaf's annotations; for COCO, in the file's order."""
-    root = leaf.get('data_root') or ''
-    if _reader(leaf) == 'NamedCocoDataset':
-        return [category['name'] for category in read_coco(os.path.join(root, leaf['ann_file']))['categories']]
-    below = (leaf.get('data_prefix') or {}).get('sub_data_root', '')
-    return sorted(names_in(os.path.join(root, below, leaf.get('ann_subdir', 'Annotations'))))
-
-
-def source_classes(source: dict) -> list[str]:
-    """The classes, numbered as stock training numbers them: a COCO file's own order beats `metainfo`'s."""
-    leaf = leaf_configs(source)[0]
-    declared = declared_classes(leaf)
-    if _reader(leaf) != 'NamedCocoDataset' or kind(leaf) == 'NamedCocoDataset':
-        return declared
-    numbered = list(dict.fromkeys(name for name in _file_names(leaf) if name in declared))
-    return numbered + [name for name in declared if name not in numbered]
-
-
-def by_name(dataset: dict, classes: list[str], notes: list[str]) -> dict:
-    """The data set's config, reading classes by name. Names that the config leaves out are listed, and noted."""
-    dataset, known = copy.deepcopy(dataset), {name_key(name) for name in classes}
-    for leaf in leaf_configs(dataset):
-        if not _reader(leaf):
-            if (own := declared_classes(leaf)) != classes:
-                raise InputError(f'{kind(leaf)} numbers its classes {own}, and the source {classes}.')
-            continue
-        if not kind(leaf).startswith('Named') and (
-            others := [name for name in _file_names(leaf) if name_key(name) not in known]
-        ):
-            leaf['ignore_classes'] = others
-            notes.append(
-                f'Left out, as the config does not list them: {others} in '
-                f'{os.path.join(leaf.get("data_root") or "", leaf.get("ann_file", ""))}.'
-            )
-        leaf.update(type=_reader(leaf), metainfo=dict(leaf.get('metainfo') or {}, classes=tuple(classes)))
-    return dataset
-
-
-def evaluator_for(evaluator: Any, dataset: dict) -> list[dict]:
-    """The config's metrics, for the data set that `by_name` made, with a score for each class."""
-    leaf, metrics = leaf_configs(dataset)[0], []
-    for metric in copy.deepcopy([evaluator] if isinstance(evaluator, dict) else list(evaluator)):
-        if kind(metric) in ('CocoMetric', 'NamedCocoMetric') and kind(leaf) == 'NamedCocoDataset':
-            metric.update(
-                type='NamedCocoMetric',
-                classwise=True,
-                ignore_classes=leaf.get('ignore_classes', []),
-                ann_file=metric.get('ann_file') or os.path.join(leaf.get('data_root') or '', leaf['ann_file']),
-            )
-        elif kind(metric) == 'VOCMetric':
-            metric['type'] = 'NamedVOCMetric'
-        metrics.append(metric)
-    return metrics
-
-
-def labelled_target(
-    paths: list[str], classes: list[str], pipeline: list[dict], source: dict
-) -> tuple[dict, list[dict]]:
-    """The data set and metrics for `--target-val`: a COCO file and its images' folder, or a folder in VOC's layout."""
-    given = Path(paths[0]).absolute()
-    ignored = sorted({name for leaf in leaf_configs(source) for name in leaf.get('ignore_classes', ())})
-    common = dict(metainfo=dict(classes=tuple(classes)), ignore_classes=ignored, test_mode=True)
-    if (given / 'Annotations').is_dir():
-        pipeline = [*pipeline[:-1], dict(type='LoadAnnotations'), pipeline[-1]]
-        return (
-            dict(type='NamedVOCDataset', data_root=str(given), pipeline=pipeline, **common),
-            [dict(type='NamedVOCMetric', eval_mode='area')],
-        )
-    if not given.is_file():
-        raise InputError(
-            f'--target-val {paths[0]} is neither a COCO file nor a folder with Annotations/ and JPEGImages/.'
-        )
-    first = ''.join(image['file_name'] for image in read_coco(str(given))['images'][:1]).replace('\\', '/')
-    places = (
-        [Path(paths[1]).absolute()] if paths[1:] else [given.with_suffix(''), given.parent, given.parent / 'images']
-    )
-    folders = [folder for folder in places if (folder / first).is_file()]
-    if len(folders) != 1:
-        raise InputError(
-            f'{given} names the image {first!r}, which is in {len(folders)} of {list(map(str, places))}. '
-            'Name the folder: --target-val FILE FOLDER.'
-        )
-    return (
-        dict(
-            type='NamedCocoDataset',
-            ann_file=str(given),
-            data_prefix=dict(img=str(folders[0])),
-            pipeline=pipeline,
-            **common,
-        ),
-        [dict(type='NamedCocoMetric', ann_file=str(given), classwise=True, ignore_classes=ignored)],
-    )
 
 
 def geometry(recipe: Recipe) -> list[dict]:

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from ..data.atomic import atomic_path, write_atomic
-from ..data.walk import leaf_configs
+from ..data.walk import kind, leaf_configs, nested
 from ..engine.configs import config_text
 from ..engine.safe_load import load_checkpoint, stored_config
 from ..engine.weights import stock_weights
 from ..errors import InputError
-from .stock import custom_imports, kind, nested, network_config, without_pretraining
+from ..inputs.stock import custom_imports, network_config, without_pretraining
 
 CONFIDENCE_ARGUMENTS = ('confidence_weight', 'hint_share', 'hidden_channels', 'detach')
 STOCK_TYPES = dict(

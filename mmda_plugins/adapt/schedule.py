@@ -4,10 +4,10 @@ import math
 
 import torch
 
+from ..data.walk import kind
 from ..errors import InputError
 from .recipe import Recipe
 from .request import Plan, Request
-from .stock import kind
 
 # These average the model a second time, count epochs, or let validation labels steer the run.
 DROPPED_HOOKS = (

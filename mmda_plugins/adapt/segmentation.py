@@ -1,69 +1,20 @@
 """What `mmda adapt` does differently for a segmentor."""
 
-import copy
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import torch
 
-from ..data.names import name_key
 from ..data.views import KEEP_PIXELS
-from ..data.walk import build_dataset, leaf_configs, leaves
-from ..errors import InputError
+from ..data.walk import kind
 from ..seg.segmentor import pixel_classes as count_classes
 from .drawing import colour_of
 from .recipe import Recipe
-from .stock import declared_classes, kind
 
 __all__ = ['count_classes']
 NAME, WRAPPER, NETWORK, UNIT = 'seg', 'MomentumSegmentor', 'segmentor', 'pixels'
 NEEDS_LABELS = ('RandomMosaic', 'RandomCutOut', 'GenerateEdge')
-
-
-def source_classes(source: dict) -> list[str]:
-    return declared_classes(leaf_configs(source)[0])
-
-
-def by_name(dataset: dict, classes: list[str], notes: list[str]) -> dict:
-    """Masks hold numbers, not names, so every data set must list the classes alike."""
-    for leaf in leaf_configs(dataset):
-        if [name_key(name) for name in source_classes(leaf)] != [name_key(name) for name in classes]:
-            raise InputError(f'A {kind(leaf)} numbers its classes {source_classes(leaf)}, and the source {classes}.')
-    return copy.deepcopy(dataset)
-
-
-def evaluator_for(evaluator: Any, dataset: dict) -> list[dict]:
-    return [
-        dict(metric, type='NamedIoUMetric') if kind(metric) == 'IoUMetric' else metric
-        for metric in ([evaluator] if isinstance(evaluator, dict) else evaluator)
-    ]
-
-
-def labelled_target(
-    paths: list[str], classes: list[str], pipeline: list[dict], source: dict
-) -> tuple[dict, list[dict]]:
-    """The data set and metrics for `--target-val`: a folder with images/ and labels/, or those two folders.
-
-    Masks are numbered as the source's are: from 1 if it has `reduce_zero_label`.
-    """
-    given = [Path(path).absolute() for path in paths]
-    labels, images = given if given[1:] else (given[0] / 'labels', given[0] / 'images')
-    if not (labels.is_dir() and images.is_dir()):
-        raise InputError('--target-val takes a folder that holds images/ and labels/, or two folders: LABELS IMAGES.')
-    from_one = leaves(build_dataset(source))[0].reduce_zero_label
-    return (
-        dict(
-            type='MaskFolder',
-            metainfo=dict(classes=tuple(classes)),
-            reduce_zero_label=from_one,
-            test_mode=True,
-            data_prefix=dict(img_path=str(images), seg_map_path=str(labels)),
-            pipeline=[*pipeline[:-1], dict(type='LoadAnnotations'), pipeline[-1]],
-        ),
-        [dict(type='NamedIoUMetric')],
-    )
 
 
 def geometry(recipe: Recipe) -> list[dict]:

@@ -111,7 +111,13 @@ def build_parser() -> argparse.ArgumentParser:
     add('out', nargs='?', help='the new .pth file (by default CHECKPOINT_stock.pth); the config gets the same name')
     add('--network', choices=['teacher', 'student'], help='by default the one that the config tests')
 
-    command(commands.check, options=True)('config')
+    add = command(commands.check, options=True)
+    add('config')
+    add('--checkpoint', metavar='FILE', help='as for mmda adapt')
+    for option in ('--target', '--target-val', '--target-labels'):
+        add(option, nargs='+', action='extend', default=[], metavar='PATH', help='as for mmda adapt')
+    add('--no-source', action='store_true', help='as for mmda adapt')
+
     command(commands.configs)('--copy', metavar='FOLDER', help='copy them there, to run or inherit from')
     command(commands.doctor)
     return parser

@@ -109,7 +109,15 @@ def check(args: Namespace) -> None:
     """Check a config's data and checkpoint, and count images and labels."""
     from ..adapt.census import print_census
 
-    print_census(args.config, args.cfg_options)
+    print_census(
+        args.config,
+        args.cfg_options,
+        checkpoint=args.checkpoint,
+        target=args.target,
+        target_val=args.target_val,
+        target_labels=args.target_labels,
+        need_source=not args.no_source,
+    )
 
 
 def configs(args: Namespace) -> None:

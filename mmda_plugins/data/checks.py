@@ -1,24 +1,38 @@
 """Finding bad data before the first step, and counting what is there."""
 
+import contextlib
+import copy
+import io
+import os
+import traceback
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import InputError, raise_if_any
-from .facts import Facts, facts_of
-from .walk import leaves, records
+from mmengine.registry import DATASETS
 
-IGNORE = 255
+from ..errors import InputError, raise_if_any
+from .facts import Facts, error_text
+from .labels import IGNORE, LabelReader, Labels, class_counts, label_counts
+from .names import counted, some
+from .steps import try_step
+from .walk import branches, build_dataset, kind, leaves, registered
+
+__all__ = ['IGNORE', 'Census', 'check_dataset', 'label_counts', 'open_dataset']
+SLACK = 2  # pixels by which tools round sizes and boxes differently
 
 
 @dataclass
 class Census:
-    """A data set's images, and its objects or pixels by class name."""
+    """A data set's images, its objects or pixels by class name, and what was odd but usable."""
 
     images: int = 0
     unit: str = ''
     counts: Counter = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    totals: Counter = field(default_factory=Counter)  # by class number, as names may repeat
+    ignored: int = 0  # pixels
 
 
 def mask_label(value: int, record: dict) -> int:
@@ -28,73 +42,150 @@ def mask_label(value: int, record: dict) -> int:
     return (record.get('label_map') or {}).get(value, value)
 
 
-def _examined(leaf: Any) -> Iterator[tuple[dict, Facts, Facts | None]]:
-    """Each record, with the facts of its image and, in a segmentation set, of its mask."""
-    if not len(leaf):
-        return
-    first = leaf.get_data_info(0)
-    images = facts_of(record['img_path'] for record in records(leaf))
-    masks = None
-    if 'reduce_zero_label' in first and first.get('seg_map_path'):
-        kind = 'red' if first.get('red_channel') else 'mask'
-        masks = facts_of((record['seg_map_path'] for record in records(leaf)), kind)
-    for record, image in zip(records(leaf), images, strict=True):
-        yield record, image, next(masks) if masks else None
+def _no_images(leaf: Any, role: str) -> InputError:
+    places = [place for place in (leaf.ann_file, *leaf.data_prefix.values()) if place and place != leaf.data_root]
+    text = f'The {role} data set has no images. {type(leaf).__name__} looked at {some(places or [leaf.data_root])}'
+    if hasattr(leaf, 'img_suffix'):
+        text += f', for names that end in {leaf.img_suffix!r} (its img_suffix)'
+    if (leaf.filter_cfg or {}).get('filter_empty_gt'):
+        classes = some(leaf.metainfo.get('classes') or ())
+        text += f", and filter_empty_gt keeps only images with objects of metainfo's classes: {classes}"
+    return InputError(f'{text}.')
 
 
-def _label_counts(record: dict, mask: Facts | None, ignore_index: int) -> Counter:
-    if mask is None:
-        return Counter(item['bbox_label'] for item in record.get('instances', ()) if not item.get('ignore_flag'))
-    counts: Counter = Counter()
-    for value, pixels in mask.values or ():
-        counts[mask_label(value, record)] += pixels
-    del counts[IGNORE], counts[ignore_index]
-    return counts
+def _being_read(error: BaseException) -> str:
+    """The XML file that a stock reader had reached. Its errors do not say."""
+    frames = [frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return next((str(names['xml_path']) for names in frames if 'xml_path' in names), '')
 
 
-def label_counts(dataset: Any) -> dict[str, Counter]:
-    """Each image's objects or pixels by class number, by the image's path."""
-    return {
-        record['img_path']: _label_counts(record, mask, getattr(leaf, 'ignore_index', IGNORE))
-        for leaf in leaves(dataset)
-        for record, _, mask in _examined(leaf)
-    }
+def _explain(leaf: dict, role: str) -> None:
+    """Raise the reason why a leaf cannot be built, if it cannot."""
+    if registered(DATASETS, leaf) is None:
+        raise InputError(f'The data set type {leaf["type"]!r} is not registered; is it in custom_imports?')
+    try:
+        built = DATASETS.build(copy.deepcopy(leaf) | dict(lazy_init=True))
+        built.serialize_data = False  # which fails on an empty list
+        built.full_init()
+    except InputError:
+        raise
+    except Exception as error:
+        file = os.path.join(leaf.get('data_root') or '', leaf.get('ann_file') or '')
+        raise InputError(
+            f'{kind(leaf)} cannot read the {role} data, {_being_read(error) or file or leaf.get("data_prefix")}: '
+            f'{error_text(error)}'
+        ) from error
+    if not len(built):
+        raise _no_images(built, role)
 
 
-def _problems(leaf: Any, census: Census) -> Iterator[str]:
-    classes = leaf.metainfo.get('classes') or ()
-    for record, image, mask in _examined(leaf):
-        census.images += 1
-        path, size = record['img_path'], f'{image.width}x{image.height}'
-        if image.problem:
-            yield f'{path} {image.problem}'
-        elif record.get('width') and (int(record['width']), int(record['height'])) != (image.width, image.height):
-            yield (
-                f'{path} is {size} when upright (after any EXIF rotation), but its annotation is for '
-                f'{record["width"]}x{record["height"]}'
+def open_dataset(config: dict, role: str) -> Any:
+    """Build a data set quietly. Whatever stops its class is raised as an `InputError` that names the files."""
+    with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints as it goes
+        try:
+            return build_dataset(copy.deepcopy(config))
+        except InputError:
+            raise
+        except Exception as error:
+            for leaf in leaves(config):
+                _explain(leaf, role)
+            raise InputError(f'The {role} data set cannot be built: {error_text(error)}') from error
+
+
+class _LeafCheck:
+    """Iterating gives the problems of one leaf, and adds its counts and notes to `census`."""
+
+    def __init__(self, branch: list[Any], census: Census, training: bool) -> None:
+        self.reader, self.leaf, self.census, self.training = LabelReader(branch), branch[0], census, training
+        self.classes = [str(name) for name in self.leaf.metainfo.get('classes') or ()]
+        self.other_size: list[str] = []
+        self.resizes: bool | None = None
+
+    def __iter__(self) -> Iterator[str]:
+        for record, image, labels in self.reader:
+            self.census.images += 1
+            path = record['img_path']
+            file = record.get('seg_map_path') or f'{record.get("xml_path") or self.leaf.ann_file}: {path}'
+            if image.problem:
+                yield f'{path} {image.problem}'
+            elif "KeyError: 'mask'" in labels.problem:
+                box = next((item['bbox'] for item in record['instances'] if 'mask' not in item), None)
+                yield f'{file} has an object with no segmentation, at {box}, and the pipeline loads masks (with_mask)'
+            elif labels.problem:
+                yield f'{file} {labels.problem}'
+            elif labels.unit and (problem := self._misfit(record, image, labels) or self._count(labels)):
+                yield f'{file} {problem}'
+        if self.other_size:
+            self.census.notes.append(
+                f'The labels of {counted(len(self.other_size), "image")} are for another size than the image has, and '
+                f'are used as in stock training: {some(self.other_size)}.'
             )
-        elif mask and mask.problem:
-            yield f'{record["seg_map_path"]} {mask.problem}'
-        elif mask and (mask.width, mask.height) != (image.width, image.height):
-            yield f'{record["seg_map_path"]} is {mask.width}x{mask.height}, but its image {path} is {size}'
-        elif mask or 'instances' in record:
-            census.unit = 'pixels' if mask else 'objects'
-            counts = _label_counts(record, mask, getattr(leaf, 'ignore_index', IGNORE))
-            if outside := sorted(label for label in counts if not 0 <= label < len(classes)):
-                yield (
-                    f'{record["seg_map_path"] if mask else path} has the labels {outside[:8]}, outside the '
-                    f'{len(classes)} classes (0 to {len(classes) - 1}{", or 255 to ignore" if mask else ""})'
-                )
-            else:
-                census.counts.update({classes[label]: count for label, count in counts.items()})
+
+    def _misfit(self, record: dict, image: Facts, labels: Labels) -> str:
+        size = f'{image.width}x{image.height}'
+        if labels.unit == 'pixels':
+            if len(labels.shape) > 2:
+                return f'is RGB, or has {labels.shape[2]} channels otherwise; a mask has one, holding class numbers'
+            height, width = labels.shape
+            if (width, height) == (image.width, image.height):
+                return ''
+            alike = abs(width * image.height - height * image.width) <= max(image.width, image.height, width, height)
+            if not (alike and self.training and self._resized_together(record)):
+                return f'is {width}x{height}, but its image {record["img_path"]} is {size}'
+        else:
+            objects = record.get('instances', ())
+            width, height = (int(float(record.get(side) or 0)) for side in ('width', 'height'))
+            if not width or (width, height) == (image.width, image.height):
+                return ''
+            turned = image.turned and (height, width) == (image.width, image.height)
+            outside = any(
+                item['bbox'][2] > image.width + SLACK or item['bbox'][3] > image.height + SLACK for item in objects
+            )
+            if turned or outside and max(abs(width - image.width), abs(height - image.height)) > SLACK:
+                cause = 'by its EXIF rotation' if turned else 'and has boxes outside the image'
+                return f'is {size} as it is loaded, but its annotation is for {width}x{height}, {cause}'
+        self.other_size.append(f'{record["img_path"]} ({size}, not {width}x{height})')
+        return ''
+
+    def _resized_together(self, record: dict) -> bool:
+        """Whether the pipeline brings an image and its mask to one size before it does anything else with them."""
+        if self.resizes is None:
+            self.resizes, results = False, record
+            for step in copy.deepcopy(self.reader.pipeline):
+                results = try_step(step, results).results or results
+                if 'gt_seg_map' in results and results['gt_seg_map'].shape == results['img'].shape[:2]:
+                    self.resizes = 'scale_factor' in results
+                    break
+        return self.resizes
+
+    def _count(self, labels: Labels) -> str:
+        counts, classes, census = class_counts(labels, self.leaf), self.classes, self.census
+        if outside := sorted(label for label in counts if not 0 <= label < len(classes)):
+            ignore = f', or {IGNORE} to ignore' if labels.unit == 'pixels' else ''
+            return f'has the labels {outside[:8]}, outside the {len(classes)} classes (0 to {len(classes) - 1}{ignore})'
+        census.unit = labels.unit
+        census.ignored += sum(count for label, count in labels.counts if label not in counts)
+        for label, count in counts.items():
+            census.totals[label] += count
+            census.counts[classes[label]] += count
+        return ''
+
+
+def _problems(dataset: Any, census: Census, role: str) -> Iterator[str]:
+    for branch in branches(dataset):
+        if not len(branch[0]):
+            raise _no_images(branch[0], role)
+        census.counts.update(dict.fromkeys(map(str, branch[0].metainfo.get('classes') or ()), 0))
+        yield from _LeafCheck(branch, census, training=role in ('source', 'target_like'))
+    if census.ignored and len(census.counts) > 1 and set(census.totals) <= {0}:
+        yield (
+            f'The masks in {leaves(dataset)[0].data_prefix.get("seg_map_path")} hold no class but the first. If they '
+            f'are saved as 0 and 255, save them as 0 and 1: {IGNORE} means "ignore this pixel".'
+        )
 
 
 def check_dataset(dataset: Any, role: str) -> Census:
     """Raise an error that names every unusable file of `dataset`, or return its counts."""
     census = Census()
-    for leaf in leaves(dataset):
-        if not len(leaf):
-            raise InputError(f'The {role} data set has no images: looked at {leaf.ann_file or leaf.data_prefix}.')
-        census.counts.update(dict.fromkeys(leaf.metainfo.get('classes') or (), 0))
-        raise_if_any(f'The {role} data cannot be used', _problems(leaf, census))
+    raise_if_any(f'The {role} data cannot be used', _problems(dataset, census, role))
     return census

@@ -1,106 +1,149 @@
-"""What each image and mask really holds, found once by decoding it and cached by size and time of change."""
+"""What each image and mask really holds, found by decoding it once."""
 
-import contextlib
-import itertools
-import json
+import copy
+import hashlib
+import io
 import os
-import sqlite3
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from mmcv.transforms import LoadImageFromFile
 from PIL import Image
 
-from .images import MAX_PIXELS, read_image, read_mask
+from .cache import cached, signature
+from .images import MAX_PIXELS, read_mask
 
-CHUNK = 256  # files in memory at a time
-EXIF_ORIENTATION = 0x0112
+EXIF_ORIENTATION, TIFF_BITS = 0x0112, 258
+GRID = 128  # rows and columns on which an image's colours are counted
+TOO_LARGE = f'has more than {MAX_PIXELS // 10**6} million pixels; cut it into tiles or shrink it'
+PILLOW_ERRORS = (OSError, SyntaxError, ValueError, struct.error)
 
 
 class Facts(NamedTuple):
-    """Either `problem` says why a file is unusable, or the other fields describe it."""
+    """Either `problem` says why a file is unusable, or the other fields describe it, as its loader gives it."""
 
     problem: str = ''
-    width: int = 0  # of the upright image
+    width: int = 0
     height: int = 0
     crc: int = 0  # of the file's bytes
-    values: list[list[int]] | None = None  # of a mask, [value, pixels] rows; of instances, [value, x1, y1, x2, y2]
+    values: list[list[int]] | None = None  # of instances: [value, x1, y1, x2, y2] rows
+    digest: str = ''  # of the pixels: the same for copies under any name, or in another lossless format
+    channels: int = 0
+    stored_bits: int = 8  # of a channel, in the file
+    bits: int = 8  # and once loaded
+    low: float = 0
+    high: float = 0
+    colours: int = 0  # on a grid of pixels
+    grey: bool = False
+    flat: float = 0  # the share of pixels that equal their right neighbour
+    turned: bool = False  # whether EXIF asks for a quarter turn
 
 
-def _boxes(instances: np.ndarray) -> list[list[int]]:
-    boxes = []
-    for value in np.unique(instances).tolist():
-        left, top, width, height = cv2.boundingRect((instances == value).view(np.uint8))
-        boxes.append([value, left, top, left + width, top + height])
-    return boxes
+def error_text(error: BaseException) -> str:
+    return f'{type(error).__name__}: {" ".join(str(error).split())}'.rstrip(': ')
 
 
-def examine(path: str, kind: str) -> Facts:
-    """Decode one file. `kind` is 'image', 'mask', 'red' for a mask stored in a red channel, or 'instances'."""
-    too_large = Facts(f'has more than {MAX_PIXELS // 10**6} million pixels; cut it into tiles or shrink it')
+def _header(content: bytes) -> tuple[str, int, bool]:
+    """The problem, stored bits and turn, as far as Pillow can tell. The loader has the last word on other kinds."""
     try:
-        with Image.open(path) as image:
+        with Image.open(io.BytesIO(content)) as image:
             if image.width * image.height > MAX_PIXELS:
-                return too_large
-            if kind in ('mask', 'instances') and len(image.getbands()) > 1:
-                return Facts(f'is {image.mode}; a mask has one channel, holding class numbers')
-            if kind == 'red' and len(image.getbands()) < 3:
-                return Facts(f'is {image.mode}, but this data set keeps its classes in a red channel')
-            if kind == 'image' and image.format == 'TIFF' and image.mode in ('F', 'I'):
-                return Facts('has 32 bits a pixel; save it with 8 or 16')
-            image.load()
-            width, height = image.size
-            if kind == 'image' and image.getexif().get(EXIF_ORIENTATION) in (5, 6, 7, 8):
-                height, width = read_image(path).shape[:2]  # the reader does not turn every format
-    except Image.DecompressionBombError:
-        return too_large
-    except (OSError, SyntaxError, ValueError, struct.error) as error:
-        return Facts(f'is truncated or is not an image ({error})')
-    values = None
-    if kind != 'image':
-        mask = read_mask(path, red_channel=kind == 'red').astype(np.int32)
-        values = _boxes(mask) if kind == 'instances' else np.stack(np.unique(mask, return_counts=True), 1).tolist()
-    return Facts('', width, height, zlib.crc32(Path(path).read_bytes()), values)
-
-
-def _open_cache() -> sqlite3.Connection:
-    folder = Path(os.environ.get('XDG_CACHE_HOME') or Path.home() / '.cache') / 'mmda-plugins'
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        cache = sqlite3.connect(folder / 'files-1.sqlite', timeout=60)
-        cache.execute('CREATE TABLE IF NOT EXISTS facts (key BLOB PRIMARY KEY, stamp TEXT, facts TEXT)')
-    except (OSError, sqlite3.Error):  # a read-only home costs time, not the run
-        cache = sqlite3.connect(':memory:')
-        cache.execute('CREATE TABLE facts (key BLOB PRIMARY KEY, stamp TEXT, facts TEXT)')
-    return cache
-
-
-def facts_of(paths: Iterable[str], kind: str = 'image') -> Iterator[Facts]:
-    """The facts of each path, in order and in flat memory."""
-    paths = iter(paths)
-    with contextlib.closing(_open_cache()) as cache, ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        while chunk := list(itertools.islice(paths, CHUNK)):
-            found: dict[str, Facts] = {}
-            unknown = {}
-            for path in chunk:
+                return TOO_LARGE, 8, False
+            if image.format == 'JPEG' and not content.rstrip(b'\0').endswith(b'\xff\xd9'):
                 try:
-                    status = os.stat(path)
-                except OSError:
-                    found[path] = Facts('is missing')
-                    continue
-                key, stamp = os.fsencode(f'{kind}:{os.path.abspath(path)}'), f'{status.st_size}:{status.st_mtime_ns}'
-                row = cache.execute('SELECT facts FROM facts WHERE key = ? AND stamp = ?', (key, stamp)).fetchone()
-                if row:
-                    found[path] = Facts(*json.loads(row[0]))
-                else:
-                    unknown[path] = key, stamp
-            found.update(zip(unknown, pool.map(examine, unknown, itertools.repeat(kind)), strict=True))
-            rows = [(*unknown[path], json.dumps(found[path])) for path in unknown if not found[path].problem]
-            with contextlib.suppress(sqlite3.OperationalError), cache:
-                cache.executemany('REPLACE INTO facts VALUES (?, ?, ?)', rows)
-            yield from (found[path] for path in chunk)
+                    image.load()  # OpenCV may fill in what is missing
+                except PILLOW_ERRORS as error:
+                    return f'is truncated ({error})', 8, False
+            bits = 16 if image.mode.startswith('I') or image.format == 'PNG' and content[24] == 16 else 8
+            if image.format == 'TIFF':
+                bits = int(np.max(image.tag_v2.get(TIFF_BITS, 8)))
+            has_exif = image.format != 'PNG' or b'eXIf' in content  # Pillow would decode a PNG to look for it
+            return '', bits, has_exif and image.getexif().get(EXIF_ORIENTATION) in (5, 6, 7, 8)
+    except Image.DecompressionBombError:
+        return TOO_LARGE, 8, False
+    except PILLOW_ERRORS:
+        stored = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED) if content else None
+        return '', 8 if stored is None else 8 * stored.itemsize, False
+
+
+def _examine_image(path: str, loader: Any) -> Facts:
+    content = Path(path).read_bytes() if os.path.isfile(path) else None  # a loader of one's own may not need a file
+    problem, stored_bits, turned = _header(content) if content is not None else ('', 8, False)
+    if problem:
+        return Facts(problem)
+    try:
+        image = np.atleast_3d(loader(dict(img_path=path))['img'])
+    except Exception as error:  # whatever the user's loader raises
+        if content is None:
+            return Facts('is missing' if not os.path.islink(path) else 'is a link that leads nowhere')
+        if stored_bits > 8:
+            return Facts(f"has {stored_bits} bits a channel, in a form that the config's loader cannot read")
+        return Facts(f'is truncated or is not an image ({error_text(error)})')
+    height, width, channels = image.shape
+    rows = image[:: -(-height // GRID)]
+    grid = rows[:, :: -(-width // GRID)].astype(np.float64)
+    return Facts(
+        width=width,
+        height=height,
+        crc=zlib.crc32(content or b''),
+        digest=f'{width}x{hashlib.sha1(np.ascontiguousarray(image)).hexdigest()[:16]}',
+        channels=channels,
+        stored_bits=stored_bits,
+        bits=8 * image.itemsize,
+        low=float(image.min()),
+        high=float(image.max()),
+        colours=len(np.unique(grid @ 65536.0 ** -np.arange(channels))),
+        grey=bool((grid == grid[..., :1]).all()),
+        flat=1.0 if (image[0] == image[0, 0]).all() and (image == image[0]).all() else _flatness(rows),
+        turned=turned,
+    )
+
+
+def _flatness(rows: np.ndarray) -> float:
+    """Below 1, which is kept for an image of one colour."""
+    return min(round(float((rows[:, 1:] == rows[:, :-1]).all(2).sum() / rows[..., 0].size), 3), 0.999)
+
+
+def _examine_mask(path: str, with_boxes: bool) -> Facts:
+    try:
+        content = Path(path).read_bytes()
+        if problem := _header(content)[0]:
+            return Facts(problem)
+        mask = read_mask(path)
+    except FileNotFoundError:
+        return Facts('is missing')
+    except PILLOW_ERRORS as error:
+        return Facts(f'is truncated or is not an image ({error})')
+    if mask.ndim > 2:
+        return Facts(f'has {mask.shape[2]} channels; a mask has one, holding class numbers')
+    boxes = []
+    for value in np.unique(mask).tolist() if with_boxes else ():
+        left, top, width, height = cv2.boundingRect((mask == value).view(np.uint8))
+        boxes.append([value, left, top, left + width, top + height])
+    return Facts('', mask.shape[1], mask.shape[0], zlib.crc32(content), boxes)
+
+
+def examine(path: str, kind: str, loader: Any) -> Facts:
+    try:
+        return _examine_image(path, loader) if kind == 'image' else _examine_mask(path, kind == 'instances')
+    except OSError as error:
+        return Facts(f'cannot be read ({error.strerror})')
+
+
+def facts_of(paths: Iterable[str], kind: str = 'image', loader: Any = None) -> Iterator[Facts]:
+    """The facts of each path, in order.
+
+    Args:
+        kind: 'image', 'mask', or 'instances' for a mask whose boxes are wanted.
+        loader: the built step that reads images; by default a plain `LoadImageFromFile`.
+    """
+    loader, listed = copy.copy(loader or LoadImageFromFile()), list(paths)
+    if type(loader) is LoadImageFromFile:
+        loader.to_float32 = loader.ignore_empty = False  # which would hide the depth, and the error
+    answers = cached(kind + signature([loader]), listed, lambda index: list(examine(listed[index], kind, loader)))
+    return map(Facts._make, answers)

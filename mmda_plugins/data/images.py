@@ -1,6 +1,10 @@
 """Finding, reading and writing images, by one rule for training, translating and labelling."""
 
+import contextlib
+import json
 import os
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
@@ -9,29 +13,70 @@ from PIL import Image
 
 from ..errors import InputError
 from .atomic import write_atomic
+from .owned import MANIFEST
 
 EXTENSIONS = ('.jpg', '.jpeg', '.jfif', '.png', '.bmp', '.tif', '.tiff', '.webp', '.ppm', '.pgm')
 MAX_PIXELS = 80_000_000
+FOR_TOOLS = ('cvat', 'label-studio')  # beside predictions that mmda wrote: the same again, for those tools to import
 
 
-def list_images(folder: str | Path) -> list[str]:
-    """Sorted paths, relative to `folder`, of the images in it and below it. Hidden files and folders are skipped."""
+@dataclass
+class Listing:
+    """What lies in and below a folder, by sorted relative paths. Hidden files and folders are not looked at."""
+
+    files: list[str] = field(default_factory=list)
+    ours: list[str] = field(default_factory=list)  # folders and previews that mmda wrote, which are not entered
+    unreadable: list[str] = field(default_factory=list)  # folders
+
+    def ending(self, extensions: str | tuple[str, ...]) -> list[str]:
+        return [name for name in self.files if name.lower().endswith(extensions)]
+
+
+def _is_ours(folder: str, files: list[str]) -> bool:
+    """Whether the folder has the manifest of a derived folder, or the record of a run."""
+    if 'run.json' in files:
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            if 'request' in json.loads(Path(folder, 'run.json').read_bytes()):
+                return True
+    return MANIFEST in files
+
+
+def list_folder(folder: str | Path) -> Listing:
     folder = os.path.abspath(folder)
     if not os.path.isdir(folder):
         raise InputError(f'{folder} is not a folder.')
-    found, seen = [], set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in seen:  # a link back to a folder that was already listed
+    found, seen = Listing(), set()
+    for parent, folders, files in os.walk(
+        folder, followlinks=True, onerror=lambda error: found.unreadable.append(os.path.relpath(error.filename, folder))
+    ):
+        real, below = os.path.realpath(parent), parent[len(folder) :].lstrip(os.sep)
+        # A link may lead back to a folder that was already listed, or above the one that was asked for.
+        if real in seen or Path(os.path.realpath(folder)).parent.is_relative_to(real) and below:
             folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith(('.', '__MACOSX', '@eaDir')))
-        prefix = os.path.join(parent[len(folder) :].lstrip(os.sep), '')
-        found += [prefix + name for name in files if name.lower().endswith(EXTENSIONS) and not name.startswith('.')]
-    if not found:
-        raise InputError(f'{folder} holds no images (looked for {" ".join(EXTENSIONS)}, in subfolders too).')
-    return sorted(found)
+        elif below and _is_ours(parent, files):
+            found.ours.append(below)
+            folders.clear()
+        else:
+            seen.add(real)
+            folders[:] = sorted(name for name in folders if not name.startswith(('.', '__MACOSX', '@eaDir')))
+            folders[:] = [name for name in folders if MANIFEST not in files or name not in FOR_TOOLS]
+            prefix = os.path.join(below, '')
+            found.files += [prefix + name for name in files if not name.startswith('.')]
+    previews = (
+        {name for name in found.files if re.split(r'_preview\d*\.jpg$', name)[0] in found.ours} if found.ours else set()
+    )
+    found.files = sorted(name for name in found.files if name not in previews)
+    found.ours += sorted(previews)
+    return found
+
+
+def list_images(folder: str | Path) -> list[str]:
+    """Sorted paths, relative to `folder`, of the images in it and below it, without those that mmda wrote there."""
+    if not (found := list_folder(folder).ending(EXTENSIONS)):
+        raise InputError(
+            f'{os.path.abspath(folder)} holds no images (looked for {" ".join(EXTENSIONS)}, in subfolders too).'
+        )
+    return found
 
 
 def read_image(path: str | Path) -> np.ndarray:

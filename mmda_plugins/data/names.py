@@ -1,9 +1,25 @@
-"""Matching class names across files."""
+"""Matching class names across files, and showing file names."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
 from ..errors import InputError
+
+
+def printable(text: str) -> str:
+    """With each byte of a file name that is not UTF-8 written as in a URL, so that it can be printed and saved."""
+    return re.sub('[\udc80-\udcff]', lambda byte: f'%{ord(byte[0]) - 0xDC00:02X}', text)
+
+
+def some(names: Sequence[str], shown: int = 3) -> str:
+    """The first few names, for a message."""
+    rest = f' and {len(names) - shown:,} more' if len(names) > shown else ''
+    return printable(', '.join(map(str, names[:shown])) + rest)
+
+
+def counted(count: int, noun: str) -> str:
+    return f'{count:,} {noun}{"" if count == 1 else "s"}'
 
 
 def name_key(name: str) -> str:

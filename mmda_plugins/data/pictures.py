@@ -1,14 +1,16 @@
 """Laying images out for people to look at."""
 
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
+Item = TypeVar('Item')
 CAPTION = 24  # pixels above each row
 
 
-def spread(items: Sequence[str], count: int) -> list[str]:
+def spread(items: Sequence[Item], count: int) -> list[Item]:
     """At most `count` items, evenly spaced."""
     return [items[index] for index in np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)]
 

@@ -1,10 +1,57 @@
-"""Looking inside any mmengine data set, however it is wrapped."""
+"""Looking inside a config, and inside any mmengine data set, however it is wrapped."""
 
+import copy
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from mmengine.registry import DATASETS
+
+
+def kind(part: Mapping) -> str:
+    """A config's `type`, without any scope or module."""
+    return str(part.get('type', '')).rpartition('.')[2]
+
+
+def nested(value: Any) -> Iterator[dict]:
+    """Every dict in a config value, outermost first."""
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from nested(item)
+
+
+def branches(dataset: Any) -> list[list[Any]]:
+    """For each data set that reads files: itself, then its Concat, Repeat, MultiImageMix and other wrappers.
+
+    `dataset` is a built data set or its config, and so are the parts.
+    """
+    parts = dataset if isinstance(dataset, dict) else vars(dataset)
+    inner = parts['datasets'] if 'datasets' in parts else [parts['dataset']] if 'dataset' in parts else []
+    return [[*branch, dataset] for part in inner for branch in branches(part)] or [[dataset]]
+
+
+def leaves(dataset: Any) -> list[Any]:
+    """The data sets that read files, or their configs, under any wrappers."""
+    return [branch[0] for branch in branches(dataset)]
+
+
+def levels(dataset: Any) -> list[Any]:
+    """Every leaf and wrapper, once."""
+    return list({id(level): level for branch in branches(dataset) for level in branch}.values())
+
+
+def full_pipeline(dataset: dict) -> list[dict]:
+    """The steps that an image of the first leaf goes through, those of its wrappers included."""
+    return copy.deepcopy([step for level in branches(dataset)[0] for step in level.get('pipeline') or ()])
+
+
+def registered(registry: Any, part: Mapping) -> Any:
+    """The class that a config's `type` names in the default scope, or None."""
+    with registry.switch_scope_and_registry(part.get('_scope_')) as scoped:
+        return scoped.get(part['type']) if isinstance(part['type'], str) else part['type']
 
 
 def build_dataset(config: Any) -> Any:
@@ -13,18 +60,7 @@ def build_dataset(config: Any) -> Any:
     return dataset
 
 
-def leaves(dataset: Any) -> list[Any]:
-    """The data sets that read files, under any Concat, Repeat, ClassBalanced and MultiImageMix wrappers."""
-    if hasattr(dataset, 'datasets'):
-        return [leaf for part in dataset.datasets for leaf in leaves(part)]
-    return leaves(dataset.dataset) if hasattr(dataset, 'dataset') else [dataset]
-
-
-def leaf_configs(config: dict) -> list[dict]:
-    """As `leaves`, for a data set's config."""
-    if 'datasets' in config:
-        return [leaf for part in config['datasets'] for leaf in leaf_configs(part)]
-    return leaf_configs(config['dataset']) if 'dataset' in config else [config]
+leaf_configs = leaves
 
 
 def records(dataset: Any) -> Iterator[dict]:

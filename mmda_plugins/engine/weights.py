@@ -1,5 +1,6 @@
 """A stock network's weights: taking them from a checkpoint, and judging whether they fit."""
 
+import copy
 from collections.abc import Mapping
 
 from torch import Tensor, nn
@@ -26,13 +27,22 @@ def check_fit(
 
     With `partial` they are returned instead, unless they are most of the network: that is another model altogether.
     """
-    own, misfits = network.state_dict(), []
+    own = network.state_dict()
+    reshaped = {key for key, value in own.items() if key in weights and weights[key].shape != value.shape}
+    absent = {key for key in own.keys() - weights.keys() if not key.startswith(ADDED) and 'num_batches_' not in key}
+    misfits = []
+    if absent and weights.keys() - own.keys():  # the network's own load hooks may know these under older names
+        try:
+            trial = {key: value for key, value in weights.items() if key not in reshaped}
+            absent &= set(copy.deepcopy(network).load_state_dict(trial, strict=False).missing_keys)
+        except RuntimeError as error:
+            misfits = [line.strip() for line in str(error).splitlines()[1:]]
     for key, value in own.items():
-        if key in weights and weights[key].shape != value.shape:
+        if key in reshaped:
             misfits.append(
                 f'{key} is {tuple(weights[key].shape)} in the checkpoint and {tuple(value.shape)} in the model'
             )
-        elif key not in weights and not key.startswith(ADDED) and not key.endswith('num_batches_tracked'):
+        elif key in absent:
             misfits.append(f'{key} is missing from the checkpoint')
     if not partial or 2 * len(misfits) > len(own):
         raise_if_any(headline, misfits, advice)

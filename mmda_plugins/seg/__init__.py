@@ -1,10 +1,18 @@
 """Adaptation for mmseg. `custom_imports = dict(imports=['mmda_plugins.seg'])` registers these parts."""
 
 from .. import engine as engine
-from .datasets import CityscapesIdsDataset, GTA5Dataset, LoadSynthiaAnnotations, MaskFolder, SynthiaDataset
 from .discriminator import DynamicWeightDiscriminator
-from .metric import NamedIoUMetric
 from .pseudo_labels import PseudoLabelledFolder
+from .readers import (
+    CityscapesIdsDataset,
+    GTA5Dataset,
+    LabelledMasks,
+    LoadColourMask,
+    LoadSynthiaAnnotations,
+    MaskFolder,
+    NamedIoUMetric,
+    SynthiaDataset,
+)
 from .segmentor import MomentumSegmentor
 from .self_training import SelfTraining
 from .smoothness import SmoothnessHook
@@ -14,6 +22,8 @@ __all__ = [
     'CityscapesIdsDataset',
     'DynamicWeightDiscriminator',
     'GTA5Dataset',
+    'LabelledMasks',
+    'LoadColourMask',
     'LoadSynthiaAnnotations',
     'MaskFolder',
     'MomentumSegmentor',

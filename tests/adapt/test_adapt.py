@@ -134,7 +134,7 @@ def test_nothing_of_the_users_is_overwritten(capsys):
 @pytest.mark.parametrize(
     ('words', 'spoil', 'message'),
     [
-        ((), lambda: shutil.rmtree('scenes/clear'), "needs the config's labelled source data"),
+        ((), lambda: shutil.rmtree('scenes/clear'), '--no-source'),
         ((), lambda: Path('scenes/murky/images/0001.jpg').write_bytes(b''), '0001.jpg is truncated'),
         ((), lambda: Path('scenes/murky_test/images/0001.jpg').unlink(), 'val_dataloader=None'),
         (('--checkpoint', 'x.pth'), lambda: torch.save(dict(state_dict={}), 'x.pth'), 'x.pth does not fit'),

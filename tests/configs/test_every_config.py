@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from mmda_plugins import config_root
-from mmda_plugins.adapt.stock import kind, nested, plain, without_pretraining
+from mmda_plugins.data.walk import kind, nested
 from mmda_plugins.engine.configs import config_text, load_config
+from mmda_plugins.inputs.stock import plain, without_pretraining
 from support.miniatures import write_miniatures
 from support.tiny import logged, mmda, train
 

@@ -102,7 +102,7 @@ def test_a_huge_image_is_refused_from_its_header(side):
 
 def test_only_changed_files_are_decoded_again(monkeypatch):
     decoded, examine = [], facts.examine
-    monkeypatch.setattr(facts, 'examine', lambda path, kind: decoded.append(Path(path).name) or examine(path, kind))
+    monkeypatch.setattr(facts, 'examine', lambda path, *how: decoded.append(Path(path).name) or examine(path, *how))
     check_dataset(ImageFolder('scenes/murky'), 'target')
     assert len(decoded) == 8
     os.utime('scenes/murky/images/0005.jpg', (time.time() + 5,) * 2)

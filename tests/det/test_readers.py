@@ -77,9 +77,17 @@ def test_an_unknown_name_is_an_error_unless_it_is_listed():
     assert len(objects(coco({1: 'car', 2: 'van'}, ignore_classes=['Van']))) == 1
 
 
-def test_boxes_for_an_image_of_another_size_are_refused():
-    with pytest.raises(InputError, match='0000.jpg is 128x96 when upright.* for 96x128'):
-        check_dataset(coco({1: 'car'}, size=(96, 128)), 'source')
+def test_another_size_is_a_note_unless_the_boxes_are_surely_misplaced():
+    assert '0000.jpg (128x96, not 127x96)' in check_dataset(coco({1: 'car'}, size=(127, 96)), 'source').notes[0]
+    with pytest.raises(InputError, match='0000.jpg is 128x96 as it is loaded.* for 256x192, and has boxes outside'):
+        check_dataset(coco(dict.fromkeys(range(15), 'car'), size=(256, 192)), 'source')
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new('RGB', (128, 96)).save('scenes/clear/images/0000.jpg', exif=exif)
+    with pytest.raises(InputError, match='0000.jpg is 96x128 as it is loaded.* for 128x96, by its EXIF rotation'):
+        check_dataset(coco({1: 'car'}), 'source')
+    unturned = [dict(type='LoadImageFromFile', color_type='color_ignore_orientation')]
+    assert not check_dataset(coco({1: 'car'}, pipeline=unturned), 'source').notes
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from mmengine.config import Config
 
-from mmda_plugins.adapt.stock import kind, nested, plain, without_pretraining
-from mmda_plugins.data.walk import leaf_configs
+from mmda_plugins.data.walk import kind, leaf_configs, nested
 from mmda_plugins.engine.configs import config_text
+from mmda_plugins.inputs.stock import plain, without_pretraining
 
 SIZES = ('scale', 'img_scale', 'crop_size', 'size')
 WIDTHS = ('in_channels', 'feat_channels', 'out_channels', 'fc_out_channels', 'conv_out_channels')

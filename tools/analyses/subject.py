@@ -1,5 +1,6 @@
 """The models and data that an analysis looks at."""
 
+import importlib
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
@@ -8,12 +9,13 @@ from mmengine.config import Config
 
 from mmda_plugins.adapt.export import stock_config
 from mmda_plugins.adapt.scoring import build_network
-from mmda_plugins.adapt.stock import plain, task_module
 from mmda_plugins.data.walk import build_dataset, images_of
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.inference import inference_pipeline
 from mmda_plugins.engine.safe_load import load_checkpoint
 from mmda_plugins.engine.weights import check_fit, stock_weights
+from mmda_plugins.inputs.labelled import validation_set
+from mmda_plugins.inputs.stock import class_names, plain, stock_of
 
 Table = dict[str, dict[str, float]]
 
@@ -22,13 +24,20 @@ class Subject:
     def __init__(self, args: Namespace) -> None:
         self.args = args
         config = plain(load_config(args.paths[0], args.cfg_options))
-        stock = stock_config(config)
-        self.model, self.task = stock['model'], task_module(stock)
+        self.model = stock_config(config)['model']
         source = config['train_dataloader']['dataset']
         self._source = source.get('source', source)
-        self.classes = self.task.source_classes(self._source)
-        self.test_set = self.task.by_name(config['test_dataloader']['dataset'], self.classes, [])
-        self.metrics = self.task.evaluator_for(config['test_evaluator'], self.test_set)
+        tested = dict(val_dataloader=config['test_dataloader'], val_evaluator=config['test_evaluator'])
+        stock = stock_of(
+            dict(config, model=self.model, train_dataloader=dict(dataset=self._source), **tested), args.paths[0]
+        )
+        self.task = importlib.import_module(
+            f'mmda_plugins.adapt.{"detection" if stock.scope == "mmdet" else "segmentation"}'
+        )
+        self.classes = class_names(stock)
+        labelled = validation_set(stock, self.classes, [], required=True)
+        assert labelled
+        self.test_set, self.metrics = labelled.dataset, labelled.metrics
         self.pipeline = inference_pipeline(Config(config))
 
     def source_images(self) -> dict[str, str]:

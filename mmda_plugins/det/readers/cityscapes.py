@@ -7,10 +7,10 @@ from typing import Any
 from mmdet.datasets import BaseDetDataset, CityscapesDataset
 from mmdet.registry import DATASETS
 
-from ..data.facts import facts_of
-from ..data.images import list_images
-from ..data.names import ClassNames
-from ..errors import raise_if_any
+from ...data.facts import facts_of
+from ...data.images import list_images
+from ...data.names import ClassNames
+from ...errors import raise_if_any
 
 LABEL_IDS = {24: 'person', 25: 'rider', 26: 'car', 27: 'truck', 28: 'bus', 31: 'train', 32: 'motorcycle', 33: 'bicycle'}
 

@@ -10,10 +10,10 @@ from mmengine.logging import print_log
 from mmseg.datasets import BaseSegDataset, CityscapesDataset
 from mmseg.registry import DATASETS, TRANSFORMS
 
-from ..data.facts import facts_of
-from ..data.images import list_images, read_mask
-from ..errors import raise_if_any
-from .passes import IGNORE
+from ...data.facts import facts_of
+from ...data.images import list_images, read_mask
+from ...data.labels import IGNORE
+from ...errors import raise_if_any
 
 # Stored values, by Cityscapes' class names.
 GTA5_IDS = dict(
@@ -89,13 +89,15 @@ class _StreetScenes(MaskFolder):
     IDS: dict[str, int]
     LAST_ID: int  # values up to this that are no class are ignored; any beyond it are an error
 
-    def load_data_list(self) -> list[dict]:
+    def __init__(self, lazy_init: bool = False, **stock: Any) -> None:
+        super().__init__(lazy_init=True, **stock)
         classes = self.metainfo['classes']
         self.label_map = {
             **dict.fromkeys(range(self.LAST_ID + 1), IGNORE),
             **{value: classes.index(name) for name, value in self.IDS.items() if name in classes},
         }
-        return super().load_data_list()
+        if not lazy_init:
+            self.full_init()
 
 
 @DATASETS.register_module()

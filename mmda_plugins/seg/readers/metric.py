@@ -8,7 +8,7 @@ import torch
 from mmseg.evaluation import IoUMetric
 from mmseg.registry import METRICS
 
-from ..data.names import ClassNames
+from ...data.names import ClassNames
 
 
 @METRICS.register_module()

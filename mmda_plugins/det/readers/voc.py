@@ -13,24 +13,21 @@ from mmdet.evaluation import VOCMetric, eval_map
 from mmdet.registry import DATASETS, METRICS
 from mmengine.logging import print_log
 
-from ..data.facts import facts_of
-from ..data.folder import read_list
-from ..data.images import list_images
-from ..data.names import ClassNames
-from ..errors import InputError
+from ...data.cache import cached
+from ...data.facts import facts_of
+from ...data.folder import read_list
+from ...data.images import list_images
+from ...data.names import ClassNames
+from ...errors import InputError
 
 FLAGS = {'': False, '0': False, 'false': False, 'unspecified': False, '1': True, 'true': True}
 
 
-def _parse(path: str) -> ElementTree.Element:
+def parse_xml(path: str) -> ElementTree.Element:
     try:
         return ElementTree.parse(path).getroot()
-    except (OSError, ElementTree.ParseError) as error:
+    except (OSError, ValueError, LookupError, ElementTree.ParseError) as error:
         raise InputError(f'{path} cannot be read as XML: {error}') from error
-
-
-def _name(item: ElementTree.Element) -> str:
-    return (item.findtext('name') or '').strip()
 
 
 def _number(parent: ElementTree.Element, tag: str, path: str) -> float:
@@ -49,9 +46,40 @@ def _xml_files(folder: str) -> dict[str, str]:
     return {str(path.relative_to(folder))[:-4]: str(path) for path in paths}
 
 
-def names_in(folder: str) -> set[str]:
-    """Every class name in a folder of XML files."""
-    return {_name(item) for path in _xml_files(folder).values() for item in _parse(path).findall('object')}
+def names_in(paths: Sequence[str]) -> set[str]:
+    """Every class name in these XML files, as it is written."""
+
+    def answer(index: int) -> list:
+        return ['', sorted({item.findtext('name') or '' for item in parse_xml(paths[index]).findall('object')})]
+
+    return {name for _, names in cached('voc names', paths, answer) for name in names}
+
+
+def read_objects(root: ElementTree.Element, names: ClassNames, path: str, min_size: float = 0) -> list[dict]:
+    """A file's boxes as mmdet's instances, those of no area included."""
+    objects = []
+    for item in root.findall('object'):
+        label = names.label((item.findtext('name') or '').strip(), path)
+        if label is None:
+            continue
+        box = [_number(item, f'bndbox/{tag}', path) - 1 for tag in ('xmin', 'ymin', 'xmax', 'ymax')]  # 1-based
+        flag = (item.findtext('difficult') or '').strip().lower()
+        if flag not in FLAGS:
+            raise InputError(f'{path}: <difficult> is {flag!r}; it should be 0 or 1.')
+        objects.append(dict(bbox=box, bbox_label=label, ignore_flag=int(FLAGS[flag] or short_side(box) < min_size)))
+    return objects
+
+
+def short_side(box: Sequence[float]) -> float:
+    return min(box[2] - box[0], box[3] - box[1])
+
+
+def read_size(root: ElementTree.Element, path: str) -> dict[str, int]:
+    """Some tools leave the size out, or write 0: both give 0."""
+    return {
+        side: int(_number(root, f'size/{side}', path)) if (root.findtext(f'size/{side}') or '').strip() else 0
+        for side in ('width', 'height')
+    }
 
 
 @DATASETS.register_module()
@@ -78,7 +106,8 @@ class NamedVOCDataset(XMLDataset):
         files: dict[str, list[str]] = {}
         for name in list_images(folder):
             files.setdefault(os.path.splitext(name)[0], []).append(name)
-        found, self._flat = [], 0
+        found: list[dict] = []
+        flat = 0
         for image_id in ids:
             candidates = [name for name in files.get(image_id, []) if name.endswith('.jpg')] or files.get(image_id, [])
             if len(candidates) != 1:
@@ -87,41 +116,18 @@ class NamedVOCDataset(XMLDataset):
                     f'{" and ".join(candidates) or "no image"} of that name.'
                 )
             path = xml.get(image_id) or os.path.join(xml_folder, f'{image_id}.xml')
-            root = _parse(path)
-            record: dict[str, Any] = dict(
-                img_id=image_id,
-                img_path=os.path.join(folder, candidates[0]),
-                xml_path=path,
-                instances=self._objects(root, names, path),
-            )
-            for side in ('width', 'height'):  # some tools leave the size out, or write 0
-                given = (root.findtext(f'size/{side}') or '').strip()
-                record[side] = int(_number(root, f'size/{side}', path)) if given else 0
-            found.append(record)
+            root = parse_xml(path)
+            objects = read_objects(root, names, path, self.bbox_min_size or 0)
+            kept = [item for item in objects if short_side(item['bbox']) > 0]
+            flat += len(objects) - len(kept)
+            image = os.path.join(folder, candidates[0])
+            found.append(dict(img_id=image_id, img_path=image, xml_path=path, instances=kept, **read_size(root, path)))
         sizeless = [record for record in found if not (record['width'] and record['height'])]
         for record, facts in zip(sizeless, facts_of(record['img_path'] for record in sizeless), strict=True):
             record.update(width=facts.width, height=facts.height)
-        if self._flat:
-            print_log(f'{folder}: left out {self._flat} boxes of no area.', logger='current', level=logging.WARNING)
+        if flat:
+            print_log(f'{folder}: left out {flat} boxes of no area.', logger='current', level=logging.WARNING)
         return found
-
-    def _objects(self, root: ElementTree.Element, names: ClassNames, path: str) -> list[dict]:
-        objects = []
-        for item in root.findall('object'):
-            label = names.label(_name(item), path)
-            if label is None:
-                continue
-            box = [_number(item, f'bndbox/{tag}', path) - 1 for tag in ('xmin', 'ymin', 'xmax', 'ymax')]  # 1-based
-            side = min(box[2] - box[0], box[3] - box[1])
-            flag = (item.findtext('difficult') or '').strip().lower()
-            if flag not in FLAGS:
-                raise InputError(f'{path}: <difficult> is {flag!r}; it should be 0 or 1.')
-            if side <= 0:
-                self._flat += 1
-                continue
-            ignored = FLAGS[flag] or side < (self.bbox_min_size or 0)
-            objects.append(dict(bbox=box, bbox_label=label, ignore_flag=int(ignored)))
-        return objects
 
 
 @METRICS.register_module()

@@ -1,0 +1,89 @@
+"""Remembering what was found in files, until their size or time of change differs.
+
+Each folder has a cache file of its own, which is replaced whole. So nothing is locked, and a file that is
+damaged, or lost to another writer, costs only the time to look again.
+"""
+
+import contextlib
+import gzip
+import hashlib
+import json
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from .atomic import write_atomic
+
+VERSION = 2
+CHUNK = 256  # files that are handed to the threads at a time
+
+
+def stamp(path: str) -> str:
+    """Empty for a file that is not there."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return ''
+    return f'{status.st_size}:{status.st_mtime_ns}'
+
+
+def signature(steps: Iterable[Any]) -> str:
+    """Of built transforms: their settings, and the state of the files that define them."""
+    return repr(
+        [
+            (type(step).__qualname__, vars(step), stamp(getattr(sys.modules[type(step).__module__], '__file__', '')))
+            for step in steps
+        ]
+    )
+
+
+def _file(question: str, folder: str) -> Path:
+    name = hashlib.sha256(os.fsencode(f'{question}:{os.path.abspath(folder)}')).hexdigest()[:32]
+    home = Path(os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache'))
+    return home / 'mmda-plugins' / f'files-{VERSION}' / f'{name}.json.gz'
+
+
+def _read(file: Path) -> dict[str, list]:
+    try:
+        return json.loads(gzip.decompress(file.read_bytes()))
+    except (OSError, EOFError, ValueError, zlib.error):
+        return {}
+
+
+def cached(
+    question: str, paths: Sequence[str], answer: Callable[[int], list], stamps: Sequence[str] | None = None
+) -> list[list]:
+    """`answer(index)` for each path: a list of JSON values, of which the first is a problem, or '' for none.
+
+    Answers with a problem are not kept, nor those whose stamp is empty. By default the stamps are the files' own.
+    """
+    stamps = [stamp(path) for path in paths] if stamps is None else stamps
+    folders: dict[str, list[tuple[int, str]]] = {}
+    for index, path in enumerate(paths):
+        folder, _, name = path.rpartition(os.sep)
+        folders.setdefault(folder, []).append((index, name))
+    answers: list[list] = [[]] * len(paths)
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        for folder, members in folders.items():
+            known, unknown, news = _read(file := _file(question, folder)), [], {}
+            for index, name in members:
+                if (entry := known.get(name)) and entry[0] == stamps[index]:
+                    answers[index] = entry[1]
+                else:
+                    unknown.append((index, name))
+            try:
+                for start in range(0, len(unknown), CHUNK):
+                    chunk = dict(unknown[start : start + CHUNK])
+                    for index, found in zip(chunk, pool.map(answer, chunk), strict=True):
+                        answers[index] = found
+                        if stamps[index] and not found[0]:
+                            news[chunk[index]] = [stamps[index], found]
+            finally:  # an interrupted look keeps what it has seen
+                if news:
+                    with contextlib.suppress(OSError):  # a read-only home costs time, not the run
+                        write_atomic(file, gzip.compress(json.dumps(known | news).encode(), 1))
+    return answers

@@ -1,0 +1,178 @@
+"""The labels of a data set, as its own steps give them before any augmentation."""
+
+import contextlib
+import copy
+import pickle
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from .cache import cached, signature, stamp
+from .facts import PILLOW_ERRORS, Facts, error_text, facts_of
+from .folder import ImageFolder
+from .steps import try_step
+from .walk import branches
+
+IGNORE = 255
+
+
+class Labels(NamedTuple):
+    """Of one image. Either `problem` says why they cannot be loaded, or the other fields describe them."""
+
+    problem: str = ''
+    unit: str = ''  # 'objects' or 'pixels'; empty if the pipeline loads no labels
+    counts: Sequence[Sequence[int]] = ()  # [label, count] rows; ignored boxes are left out, ignored pixels are not
+    shape: Sequence[int] = ()  # of a mask
+
+
+def _describe(results: dict, record: dict) -> Labels:
+    if 'gt_bboxes_labels' in results:
+        labels = np.asarray(results['gt_bboxes_labels'])
+        labels = labels[~np.asarray(results.get('gt_ignore_flags', np.zeros(len(labels))), bool)]
+        return Labels('', 'objects', sorted(Counter(labels.tolist()).items()))
+    if 'instances' in record:  # a test pipeline need not load boxes
+        counts = Counter(int(item['bbox_label']) for item in record['instances'] if not item.get('ignore_flag'))
+        return Labels('', 'objects', sorted(counts.items()))
+    if 'gt_seg_map' not in results:
+        return Labels()
+    mask = np.asarray(results['gt_seg_map'])
+    if mask.dtype == np.uint8:
+        rows = [(value, count) for value, count in enumerate(np.bincount(mask.ravel()).tolist()) if count]
+    else:
+        rows = np.stack(np.unique(mask.astype(np.int64), return_counts=True), 1).tolist()
+    return Labels('', 'pixels', rows, list(mask.shape))
+
+
+def _cut_values(path: str) -> str:
+    """Stock's loader keeps a mask's lower 8 bits, so that 257 would pass for class 1."""
+    with contextlib.suppress(*PILLOW_ERRORS), Image.open(path) as mask:
+        values = np.unique(np.array(mask)).tolist() if mask.mode.startswith('I') else []
+        if beyond := [value for value in values if IGNORE < value < 2**16 - 1]:
+            return f'has the labels {beyond[:8]}, and the loader keeps only values up to {IGNORE}'
+    return ''
+
+
+class LabelReader:
+    """Runs those steps of a branch that decide the labels: the ones that draw no random number and move no pixel.
+
+    Args:
+        branch: a built leaf and its wrappers, from `branches`.
+    """
+
+    def __init__(self, branch: Sequence[Any]) -> None:
+        self.leaf = branch[0]
+        pipelines = [getattr(level, 'pipeline', ()) for level in branch]
+        self.pipeline = [step for steps in pipelines for step in getattr(steps, 'transforms', steps)]
+        self.first: list[Callable] = []  # the steps before the image is loaded
+        while self.pipeline and len(self.leaf):
+            results = try_step(self.pipeline[0], self.record(0)).results
+            if not results or 'img' in results:
+                break
+            self.first.append(self.pipeline.pop(0))
+        self.loader: Any = self.pipeline[0] if self.pipeline else None
+        self.loads_masks = any(getattr(step, 'with_mask', False) for step in self.pipeline)
+        self.steps: list[Callable] = []
+        self.quick: list[Callable] | None = []  # the same without the image and objects' masks, if that will do
+
+    def record(self, index: int) -> dict:
+        record = self.leaf.get_data_info(index)
+        for step in self.first:
+            record = step(record)
+        return record
+
+    def prepare(self, record: dict) -> None:
+        """Choose the steps, by trying them on the record of a readable image."""
+        results = self.loader and try_step(self.loader, record).results
+        if not results:
+            return
+        self.steps, self.quick = [], None
+        for step in copy.deepcopy(self.pipeline[1:]):
+            if hasattr(step, 'get_indexes'):  # it mixes several images
+                continue
+            effect, mask = try_step(step, results), results.get('gt_seg_map')
+            after = (effect.results or {}).get('gt_seg_map')
+            relabels = np.shape(after) == np.shape(mask) and not np.array_equal(after, mask)
+            if not effect.draws and (effect.error or effect.keeps_image or relabels):
+                self.steps.append(step)
+                results = effect.results or results
+                if effect.error:  # each record that it fails on will be named
+                    return
+        # Most steps need neither the image nor each object's mask, which take far longer to decode than the labels.
+        self.quick = [copy.copy(step) for step in self.steps]
+        for step in self.quick:
+            if getattr(step, 'with_mask', False):
+                step.with_mask = False  # type: ignore[attr-defined]
+        if self.describe(record, results['img'].shape[:2]) != _describe(results, record):
+            self.quick = None
+
+    def load(self, record: dict, size: tuple[int, int]) -> dict:
+        results = dict(pickle.loads(pickle.dumps(record)), img_shape=size, ori_shape=size)
+        # An object without a mask may be what the real steps fail on.
+        doubt = self.loads_masks and any('mask' not in item for item in record.get('instances', ()))
+        for step in [self.loader, *self.steps] if self.quick is None or doubt else self.quick:
+            results = step(results) or results
+        return results
+
+    def describe(self, record: dict, size: tuple[int, int]) -> Labels:
+        try:
+            labels = _describe(self.load(record, size), record)
+        except Exception as error:  # whatever the user's steps raise
+            return Labels(
+                'is missing' if isinstance(error, FileNotFoundError) else f'fails to load ({error_text(error)})'
+            )
+        if labels.unit == 'pixels' and any(getattr(step, 'with_seg', False) for step in self.steps):
+            return Labels(problem) if (problem := _cut_values(record['seg_map_path'])) else labels
+        return labels
+
+    def __iter__(self) -> Iterator[tuple[dict, Facts, Labels]]:
+        """Each record, with the facts of its image and its labels."""
+        records = [self.record(index) for index in range(len(self.leaf))]
+        paths = [str(record['img_path']) for record in records]
+        images = list(facts_of(paths, loader=self.loader))
+        if isinstance(self.leaf, ImageFolder):
+            return zip(records, images, [Labels()] * len(records), strict=True)
+        usable = [index for index, image in enumerate(images) if not image.problem]
+        if usable:
+            self.prepare(records[next((index for index in usable if records[index].get('instances')), usable[0])])
+        stamps = []
+        for record, image in zip(records, images, strict=True):
+            content = zlib.crc32(pickle.dumps({**record, 'sample_idx': 0}))
+            stamps.append(f'{image.digest}:{content}:{stamp(mask) if (mask := record.get("seg_map_path")) else ""}')
+
+        def answer(index: int) -> list:
+            image = images[index]
+            size = image.height, image.width
+            return list(Labels(image.problem) if image.problem else self.describe(records[index], size))
+
+        answers = cached(signature(self.steps), paths, answer, stamps)
+        return zip(records, images, map(Labels._make, answers), strict=True)
+
+
+def class_counts(labels: Labels, leaf: Any) -> Counter:
+    """Without the ignored pixels."""
+    ignored = (IGNORE, getattr(leaf, 'ignore_index', IGNORE)) if labels.unit == 'pixels' else ()
+    return Counter({label: count for label, count in labels.counts if label not in ignored})
+
+
+def label_counts(dataset: Any) -> dict[str, Counter]:
+    """Each image's objects or pixels by class number, by the image's path."""
+    return {
+        record['img_path']: class_counts(labels, branch[0])
+        for branch in branches(dataset)
+        for record, _, labels in LabelReader(branch)
+    }
+
+
+def sample_masks(dataset: Any, count: int) -> Iterator[np.ndarray]:
+    """The class numbers of at most `count` evenly spaced masks of each leaf."""
+    for branch in branches(dataset):
+        reader, leaf = LabelReader(branch), branch[0]
+        records = [reader.record(int(index)) for index in np.unique(np.linspace(0, len(leaf) - 1, count, dtype=int))]
+        reader.prepare(records[0])
+        images = facts_of((record['img_path'] for record in records), loader=reader.loader)
+        for record, image in zip(records, images, strict=True):
+            yield reader.load(record, (image.height, image.width))['gt_seg_map']

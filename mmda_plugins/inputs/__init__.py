@@ -1,0 +1,1 @@
+"""What the user brings: a stock config, its data sets, a checkpoint, target images, and labels for some of them."""

@@ -1,0 +1,243 @@
+"""Reading a detector's labels."""
+
+import contextlib
+import copy
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from ..data.checks import open_dataset
+from ..data.names import counted, name_key, some
+from ..data.pictures import spread
+from ..data.steps import step_roles
+from ..data.walk import branches, full_pipeline, kind, leaves, records
+from ..det.readers import coco, voc
+from ..det.readers.stock import Reader, annotation_file, metric_family, trial_prediction
+from ..errors import InputError, raise_if_any
+from .formats import Format, listed_classes
+from .stock import LOADERS, Stock
+
+META_KEYS = (
+    'img_id',
+    'img_path',
+    'ori_shape',
+    'img_shape',
+    'scale_factor',
+    'flip',
+    'flip_direction',
+)  # mmdet's default
+BACKGROUND = ('background', 'bg')
+XML_SAMPLE = 2000  # files of a set in which the names that it leaves out are looked for
+
+
+def _categories(leaf: dict) -> list[dict]:
+    """Of a COCO leaf whose file is at hand."""
+    file = annotation_file(leaf)
+    return coco.survey(file).categories if Reader(leaf).coco and os.path.isfile(file) else []
+
+
+def _other_names(categories: list[dict], classes: Sequence) -> list[str]:
+    known = {name_key(name) for name in classes}
+    return [item['name'] for item in categories if item['objects'] and name_key(item['name']) not in known]
+
+
+def _with_labels(steps: list[dict]) -> list[dict]:
+    """A test pipeline whose samples hold their boxes, as each kind of metric reads them."""
+    *steps, pack = steps
+    if 'labels' not in step_roles(steps):
+        steps.append(dict(type='LoadAnnotations'))
+    return [
+        *steps,
+        dict(pack, meta_keys=tuple(dict.fromkeys([*pack.get('meta_keys', META_KEYS), 'img_id', 'instances']))),
+    ]
+
+
+def _without_masks(steps: list[dict]) -> list[dict]:
+    changes = dict(with_mask=False, by_mask=False, with_seg=False)
+    return [
+        {key: changes.get(key, value) for key, value in step.items()} for step in steps if kind(step) != 'CopyPaste'
+    ]
+
+
+def _left_out_names(stock: Stock, classes: list[str]) -> list[str]:
+    """The names that the config's own data sets pass over, and those that the user has asked to."""
+    names = stock.names('ignore_classes')
+    for role in ('source', 'validation'):
+        for leaf in leaves(config) if (config := stock.dataset_config(role)) else ():  # type: ignore[arg-type]
+            names += [*leaf.get('ignore_classes', ()), *_other_names(_categories(leaf), classes)]
+            if Reader(leaf).xml and not stock.absent_files(role):  # type: ignore[arg-type]
+                names += _xml_names(stock.open(leaf, role))
+    known = {name_key(name) for name in classes}
+    return sorted({str(name) for name in names if name_key(name) not in known})
+
+
+def _xml_names(leaf: Any) -> set[str]:
+    files = [leaf.get_data_info(index).get('xml_path') for index in spread(range(len(leaf)), XML_SAMPLE)]
+    return voc.names_in([file for file in files if file and os.path.isfile(file)])
+
+
+class Boxes(Format):
+    def numbering(self, stock: Stock, leaf: dict) -> tuple[list, list, dict[str, list]]:
+        """Stock COCO readers number the classes in the file's order, whatever order `metainfo` has."""
+        listed, reader, categories = listed_classes(stock, leaf), Reader(leaf), _categories(leaf)
+        if reader.by_name:
+            spelling = {name_key(name): str(name) for name in listed}
+            ids = {spelling[key]: [item['id']] for item in categories if (key := name_key(item['name'])) in spelling}
+            return listed, listed, ids
+        kept = [item for item in categories if item['name'] in listed]
+        if categories and not reader.numbers_as_stock:
+            by_id = {item['id']: item for item in categories}
+            kept = [by_id[number] for number in getattr(stock.open(leaf, 'source'), 'cat_ids', ()) if number in by_id]
+            if not {item['name'] for item in kept} <= set(listed):  # the class names them in a way of its own
+                return listed, listed, {}
+        numbered, ids = [item['name'] for item in kept], {}
+        for item in kept:
+            ids.setdefault(str(item['name']), []).append(item['id'])
+        numbered += [name for index, name in enumerate(listed) if listed[:index].count(name) >= numbered.count(name)]
+        return listed, numbered, ids
+
+    def aligned(self, stock: Stock, config: dict, classes: list[str], notes: list[str]) -> dict:
+        config = copy.deepcopy(config)
+        for leaf in leaves(config):
+            (listed, numbered, _), reader, file = self.numbering(stock, leaf), Reader(leaf), annotation_file(leaf)
+            own = [str(name) for name in numbered]
+            if own == classes and numbered == listed and not isinstance(leaf.get('metainfo', {}).get('classes'), str):
+                continue
+            if own == classes[: len(own)] or reader.by_name or reader.xml:
+                pass  # only the list of names changes
+            elif reader.replaceable:
+                leaf.update(type='NamedCocoDataset', ignore_classes=_other_names(_categories(leaf), classes))
+                notes.append(
+                    f'{file} numbers its classes {own}, and the model {classes}. They are matched by name here; stock '
+                    '`mim train` and `mim test` go by number, and so mix these classes up.'
+                )
+            else:
+                raise InputError(
+                    f'{kind(leaf)} numbers the classes of {file} {own}, and the model {classes}. Give them one order.'
+                )
+            leaf['metainfo'] = dict(leaf.get('metainfo') or {}, classes=tuple(numbered if own == classes else classes))
+        return config
+
+    def survey(self, stock: Stock, dataset: Any, notes: list[str]) -> list[str]:
+        excused = []
+        for leaf in leaves(dataset):
+            reader, classes, others = Reader(dict(type=type(leaf))), leaf.metainfo['classes'], []
+            excused += [str(name) for name in classes if str(name).strip('_').lower() in BACKGROUND]
+            if reader.coco and os.path.isfile(leaf.ann_file):
+                categories, orphans = coco.survey(leaf.ann_file)
+                others = [item['name'] for item in categories if item['objects'] and item['name'] not in classes]
+                parents = {item['supercategory'] for item in categories if item['supercategory'] != item['name']}
+                # A parent category has no objects of its own, and the data set's filters may leave a class none.
+                excused += [str(item['name']) for item in categories if item['name'] in parents or item['objects']]
+                if orphans:
+                    notes.append(
+                        f'Skipped, as in stock training: {counted(orphans, "annotation")} of an image or a category '
+                        f'that {leaf.ann_file} does not list.'
+                    )
+            elif reader.xml:
+                others = sorted(_xml_names(leaf) - set(classes))
+            if others and not reader.by_name:
+                notes.append(f'Left out, as the config does not list them: {others} in {leaf.ann_file}.')
+        return excused
+
+    def explain(self, config: dict, error: InputError) -> str:
+        if error.__cause__ is None or isinstance(error.__cause__, OSError):
+            return ''
+        for leaf in leaves(config):
+            with contextlib.suppress(InputError):
+                if (reader := Reader(leaf)).coco and (objection := coco.stock_objection(annotation_file(leaf))):
+                    return f"\n{annotation_file(leaf)}: {objection}. type='NamedCocoDataset' is less strict."
+                if reader.xml and not reader.by_name:
+                    return "\ntype='NamedVOCDataset' is less strict."
+        return ''
+
+    def scoring(self, stock: Stock, config: dict, metrics: list[dict], notes: list[str]) -> tuple[dict, list[dict]]:
+        dataset, config = stock.open(config, 'validation'), copy.deepcopy(config)
+        classes = leaves(dataset)[0].metainfo['classes']
+        for metric in metrics:
+            family, file = metric_family(metric), metric.get('ann_file')
+            if family in ('coco', 'coco-like') and file and '://' not in file:
+                self._check_file(file, dataset)
+                if family == 'coco':
+                    metric['ignore_classes'] = _other_names(coco.survey(file).categories, classes)
+            self._by_class(metric)
+        for branch in branches(config):
+            if not any(level.get('pipeline') for level in branch[1:]):
+                branch[0]['pipeline'] = _with_labels(branch[0]['pipeline'])
+        return config, metrics
+
+    @staticmethod
+    def _by_class(metric: dict) -> None:
+        if metric_family(metric) == 'coco':
+            metric.update(type='NamedCocoMetric', classwise=True)
+        elif metric_family(metric) == 'voc' and 'recall' not in metric.get('metric', ''):
+            metric['type'] = 'NamedVOCMetric'
+
+    @staticmethod
+    def _check_file(file: str, dataset: Any) -> None:
+        """Raise an error unless an evaluator's file has the data set's images, under the same ids."""
+        if os.path.abspath(file) == os.path.abspath(leaves(dataset)[0].ann_file) and len(leaves(dataset)) == 1:
+            return
+        names = {image['id']: os.path.basename(image['file_name']) for image in coco.read_coco(file)['images']}
+        raise_if_any(
+            f"val_evaluator's ann_file, {file}, does not have these images of val_dataloader under their ids",
+            (
+                f'{record["img_path"]} (id {record["img_id"]!r})'
+                for record in records(dataset)
+                if os.path.splitext(names.get(record['img_id'], ''))[0]
+                != os.path.splitext(os.path.basename(record['img_path']))[0]
+            ),
+            f'The loader reads {leaves(dataset)[0].ann_file}; the evaluator should too.',
+        )
+
+    def labelled(
+        self, stock: Stock, paths: Sequence[str], classes: list[str], metrics: list[dict], notes: list[str]
+    ) -> tuple[dict, list[dict]]:
+        model = stock.dataset_config('validation') or stock.dataset_config('test')
+        steps = full_pipeline(model) if model else stock.inference_pipeline()
+        config = dict(
+            type='LabelledBoxes',
+            paths=[os.path.abspath(os.path.expanduser(path)) for path in paths],
+            metainfo=dict(classes=tuple(classes)),
+            ignore_classes=_left_out_names(stock, classes),
+            test_mode=True,
+            pipeline=_with_labels(_without_masks(steps)),
+        )
+        dataset = stock.open(config, 'labelled')
+        notes += dataset.notes
+        kept = [metric for metric in metrics if metric_family(metric)]
+        if others := [kind(metric) for metric in metrics if metric not in kept]:
+            notes.append(f'{some(others)} scores its own data set only, and is not used on {some(paths)}.')
+        has_masks = _has_masks(dataset)
+        for metric in kept:
+            metric.pop('ignore_classes', None)
+            if metric.get('ann_file'):
+                metric['ann_file'] = None
+            if 'segm' in metric.get('metric', ()) and not has_masks:
+                metric['metric'] = 'bbox'
+                notes.append(f'Not every object in {some(paths)} has a mask, so only their boxes are used.')
+        if not kept:
+            is_voc = any(
+                Reader(leaves(stock.entries[key]['dataset'])[0]).xml
+                for key in LOADERS.values()
+                if stock.entries.get(key)
+            )
+            kept = [dict(type='VOCMetric', eval_mode='area') if is_voc else dict(type='CocoMetric')]
+        for metric in kept:
+            self._by_class(metric)
+        return config, kept
+
+    def training_steps(self, leaf: dict, pipelines: list[list[dict]]) -> list[list[dict]]:
+        """Without masks unless every object has one: the samples then have boxes alone, as pseudo-labels do."""
+        has_masks = _has_masks(open_dataset(leaf, 'labelled'))
+        return pipelines if has_masks else [_without_masks(steps) for steps in pipelines]
+
+    def trial_prediction(self, sample: Any) -> dict:
+        return trial_prediction(sample)
+
+
+def _has_masks(dataset: Any) -> bool:
+    return all('mask' in item for record in records(dataset) for item in record['instances'])
+
+
+FORMAT = Boxes()

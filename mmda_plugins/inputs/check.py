@@ -1,0 +1,121 @@
+"""Reading and checking everything that a run is given. `mmda check` and `mmda adapt` both call this."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..data.names import counted, printable
+from ..engine.safe_load import load_checkpoint
+from ..engine.weights import check_fit, stock_weights
+from ..errors import InputError
+from .labelled import LabelledSet, held_out_images, read_labelled, validation_set
+from .source import Source, read_source
+from .stock import Stock, class_names
+from .target import Target, find_target
+
+
+@dataclass
+class Inputs:
+    """What was not given, or not asked for, is None."""
+
+    stock: Stock
+    classes: list[str] = field(default_factory=list)
+    network: Any = None  # the stock model as built, on the CPU and without the checkpoint's weights
+    checkpoint: dict | None = None
+    source: Source | None = None
+    validation: LabelledSet | None = None
+    target: Target | None = None
+    target_val: LabelledSet | None = None
+    target_labels: LabelledSet | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+@contextlib.contextmanager
+def _collecting(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        problems.append(printable(str(error)))
+
+
+def _check_model(inputs: Inputs, checkpoint: str | None) -> None:
+    stock, inputs.network = inputs.stock, inputs.stock.build_network()
+    outputs = [
+        part.num_classes for part in inputs.network.modules() if isinstance(getattr(part, 'num_classes', None), int)
+    ]
+    most = max(outputs, default=len(inputs.classes))
+    if len(inputs.classes) > (max(most, 2) if stock.scope == 'mmseg' else most):  # one logit can stand for two classes
+        raise InputError(f'The data has {len(inputs.classes)} classes, and the model has outputs for {most}.')
+    if inputs.checkpoint:
+        check_fit(
+            inputs.network, stock_weights(inputs.checkpoint), f'{checkpoint} does not fit the model of {stock.path}'
+        )
+    elif not checkpoint and (start := stock.entries.get('load_from')) and '://' not in start:
+        if not os.path.isfile(start):
+            raise InputError(f"The config's load_from, {start}, is not a file.")
+        weights = stock_weights(load_checkpoint(start))
+        if wrong := check_fit(inputs.network, weights, f'{start} does not fit the model', partial=True):
+            inputs.notes.append(f'{len(wrong)} tensors of {start} do not fit and start afresh; for one, {wrong[0]}.')
+
+
+def _unseen(inputs: Inputs, labelled: LabelledSet | None, title: str) -> LabelledSet | None:
+    """Images that are trained on with their labels are never scored."""
+    if not (labelled and inputs.target_labels):
+        return labelled
+    rest = labelled.without(inputs.target_labels.images)
+    if count := len(labelled.images) - len(rest.images if rest else ()):
+        what = f'{counted(count, "image")} of {title}' if rest else f'all of {title}'
+        inputs.notes.append(f'Not scored, being among the --target-labels that are trained on: {what}.')
+    return rest
+
+
+def check_inputs(
+    stock: Stock,
+    checkpoint: str | None = None,
+    target: Sequence[str] = (),
+    target_val: Sequence[str] | None = None,
+    target_labels: Sequence[str] | None = None,
+    frames: Path = Path('frames'),
+    need_source: bool = True,
+    fps: float = 1.0,
+) -> Inputs:
+    """Raise one error with every problem, or return the inputs. Only videos' frames are written, in `frames`."""
+    inputs, problems = Inputs(stock), list[str]()
+    if checkpoint:
+        with _collecting(problems):
+            inputs.checkpoint = load_checkpoint(checkpoint)
+    if need_source:
+        with _collecting(problems):
+            inputs.source = read_source(stock, inputs.notes)
+    with _collecting(problems):
+        inputs.classes = class_names(stock, inputs.checkpoint)
+    with _collecting(problems):
+        _check_model(inputs, checkpoint)
+    if inputs.classes:
+        with _collecting(problems):
+            inputs.validation = validation_set(stock, inputs.classes, inputs.notes, required=bool(inputs.source))
+        with _collecting(problems):
+            if target_val:
+                inputs.target_val = read_labelled(target_val, stock, inputs.classes, inputs.notes, '--target-val')
+        with _collecting(problems):
+            if target_labels:
+                inputs.target_labels = read_labelled(
+                    target_labels, stock, inputs.classes, inputs.notes, '--target-labels'
+                )
+    with _collecting(problems):
+        stock.inference_pipeline()
+        inputs.validation = _unseen(inputs, inputs.validation, 'the validation set')
+        inputs.target_val = _unseen(inputs, inputs.target_val, '--target-val')
+        if target:
+            tested = [*held_out_images(stock), *(inputs.target_val.images if inputs.target_val else ())]
+            inputs.target = find_target(target, stock, frames, tested, fps)
+            inputs.notes[:0] = inputs.target.notes
+    problems = list(dict.fromkeys(problems))
+    if problems:
+        heading = [f'There are {len(problems)} problems.'] if problems[1:] else []
+        raise InputError('\n\n'.join(heading + problems))
+    inputs.notes = [printable(note) for note in dict.fromkeys(inputs.notes)]
+    return inputs

@@ -1,0 +1,176 @@
+"""Labelled sets other than the source: the config's validation set, and labelled target images."""
+
+import contextlib
+import copy
+import io
+import logging
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from mmengine.evaluator import Evaluator
+from mmengine.registry import METRICS
+
+from ..data.checks import Census, check_dataset
+from ..data.facts import error_text, facts_of
+from ..data.names import some
+from ..data.walk import branches, kind, leaves, metainfo_of, records, registered
+from ..errors import InputError
+from .stock import Role, Stock
+
+WRITERS = ('DumpResults', 'DumpDetResults', 'DumpProposals', 'DumpODVGResults')
+OUTPUT = re.compile(r'(^|_)(out|output|outfile|save|dump|results?)_(dir|file|path|prefix|folder)')
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    dataset: dict  # with the test pipeline, and labels
+    metrics: list[dict]  # the config's own, writing no file of the user's
+    images: list[str]
+    census: Census
+    stock: Stock
+
+    def for_training(self, source: dict) -> dict:
+        """These images and labels under the training pipeline of `source`, and its wrappers that have steps."""
+        first, *wrappers = copy.deepcopy(branches(source)[0])
+        wrappers = [wrapper for wrapper in wrappers if wrapper.get('pipeline')]
+        parts = []
+        for leaf in leaves(copy.deepcopy(self.dataset)):
+            pipelines = self.stock.format.training_steps(leaf, [level['pipeline'] for level in (first, *wrappers)])
+            parts.append(dict(leaf, pipeline=pipelines[0], test_mode=False))
+        dataset = dict(type='ConcatDataset', datasets=parts) if parts[1:] else parts[0]
+        for wrapper, steps in zip(wrappers, pipelines[1:], strict=True):
+            dataset = dict(wrapper, dataset=dataset, pipeline=steps)
+        return dataset
+
+    def without(self, images: Collection[str]) -> 'LabelledSet | None':
+        """The set without the images that have the same pixels as any of `images`; None if that leaves none."""
+        loader, dataset = self.stock.image_loader(), copy.deepcopy(self.dataset)
+        unwanted = {facts.digest for facts in facts_of(images, loader=loader)}
+        keep = iter(facts.digest not in unwanted for facts in facts_of(self.images, loader=loader))
+        parts = []
+        for leaf, built in zip(leaves(dataset), leaves(self.stock.open(self.dataset, 'labelled')), strict=True):
+            given = leaf.get('indices') or 0
+            numbers = range(min(given, 0), len(built)) if isinstance(given, int) else given
+            if kept := [numbers[index] for index in range(len(built)) if next(keep)]:
+                parts.append(leaf if len(kept) == len(built) else dict(leaf, indices=kept))
+        if parts == leaves(dataset) or not parts:
+            return self if parts else None
+        dataset = dict(type='ConcatDataset', datasets=parts) if parts[1:] else parts[0]
+        built = self.stock.open(dataset, 'labelled')
+        paths = [record['img_path'] for record in records(built)]
+        # With its file, a metric would count the objects of the images that are left out as missed.
+        metrics = [dict(metric, ann_file=None) if 'ann_file' in metric else metric for metric in self.metrics]
+        return replace(self, dataset=dataset, metrics=metrics, images=paths, census=check_dataset(built, 'labelled'))
+
+
+def _metrics(stock: Stock) -> list[dict]:
+    """The config's metrics, without those that only write files, and with no file of the user's to write."""
+    evaluator = copy.deepcopy(stock.entries.get('val_evaluator') or stock.entries.get('test_evaluator') or [])
+    if isinstance(evaluator, dict):
+        evaluator = evaluator.get('metrics', evaluator)
+    metrics = [
+        metric for metric in ([evaluator] if isinstance(evaluator, dict) else evaluator) if kind(metric) not in WRITERS
+    ]
+    for index, metric in enumerate(metrics):
+        if (built := registered(METRICS, metric)) is None:
+            raise InputError(f'The metric {metric["type"]!r} is not registered; is it in custom_imports?')
+        metric.pop('format_only', None)
+        for key in [key for key, value in metric.items() if OUTPUT.search(key) and isinstance(value, str)]:
+            if built.__module__.startswith(('mmdet.', 'mmseg.', 'mmda_plugins.')):
+                del metric[key]
+            else:  # the user's own metric may need the argument
+                metric[key] = os.path.join(stock.scratch.name, f'{index}_{os.path.basename(metric[key].rstrip("/"))}')
+    return metrics
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    level = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logging.disable(level)
+
+
+def _checked(stock: Stock, config: dict, metrics: list[dict], role: str, notes: list[str]) -> LabelledSet:
+    """Check every file, and that the metrics can score a made-up prediction."""
+    dataset = stock.open(config, role)
+    census = check_dataset(dataset, role)
+    notes += census.notes
+    if census.unit and not census.totals:
+        raise InputError(f'The {role} data has no {census.unit} of the classes {some(list(census.counts))}.')
+    index = next((index for index in range(len(dataset)) if dataset.get_data_info(index).get('instances', True)), 0)
+    try:
+        with _quiet():
+            evaluator, data = Evaluator(copy.deepcopy(metrics)), dataset[index]
+            evaluator.dataset_meta = metainfo_of(dataset)
+            evaluator.process([stock.format.trial_prediction(data['data_samples'])], data)
+            for metric in evaluator.metrics:
+                metric.compute_metrics(metric.results)
+    except Exception as error:  # whatever the user's metrics raise
+        # A metric of the user's own may need more of a real prediction, or every image.
+        own = [metric for metric in metrics if not registered(METRICS, metric).__module__.startswith('mmda_plugins.')]
+        reason = str(error) if isinstance(error, InputError) else error_text(error)
+        if not own or isinstance(error, OSError | InputError):
+            raise InputError(
+                f'{some([kind(metric) for metric in metrics])} cannot score the {role} data: {reason}'
+            ) from error
+        notes.append(f'{kind(own[0])} could not score a trial prediction on the {role} data ({reason}).')
+    return LabelledSet(config, metrics, [record['img_path'] for record in records(dataset)], census, stock)
+
+
+def validation_set(stock: Stock, classes: list[str], notes: list[str], required: bool = False) -> LabelledSet | None:
+    """The config's validation set. None if it has none, or, unless it is `required`, if its files are not there."""
+    config = stock.dataset_config('validation')
+    if not config or not stock.entries.get('val_evaluator'):
+        return None
+    if not required and (absent := stock.absent_files('validation')) and not _has_images(stock):
+        notes.append(f"The config's validation set is not scored: {absent[0]} is not there.")
+        return None
+    try:
+        metrics = _metrics(stock)
+        if 'dataset_prefixes' in stock.entries['val_evaluator']:  # an evaluator with a metric for each data set
+            config, metrics = leaves(config)[0], metrics[:1]
+            notes.append('Of the validation sets that are scored apart, only the first is used.')
+        stock.open(config, 'validation')
+        config = stock.format.aligned(stock, config, classes, notes)
+        stock.format.survey(stock, stock.open(config, 'validation'), notes)
+        config, metrics = stock.format.scoring(stock, config, metrics, notes)
+        return _checked(stock, config, metrics, 'validation', notes) if metrics else None
+    except InputError as error:
+        raise InputError(
+            f"{error}\nThat is the config's validation set. To go on without it, add --cfg-options val_dataloader=None"
+        ) from error
+
+
+def _has_images(stock: Stock) -> bool:
+    dataset = stock.try_open('validation')
+    return dataset is not None and os.path.exists(dataset.get_data_info(0)['img_path'])
+
+
+def read_labelled(
+    paths: Sequence[str], stock: Stock, classes: list[str], notes: list[str], role: str = 'labelled target'
+) -> LabelledSet:
+    """Labelled images in any of the forms of docs/data.md, read and scored as the config's validation set would be."""
+    try:
+        config, metrics = stock.format.labelled(stock, [str(path) for path in paths], classes, _metrics(stock), notes)
+    except InputError as error:
+        raise InputError(str(error).replace('with ignore_classes=', 'with --cfg-options ignore_classes=')) from error
+    return _checked(stock, config, metrics, role, notes)
+
+
+def held_out_images(stock: Stock) -> list[str]:
+    """The labelled images of the config's validation and test sets, as far as they are at hand."""
+    roles: tuple[Role, ...] = ('validation', 'test')
+    datasets = [dataset for role in roles if (dataset := stock.try_open(role)) is not None]
+    # A test set without labels, as for a challenge's server, is as good a target as any.
+    datasets = [
+        dataset
+        for dataset in datasets
+        if any(record.get('instances') or record.get('seg_map_path') for record in records(dataset))
+    ]
+    return list(dict.fromkeys(record['img_path'] for dataset in datasets for record in records(dataset)))

@@ -1,0 +1,213 @@
+"""Reading a segmentor's labels."""
+
+import contextlib
+import copy
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine.registry import DATASETS, METRICS
+from PIL import Image
+
+from ..data.facts import PILLOW_ERRORS
+from ..data.labels import IGNORE
+from ..data.names import name_key
+from ..data.owned import MANIFEST
+from ..data.pairing import label_sets
+from ..data.steps import build_step, step_roles, try_step
+from ..data.walk import full_pipeline, kind, leaves, records, registered
+from ..errors import InputError
+from ..seg.readers.labelled import holds_masks
+from ..seg.readers.legend import Entry, find_legend, read_legend
+from .formats import Format, listed_classes
+from .stock import Role, Stock
+
+
+class Encoding:
+    """How the config reads a mask file for scoring: as its validation set does, or else as its test set or source."""
+
+    def __init__(self, stock: Stock) -> None:
+        self.stock, self.pipeline = stock, stock.inference_pipeline()
+        self.steps: list[dict] = [dict(type='LoadAnnotations')]
+        self.settings: dict[str, Any] = dict(label_map=None, reduce_zero_label=False)
+        self.palette: list = []
+        roles: tuple[Role, ...] = ('validation', 'test', 'source')
+        for role in roles:
+            pipeline = full_pipeline(config) if (config := stock.dataset_config(role)) else []
+            if config and (steps := _label_steps(pipeline)):
+                self.steps = steps
+                self.pipeline = self.pipeline if role == 'source' else pipeline
+                self._copy_settings(leaves(stock.try_open(role) or _unopened(leaves(config)[0]))[0])
+                break
+        if not _label_steps(self.pipeline):
+            self.pipeline[-1:-1] = self.steps
+
+    def _copy_settings(self, leaf: Any) -> None:
+        names = ('label_map', 'reduce_zero_label', 'ignore_index', 'img_suffix', 'seg_map_suffix')
+        self.settings.update({name: getattr(leaf, name) for name in names if hasattr(leaf, name)})
+        if getattr(leaf, '_fully_initialized', False):  # a class may put others in its records
+            self.settings.update({key: value for key, value in leaf.get_data_info(0).items() if key in names})
+            self.palette = list(leaf.metainfo.get('palette') or ())
+
+    def load(self, path: str, size: tuple[int, int]) -> np.ndarray | None:
+        """The class numbers that the config's steps make of a file; None if they make no mask of it."""
+        results: dict | None = dict(self.settings, seg_map_path=path, seg_fields=[], img_shape=size, ori_shape=size)
+        for step in map(build_step, self.steps):
+            results = results and try_step(step, dict(results, img=np.ones((*size, 3), np.uint8))).results
+        mask = (results or {}).get('gt_seg_map')
+        return mask if np.shape(mask) == size else None
+
+    def table(self) -> list[int]:
+        """The class number of each grey value."""
+        path = os.path.join(self.stock.scratch.name, 'values.png')
+        Image.fromarray(np.arange(256, dtype=np.uint8).reshape(16, 16).repeat(8, 0).repeat(8, 1)).save(path)
+        mask = self.load(path, (128, 128))
+        return list(range(256)) if mask is None else mask[4::8, 4::8].ravel().astype(int).tolist()
+
+
+def _unopened(leaf: dict) -> Any:
+    """A data set that has its settings, and has read no file."""
+    with contextlib.suppress(Exception):  # whatever the user's class raises without its files
+        return DATASETS.build(dict(copy.deepcopy(leaf), lazy_init=True))
+    return type('Settings', (), leaf)()
+
+
+def _label_steps(pipeline: list[dict]) -> list[dict]:
+    return (
+        [step for step, role in zip(pipeline, step_roles(pipeline), strict=True) if role == 'labels']
+        if pipeline
+        else []
+    )
+
+
+def _replace_label_steps(pipelines: list[list[dict]], steps: list[dict]) -> list[list[dict]]:
+    """`steps` take the place of the first step that loads or changes labels, and the others go."""
+    roles, waiting = iter(step_roles([step for pipeline in pipelines for step in pipeline])), [steps]
+    return [
+        [new for step in pipeline for new in ([step] if next(roles) != 'labels' else waiting.pop() if waiting else [])]
+        for pipeline in pipelines
+    ]
+
+
+def stored_values(stock: Stock, classes: list[str]) -> list[int]:
+    """The inverse of reading a mask. Of several values for a class: its own number, else 255, else the lowest."""
+    table = Encoding(stock).table()
+    return [
+        next((value for value in (label, 255, *range(256)) if table[value] == label), label)
+        for label in range(len(classes))
+    ]
+
+
+def _from_legend(file: Path, entries: list[Entry], classes: list[str], notes: list[str]) -> dict:
+    numbers = {name_key(name): label for label, name in enumerate(classes)}
+    unnamed = set(numbers) - {name_key(entry.name) for entry in entries}
+    if 'background' not in numbers and any(entry.name == 'background' for entry in entries):  # whatever was not painted
+        numbers['background'] = 0 if name_key(classes[0]) in unnamed else IGNORE
+        fate = 'ignored' if numbers['background'] else f'taken as {classes[0]!r}'
+        notes.append(f"The pixels that {file} calls 'background' are {fate}.")
+    known = [(entry, numbers[name_key(entry.name)]) for entry in entries if name_key(entry.name) in numbers]
+    if not any(entry.name != 'background' for entry, _ in known):
+        raise InputError(f'{file} names {[entry.name for entry in entries]}, and the classes are {classes}.')
+    values = {entry.value: label for entry, label in known}
+    return dict(
+        type='LoadColourMask',
+        colours=[(*entry.colour, label) for entry, label in known if entry.colour],
+        values=[values.get(value) for value in range(max(values) + 1)],
+    )
+
+
+def _own_loader(folder: str, dataset: Any, encoding: Encoding, classes: list[str], notes: list[str]) -> dict | None:
+    """The step that reads these masks, unless the config's own steps do."""
+    palette: list[int] = []
+    coloured, paths = [], [record['seg_map_path'] for record in records(dataset)]
+    for path in paths:
+        with contextlib.suppress(*PILLOW_ERRORS), Image.open(path) as mask:  # the checks will name a bad file
+            palette = palette or mask.mode == 'P' and mask.getpalette() or []
+            if len(mask.getbands()) > 1:
+                coloured.append((path, mask.size[::-1]))
+    picked = any(Path(place, MANIFEST).exists() for place in (folder, os.path.dirname(folder)))
+    if (legend := find_legend(folder)) and (not picked or Path(paths[0]).parent.name != 'labels'):
+        return _from_legend(legend, read_legend(legend), classes, notes)
+    if not coloured or len(coloured) == len(paths) and encoding.load(*coloured[0]) is not None:
+        return None
+    table = encoding.table()
+    colours = {tuple(colour): label for label, colour in enumerate(encoding.palette)}
+    for index in reversed(range(len(palette) // 3)):  # an editor may have saved some palette images in RGB
+        if table[index] < len(classes) or table[index] == IGNORE:
+            colours[tuple(palette[3 * index : 3 * index + 3])] = table[index]
+    return dict(type='LoadColourMask', colours=[(*colour, label) for colour, label in colours.items()], values=table)
+
+
+class Masks(Format):
+    def numbering(self, stock: Stock, leaf: dict) -> tuple[list, list, dict[str, list]]:
+        return (listed := listed_classes(stock, leaf)), listed, {}
+
+    def aligned(self, stock: Stock, config: dict, classes: list[str], notes: list[str]) -> dict:
+        """Masks hold numbers, not names, so all that can be done is to see that the lists agree."""
+        for leaf in leaves(config):
+            own = [str(name) for name in listed_classes(stock, leaf)]
+            keys, wanted = ([name_key(name) for name in names] for names in (own, classes))
+            if len(keys) != len(wanted) or any(
+                key in wanted and key != other for key, other in zip(keys, wanted, strict=True)
+            ):
+                raise InputError(f'A {kind(leaf)} numbers its classes {own}, and the model {classes}.')
+            if keys != wanted:
+                notes.append(f"A {kind(leaf)} calls its classes {own}; they are taken as the model's {classes}.")
+        return copy.deepcopy(config)
+
+    def survey(self, stock: Stock, dataset: Any, notes: list[str]) -> list[str]:
+        leaf = leaves(dataset)[0]
+        classes, ignored = leaf.metainfo['classes'], getattr(leaf, 'ignore_index', IGNORE)
+        return [str(name) for label, name in enumerate(classes) if label == ignored]
+
+    def scoring(self, stock: Stock, config: dict, metrics: list[dict], notes: list[str]) -> tuple[dict, list[dict]]:
+        for metric in metrics:
+            built = registered(METRICS, metric)
+            if built is METRICS.get('mmseg.IoUMetric'):
+                metric['type'] = 'NamedIoUMetric'
+        # Cityscapes' own script scores files that it must first write, and gives the same IoU.
+        metrics = [metric for metric in metrics if kind(metric) != 'CityscapesMetric']
+        return config, metrics or [dict(type='NamedIoUMetric')]
+
+    def labelled(
+        self, stock: Stock, paths: Sequence[str], classes: list[str], metrics: list[dict], notes: list[str]
+    ) -> tuple[dict, list[dict]]:
+        encoding, parts = Encoding(stock), []
+        defaults = dict(
+            label_map=None, reduce_zero_label=False, ignore_index=IGNORE, img_suffix='.jpg', seg_map_suffix='.png'
+        )
+        settings = {name: value for name, value in encoding.settings.items() if value != defaults[name]}
+        for labels, images in label_sets(paths, holds_masks):
+            config = dict(
+                type='LabelledMasks',
+                labels=labels,
+                **(dict(images=images) if images else {}),
+                metainfo=dict(classes=tuple(classes)),
+                **settings,
+                test_mode=True,
+                pipeline=encoding.pipeline,
+            )
+            dataset = stock.open(config, 'labelled')
+            notes += dataset.notes
+            if loader := _own_loader(labels, dataset, encoding, classes, notes):
+                config['pipeline'] = _replace_label_steps([encoding.pipeline], [loader])[0]
+            parts.append(config)
+        return self.scoring(
+            stock, dict(type='ConcatDataset', datasets=parts) if parts[1:] else parts[0], metrics, notes
+        )
+
+    def training_steps(self, leaf: dict, pipelines: list[list[dict]]) -> list[list[dict]]:
+        """The masks are read as they are for scoring, even if the source's are stored in another way."""
+        own = _label_steps(leaf['pipeline'])
+        same = own == _label_steps([step for steps in pipelines for step in steps])
+        return pipelines if same else _replace_label_steps(pipelines, own)
+
+    def trial_prediction(self, sample: Any) -> dict:
+        if 'gt_sem_seg' not in sample:
+            raise InputError('its pipeline loads no labels')
+        return dict(sample.to_dict(), pred_sem_seg=dict(data=sample.gt_sem_seg.data * 0))
+
+
+FORMAT = Masks()

@@ -1,0 +1,79 @@
+"""Whether images reach the model with the channels and the range of values that it was trained on."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from mmengine.dataset import Compose
+
+from ..data.facts import Facts, facts_of
+from ..data.names import counted, some
+from ..data.pictures import spread
+from ..data.seeding import seeded
+from ..data.walk import leaves
+from .stock import Role, Stock
+
+SAMPLE = 32  # of the config's own images
+
+
+def _own_images(stock: Stock) -> dict[str, Facts]:
+    """A sample of the images that the config names; empty if they are not at hand."""
+    roles: tuple[Role, ...] = ('source', 'validation', 'test')
+    for role in roles:
+        if (dataset := stock.try_open(role)) is not None:
+            leaf = leaves(dataset)[0]
+            paths = [leaf.get_data_info(index)['img_path'] for index in spread(range(len(leaf)), SAMPLE)]
+            facts = zip(paths, facts_of(filter(os.path.exists, paths), loader=stock.image_loader()), strict=False)
+            if all(map(os.path.exists, paths)):
+                return {path: image for path, image in facts if not image.problem}
+    return {}
+
+
+def _is_squashed(images: Sequence[Facts]) -> bool:
+    """Whether 16-bit files lost their lower 8 bits on loading, and had little else: 14 bits or fewer."""
+    cut = [image for image in images if image.stored_bits > 8 and image.bits == 8]
+    return bool(cut) and max(image.high for image in cut) < 64
+
+
+def _peak(stock: Stock, path: str) -> float:
+    """The highest value that the model is given of an image."""
+    with seeded('trial'):
+        return float(Compose(stock.inference_pipeline())(dict(img_path=path, img_id=0))['inputs'].float().max())
+
+
+def pixel_problems(stock: Stock, images: dict[str, Facts]) -> Iterator[str]:
+    mean = np.atleast_1d((stock.entries['model'].get('data_preprocessor') or {}).get('mean') or 0)
+    kinds = {(image.channels, image.stored_bits, image.bits) for image in images.values()}
+    loader = stock.inference_pipeline()[0]
+    if kinds == {(3, 8, 8)} and mean.max() <= 255 and not loader.keys() & {'imdecode_backend', 'color_type'}:
+        return
+    own = _own_images(stock)
+    channels = {image.channels for image in own.values()} or ({len(mean)} if len(mean) > 1 else set())
+    if channels and (odd := [path for path, image in images.items() if image.channels not in channels]):
+        yield (
+            f"The config's loader gives {counted(images[odd[0]].channels, 'channel')} for {some(odd)}, and the model "
+            f'takes {min(channels)}.'
+        )
+        return
+    cut = {path: image for path, image in images.items() if image.stored_bits > 8 and image.bits == 8}
+    if _is_squashed(list(cut.values())) and not _is_squashed(list(own.values())):
+        low, high = min(image.low for image in cut.values()), max(image.high for image in cut.values())
+        yield (
+            f'{some(list(cut))}: these are 16-bit files whose values need only {int(high).bit_length() + 8} bits or '
+            f"fewer. The config's loader keeps the top 8, which leaves {low:.0f} to {high:.0f} of 255, nearly "
+            'black. Rescale them to the full range, or save them with 8 bits.'
+        )
+    for bits in sorted({image.bits for image in images.values()} - {image.bits for image in own.values()}):
+        paths = [path for path, image in images.items() if image.bits == bits]
+        peak = _peak(stock, max(paths, key=lambda path: images[path].high))
+        if own:
+            expected = _peak(stock, max(own, key=lambda path: own[path].high))
+        elif mean.max() > 1:
+            expected = 2 * float(mean.max())
+        else:
+            continue
+        if not expected / 4 < peak < expected * 4:  # two bits apart
+            yield (
+                f"{some(paths)}: the config's loader reads these with {bits} bits, so the model gets values "
+                f'up to {peak:.4g}, where it expects up to about {expected:.4g}. Rescale them to that range.'
+            )

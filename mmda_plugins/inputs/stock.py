@@ -1,0 +1,237 @@
+"""The user's config, and what its toolbox builds from it."""
+
+import copy
+import functools
+import importlib
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from mmengine.config import Config, ConfigDict
+from mmengine.device import get_device
+from mmengine.model import revert_sync_batchnorm
+from mmengine.registry import MODELS, init_default_scope
+
+from ..data.checks import open_dataset
+from ..data.facts import error_text
+from ..data.steps import build_step
+from ..data.walk import kind, leaves, nested
+from ..engine.configs import load_config
+from ..engine.inference import inference_pipeline
+from ..engine.weights import check_fit
+from ..errors import InputError
+from .formats import Format
+
+Role = Literal['source', 'validation', 'test']
+LOADERS = dict(source='train_dataloader', validation='val_dataloader', test='test_dataloader')
+OLD_KEYS = ('data', 'runner', 'lr_config', 'optimizer_config', 'checkpoint_config')
+
+
+def network_config(model: dict) -> dict:
+    """The stock network's config, inside ours or on its own."""
+    return model.get('detector') or model.get('segmentor') or model
+
+
+def plain(config: Config) -> dict[str, Any]:
+    """A config's entries as plain values. Those of a pure-Python config name their classes by module path."""
+    entries = {name: value for name, value in config.to_dict().items() if not name.startswith('_')}
+    if entries.get('data_preprocessor') and entries.get('model'):  # as the runner does
+        network_config(entries['model']).setdefault('data_preprocessor', copy.deepcopy(entries['data_preprocessor']))
+    for part in nested(entries):
+        for key in ('roi_layer', 'nms'):  # mmdet looks these up in mmcv.ops, and not in a registry
+            if isinstance(part.get(key), dict) and str(part[key].get('type')).startswith('mmcv.ops.'):
+                part[key]['type'] = kind(part[key])
+    return entries
+
+
+def custom_imports(config: Mapping) -> list[str]:
+    imports = (config.get('custom_imports') or {}).get('imports') or []
+    return [imports] if isinstance(imports, str) else list(imports)
+
+
+def without_pretraining(model: dict) -> dict:
+    """A model's config that fetches no weights, for when a checkpoint will replace them."""
+    model = copy.deepcopy(model)
+    for part in nested(model):
+        if part.get('pretrained'):
+            part['pretrained'] = None if isinstance(part['pretrained'], str) else False
+        if isinstance(part.get('init_cfg'), dict) and kind(part['init_cfg']).startswith('Pretrained'):
+            part['init_cfg'] = None
+    return model
+
+
+@dataclass(frozen=True)
+class Stock:
+    path: str
+    entries: dict[str, Any]
+    scope: Literal['mmdet', 'mmseg']
+    _built: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    @functools.cached_property
+    def format(self) -> Format:
+        """How this toolbox's labels are read."""
+        return importlib.import_module('.boxes' if self.scope == 'mmdet' else '.masks', __package__).FORMAT
+
+    @functools.cached_property
+    def scratch(self) -> tempfile.TemporaryDirectory:
+        """For files that the config's parts insist on writing."""
+        return tempfile.TemporaryDirectory(prefix='mmda-')
+
+    @functools.cached_property
+    def _inference_pipeline(self) -> list[dict]:
+        return inference_pipeline(self.entries)
+
+    def inference_pipeline(self) -> list[dict]:
+        """The test steps for a plain image without labels."""
+        return copy.deepcopy(self._inference_pipeline)
+
+    def image_loader(self) -> Any:
+        """The first of those, built."""
+        return build_step(self._inference_pipeline[0])
+
+    def names(self, key: str) -> list[str]:
+        """A list of class names at the config's top level, as `--cfg-options` can give it."""
+        value = self.entries.get(key)
+        return [str(name) for name in (value if isinstance(value, list | tuple) else [] if value is None else [value])]
+
+    def dataset_config(self, role: Role) -> dict | None:
+        return copy.deepcopy((self.entries.get(LOADERS[role]) or {}).get('dataset'))
+
+    def absent_files(self, role: Role) -> list[str]:
+        """The annotation files and folders that one of the config's data sets names, and that are not there."""
+        places = [
+            os.path.join(leaf.get('data_root') or '', place)
+            for leaf in leaves(self.dataset_config(role) or {})
+            for place in ('', leaf.get('ann_file') or '', *(leaf.get('data_prefix') or {}).values())
+            if not leaf.get('backend_args')
+        ]
+        return [place for place in places if place and '://' not in place and not os.path.exists(place)]
+
+    def open(self, config: dict, role: str) -> Any:
+        """A built data set. It is built once, however many ask for it."""
+        if (key := repr(config)) not in self._built:
+            try:
+                self._built[key] = open_dataset(config, role)
+            except InputError as error:
+                raise InputError(f'{error}{self.format.explain(config, error)}') from error
+        return self._built[key]
+
+    def try_open(self, role: Role) -> Any:
+        """One of the config's data sets, or None if it has no such set or it cannot be read."""
+        config = self.dataset_config(role)
+        try:
+            return self.open(config, role) if config else None
+        except InputError:
+            return None
+
+    def build_network(self, weights: Mapping | None = None, name: str = 'The checkpoint') -> Any:
+        """The stock model. With `weights`, which errors call `name`, it is on the device and ready to predict."""
+        model = copy.deepcopy(self.entries['model']) if weights is None else without_pretraining(self.entries['model'])
+        for part in nested(model):
+            if part.get('type') == 'MMSyncBN':  # which cannot be built without a process group
+                part['type'] = 'BN'
+                part.pop('stats_mode', None)
+                part.pop('group', None)
+        try:
+            network = revert_sync_batchnorm(MODELS.build(ConfigDict(model)))
+        except (InputError, ImportError):
+            raise
+        except Exception as error:  # whatever the user's model raises
+            raise InputError(f'The model of {self.path} cannot be built: {error_text(error)}') from error
+        if weights is None:
+            return network
+        check_fit(network, weights, f'{name} does not fit the model of {self.path}')
+        network.load_state_dict(weights, strict=False)  # a checkpoint may hold more
+        return network.to(get_device()).eval()
+
+
+def stock_of(entries: dict[str, Any], path: str) -> Stock:
+    """From a config's plain entries. Imports our parts for its toolbox, and makes that the default scope."""
+    model = entries.get('model')
+    if not isinstance(model, dict):
+        raise InputError(f'{path} has no model.')
+    if network_config(model) is not model and (
+        kind(model) in ('UnbiasedMeanTeacher', 'MomentumSegmentor') or 'semi_train_cfg' in model
+    ):
+        raise InputError(
+            f'{kind(model)} already wraps a model. Pass the stock config, or run this one with `mim train`.'
+        )
+    scope = entries.get('default_scope') or model.get('_scope_') or str(model.get('type')).rpartition('.')[0]
+    scope = scope.partition('.')[0]
+    if not any(entries.get(key) for key in LOADERS.values()) and (old := [key for key in OLD_KEYS if key in entries]):
+        raise InputError(
+            f'{path} is for an older version, mmdet 2.x or mmseg 0.x: it has {", ".join(old)} and no train_dataloader. '
+            "Convert it by the toolbox's migration guide; mmda takes configs of mmdet 3 and mmseg 1."
+        )
+    if scope not in ('mmdet', 'mmseg'):  # a model class of the user's own, in a pure-Python config
+        packers = {kind(part) for part in nested(entries)} & {'PackDetInputs', 'PackSegInputs'}
+        if entries.get('default_scope') or len(packers) != 1:
+            found = f'its default_scope is {scope!r}' if entries.get('default_scope') else 'it has no default_scope'
+            raise InputError(f"{path} is not an mmdet or mmseg config: {found}, and not 'mmdet' or 'mmseg'.")
+        scope = 'mmdet' if 'PackDetInputs' in packers else 'mmseg'
+    importlib.import_module(f'..{scope.removeprefix("mm")}', __package__)
+    init_default_scope(scope)
+    return Stock(path, dict(entries, default_scope=scope), 'mmdet' if scope == 'mmdet' else 'mmseg')
+
+
+def read_stock(path: str, cfg_options: Mapping[str, Any] | None = None) -> Stock:
+    return stock_of(plain(load_config(path, cfg_options)), str(path))
+
+
+def _checkpoint_meta(checkpoint: dict | None) -> tuple[list[str], bool]:
+    """The classes that a checkpoint records, and whether it was saved by training, which copies the config's list."""
+    meta = (checkpoint or {}).get('meta') or {}
+    about = meta.get('dataset_meta') or {}
+    classes = (about[0] if isinstance(about, list) else about).get('classes') or meta.get('CLASSES') or ()
+    return [classes] if isinstance(classes, str) else [str(name) for name in classes], 'iter' in meta
+
+
+def _numbering(stock: Stock, role: Role) -> tuple[list[str], list[str], dict[str, Any]] | None:
+    """The classes that a data set lists, those by the number that it gives them, and its COCO ids by name."""
+    if not (config := stock.dataset_config(role)):
+        return None
+    listed, numbered, ids = stock.format.numbering(stock, leaves(config)[0])
+    return [str(name) for name in listed], [str(name) for name in numbered], ids
+
+
+def class_names(stock: Stock, checkpoint: dict | None = None) -> list[str]:
+    """The classes by the model's output number. That is the source's numbering, where its annotations are at hand."""
+    recorded, is_copied = _checkpoint_meta(checkpoint)
+    roles: tuple[Role, ...] = ('source', 'validation', 'test')
+    found = [numbering for role in roles if (numbering := _numbering(stock, role)) and numbering[0]]
+    if not found and not recorded:
+        raise InputError(f'{stock.path} names no classes: give its data set metainfo=dict(classes=(...)).')
+    listed, numbered, ids = found[0] if found else (recorded, recorded, {})
+    reordered = recorded != listed and sorted(recorded) == sorted(listed)
+    if stock.scope == 'mmdet' and not ids and stock.absent_files('source') or not stock.dataset_config('source'):
+        if reordered or recorded == listed and not is_copied:
+            return recorded
+        # Stock testing takes the validation file to be numbered as the source's was.
+        alike = (numbers for names, numbers, ids in found if names == listed and len(ids) == len(set(names)))
+        return next(alike, listed)
+    if reordered and recorded != numbered:
+        raise InputError(
+            f'The checkpoint was trained with its classes in the order {recorded}, and the source numbers them '
+            f"{numbered}, so they would be swapped. Give the config's data sets the checkpoint's order (for a COCO "
+            "file, that of its 'categories')."
+        )
+    return numbered
+
+
+def category_ids(stock: Stock, checkpoint: dict | None = None) -> list[int]:
+    """The id that the user's COCO files give each of `class_names`; a free one for a class that they lack."""
+    names = class_names(stock, checkpoint)
+    roles: tuple[Role, ...] = ('source', 'validation', 'test')
+    given = next((numbering[2] for role in roles if (numbering := _numbering(stock, role)) and numbering[2]), {})
+    waiting = {name: list(ids) for name, ids in given.items()}
+    last = max((number for ids in given.values() for number in ids if isinstance(number, int)), default=0)
+    return [waiting[name].pop(0) if waiting.get(name) else (last := last + 1) for name in names]
+
+
+def stored_values(stock: Stock, classes: list[str]) -> list[int]:
+    """For a segmentor, the value that its mask files store for each class."""
+    from .masks import stored_values
+
+    return stored_values(stock, classes)

@@ -1,0 +1,16 @@
+"""Data sets, loaders and metrics for masks."""
+
+from .datasets import CityscapesIdsDataset, GTA5Dataset, LoadSynthiaAnnotations, MaskFolder, SynthiaDataset
+from .labelled import LabelledMasks, LoadColourMask
+from .metric import NamedIoUMetric
+
+__all__ = [
+    'CityscapesIdsDataset',
+    'GTA5Dataset',
+    'LabelledMasks',
+    'LoadColourMask',
+    'LoadSynthiaAnnotations',
+    'MaskFolder',
+    'NamedIoUMetric',
+    'SynthiaDataset',
+]
