@@ -1,4 +1,4 @@
-# The benchmark's stock segmentor and schedule. Each pair gives the folders: data/<set>/<domain>/<split>/{images,labels}.
+# The benchmark's stock segmentor and schedule. Each pair names data/<set>/<domain>/<split>/{images,labels}.
 _base_ = ['./seg.py', './models/fpn_r18.py']
 
 load, labels, pack = dict(type='LoadImageFromFile'), dict(type='LoadAnnotations'), dict(type='PackSegInputs')
