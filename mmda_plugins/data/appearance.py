@@ -1,7 +1,6 @@
 """Transforms that change how an image looks and move no pixel, for both toolboxes."""
 
 import functools
-import os
 from collections.abc import Sequence
 
 import cv2
@@ -9,25 +8,36 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmengine.registry import TRANSFORMS
 
-from .images import list_images, read_image
+from .images import read_image
 from .styles import style_named
+from .walk import build_dataset, records
 
 GREY = np.array([0.114, 0.587, 0.299])  # BGR
 
 
 class _Appearance(BaseTransform):
-    """Works on 8-bit BGR, and hands back the type that it was given."""
+    """Changes an image of any type and range, and hands back the type that it was given."""
 
     keeps_pixels = True
 
     def change(self, image: np.ndarray) -> np.ndarray:
+        """`image` is (H, W, C), and 8-bit or float32."""
         raise NotImplementedError
 
     def transform(self, results: dict) -> dict:
         image = results['img']
-        as_bytes = image if image.dtype == np.uint8 else image.clip(0, 255).astype(np.uint8)
-        results['img'] = self.change(np.ascontiguousarray(as_bytes)).astype(image.dtype, copy=False)
+        given = np.ascontiguousarray(np.atleast_3d(image), np.uint8 if image.dtype == np.uint8 else np.float32)
+        changed = self.change(given).reshape(image.shape)
+        if image.dtype != np.uint8:
+            changed = changed.clip(*value_limits(image))
+        results['img'] = changed.astype(image.dtype, copy=False)
         return results
+
+
+def value_limits(image: np.ndarray) -> tuple[float, float]:
+    """What a changed image is clipped to: 0 and 255 where it keeps within them, or else the limits of its type."""
+    limits = np.iinfo(image.dtype) if image.dtype.kind in 'iu' else np.finfo(image.dtype)
+    return 0 if image.min() >= 0 else limits.min, min(255, limits.max) if image.max() <= 255 else limits.max
 
 
 def colour_matrix(brightness: float, contrast: float, saturation: float, hue: float, mean_grey: float) -> np.ndarray:
@@ -41,7 +51,7 @@ def colour_matrix(brightness: float, contrast: float, saturation: float, hue: fl
 
 @TRANSFORMS.register_module()
 class StrongColour(_Appearance):
-    """Colour jitter, greyscale and blur: the usual strong view.
+    """Colour jitter, greyscale and blur: the usual strong view. Without three channels, the colours are left alone.
 
     Args:
         jitter: brightness, contrast and saturation are each scaled by 1 ± this.
@@ -63,11 +73,16 @@ class StrongColour(_Appearance):
         self.prob, self.grey_prob, self.blur_prob = prob, grey_prob, blur_prob
 
     def change(self, image: np.ndarray) -> np.ndarray:
+        coloured = image.shape[2] == 3
         if np.random.rand() < self.prob:
             brightness, contrast, saturation = np.random.uniform(1 - self.jitter, 1 + self.jitter, 3)
-            hue, mean_grey = np.random.uniform(-self.hue, self.hue), GREY @ cv2.mean(image)[:3]
-            image = cv2.transform(image, colour_matrix(brightness, contrast, saturation, hue, mean_grey))
-        if np.random.rand() < self.grey_prob:
+            hue = np.random.uniform(-self.hue, self.hue)
+            if coloured:
+                matrix = colour_matrix(brightness, contrast, saturation, hue, GREY @ cv2.mean(image)[:3])
+                image = cv2.transform(image, matrix)
+            else:
+                image = cv2.addWeighted(image, brightness * contrast, image, 0, brightness * (1 - contrast) * image.mean())
+        if np.random.rand() < self.grey_prob and coloured:
             image = cv2.transform(image, np.tile(GREY, (3, 1)))
         if np.random.rand() < self.blur_prob:
             image = cv2.GaussianBlur(image, (0, 0), np.random.uniform(0.1, self.max_sigma))
@@ -94,7 +109,7 @@ class MaskBlocks(_Appearance):
         side = max(min(height, width) // self.blocks, 1)
         hidden = np.random.rand(-(-height // side), -(-width // side)) < self.ratio
         hidden = hidden.repeat(side, 0).repeat(side, 1)[:height, :width, None]
-        return np.where(hidden, np.array(cv2.mean(image)[:3]).round().astype(np.uint8), image)
+        return np.where(hidden, image[::4, ::4].mean((0, 1)).astype(image.dtype), image)
 
 
 @functools.lru_cache(maxsize=512)
@@ -106,19 +121,21 @@ def _thumbnail(path: str) -> np.ndarray:
 class RandomRestyle(_Appearance):
     """Give the image the look of a random image of another domain, with no translated set on the disk.
 
+    It works on three channels of 8-bit values, so it goes straight after loading.
+
     Args:
-        like: the folder of the other domain's images.
+        like: the folder of the other domain's images, or an `ImageFolder`'s config.
         methods: one is drawn each time, from 'colour', 'histogram' and 'fourier'.
         prob: how often an image is restyled.
     """
 
-    def __init__(self, like: str, methods: Sequence[str] = ('colour', 'histogram'), prob: float = 0.5) -> None:
-        self.like, self.prob = os.path.expanduser(like), prob
-        self.names = list_images(self.like)
+    def __init__(self, like: str | dict, methods: Sequence[str] = ('colour', 'histogram'), prob: float = 0.5) -> None:
+        images = build_dataset(dict(type='ImageFolder', root=like) if isinstance(like, str) else like)
+        self.paths, self.prob = [record['img_path'] for record in records(images)], prob
         self.styles = [style_named(method) for method in methods]
 
     def change(self, image: np.ndarray) -> np.ndarray:
         if np.random.rand() >= self.prob:
             return image
-        reference = _thumbnail(os.path.join(self.like, self.names[np.random.randint(len(self.names))]))
-        return self.styles[np.random.randint(len(self.styles))](image, reference)
+        reference = _thumbnail(self.paths[np.random.randint(len(self.paths))])
+        return self.styles[np.random.randint(len(self.styles))](image.astype(np.uint8, copy=False), reference)

@@ -1,13 +1,15 @@
 """Which image a stream draws at a given place in a run."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from torch.utils.data import Sampler
 
 from .seeding import derive_seed
+
+MOST_REPEATS = 10  # times as often as under even sampling that one image may be drawn
 
 
 class Draw(NamedTuple):
@@ -37,42 +39,60 @@ class StepSampler(Sampler):
         return self.batch_size  # loggers ask; the loop decides when to stop
 
 
-@functools.lru_cache(maxsize=8)
-def _order(seed: int, stream: str, epoch: int, size: int) -> np.ndarray:
-    return np.random.default_rng(derive_seed(seed, stream, epoch)).permutation(size)
+def class_balanced(classes: Sequence[Collection[int]]) -> np.ndarray:
+    """Each image's chance if a class is drawn evenly, and then an image that holds it: Σ over its classes of 1 / (K·n).
+
+    `classes` lists each image's. An image with none counts as holding a class of its own kind, so it is still seen.
+    """
+    held = [list(labels) or [-1] for labels in classes]
+    holders = dict(zip(*np.unique(np.concatenate(held), return_counts=True), strict=True))
+    return np.array([sum(1 / holders[label] for label in labels) for labels in held]) / len(holders)
 
 
-def shuffled_index(seed: int, stream: str, position: int, size: int) -> int:
-    """Every image once an epoch, in an order of the stream's own, so that equal-sized sets are not paired."""
-    epoch, offset = divmod(position, size)
-    return int(_order(seed, stream, epoch, size)[offset])
+def capped(chances: np.ndarray) -> np.ndarray:
+    """The chances with none over min(`MOST_REPEATS`, √N) / N. What is taken off goes to the others in proportion."""
+    cap = min(MOST_REPEATS, len(chances) ** 0.5) / len(chances)
+    full = np.zeros(len(chances), bool)
+    while (over := chances > cap * (1 + 1e-9)).any():
+        full |= over
+        chances = np.where(full, cap, chances * (1 - cap * full.sum()) / chances[~full].sum())
+    return chances
 
 
-def rare_class_weights(totals: np.ndarray) -> np.ndarray:
-    """P(c) ∝ 1 / log(1.01 + share of c), and 0 for a class that never occurs."""
-    weights = np.where(totals > 0, 1 / np.log(1.01 + totals / totals.sum()), 0)
-    return weights / weights.sum()
-
-
-class RareClasses:
-    """Draw a class, the rarer the likelier, and then an image that holds it.
+class ImageSampler:
+    """Maps a place in a stream to an image, with no state. Each batch comes from one group.
 
     Args:
-        counts: for each image, its pixels or objects by class.
+        name: the stream's, so that sets of equal size are not paired.
+        groups: each image's group, such as portrait or landscape.
+        batch_size: the stream's images in one rank's batch.
+        chances: each image's; None draws every image once an epoch.
     """
 
-    def __init__(self, counts: Sequence[dict[int, int]]) -> None:
-        holders: dict[int, list[int]] = {}
-        for index, image in enumerate(counts):
-            for label in image:
-                holders.setdefault(label, []).append(index)
-        if not holders:
-            raise ValueError('Rare-class sampling needs labels, and the source has none.')
-        self.holders = [np.array(holders[label]) for label in sorted(holders)]
-        self.weights = rare_class_weights(
-            np.array([sum(counts[index][label] for index in holders[label]) for label in sorted(holders)])
-        )
+    def __init__(self, name: str, groups: np.ndarray, batch_size: int = 1, chances: np.ndarray | None = None) -> None:
+        self.name, self.groups, self.batch_size = name, groups, batch_size
+        self.members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
+        self.cumulative = None if chances is None else [chances[members].cumsum() for members in self.members]
+        sizes = [len(members) for members in self.members]
+        self.epoch_size = sum(size + -size % batch_size for size in sizes) if sizes[1:] else len(groups)
 
-    def index(self, seed: int, stream: str, position: int) -> int:
-        generator = np.random.default_rng(derive_seed(seed, stream, 'rare', position))
-        return int(generator.choice(self.holders[generator.choice(len(self.holders), p=self.weights)]))
+    def index(self, seed: int, position: int) -> int:
+        if self.cumulative is None:
+            epoch, offset = divmod(position, self.epoch_size)
+            return int(_epoch_order(self, seed, epoch)[offset])
+        batch, slot = divmod(position, self.batch_size)
+        generator = np.random.default_rng(derive_seed(seed, self.name, 'batch', batch))
+        masses = np.array([cumulative[-1] for cumulative in self.cumulative])
+        group = generator.choice(len(masses), p=masses / masses.sum())
+        return int(self.members[group][self.cumulative[group].searchsorted(generator.random(slot + 1)[-1] * masses[group])])
+
+
+@functools.lru_cache(maxsize=8)
+def _epoch_order(sampler: ImageSampler, seed: int, epoch: int) -> np.ndarray:
+    generator = np.random.default_rng(derive_seed(seed, sampler.name, epoch))
+    orders = [generator.permutation(members) for members in sampler.members]
+    if len(orders) == 1:
+        return orders[0]
+    size = sampler.batch_size  # a group's last batch is filled from its first images
+    batches = np.vstack([np.resize(order, (-(-len(order) // size), size)) for order in orders])
+    return generator.permutation(batches).ravel()

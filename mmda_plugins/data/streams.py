@@ -3,19 +3,20 @@
 import copy
 import os
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
+import numpy as np
 from mmengine.registry import DATASETS
 from torch.utils.data import Dataset
 
 from ..errors import InputError, raise_if_any
 from .checks import Census, check_dataset, label_counts
 from .derived import DerivedFolder
-from .sampling import Draw, RareClasses, shuffled_index
+from .facts import facts_of
+from .sampling import Draw, ImageSampler, capped, class_balanced
 from .seeding import seeded
 from .walk import build_dataset, image_root, images_of, leaves, metainfo_of
-
-LABELLED = ('source', 'target_like')
 
 
 class _FromTranslation:
@@ -36,92 +37,122 @@ def redirect(dataset: Any, folder: str, key: str) -> None:
         leaf.pipeline.transforms.insert(0, _FromTranslation(root, folder, key))
 
 
+@dataclass
+class Stream:
+    """A data set, and how its images enter each batch."""
+
+    name: str
+    dataset: Any
+    domain: Literal['source', 'target']
+    labelled: bool
+    translation: str | None = None  # read in place of a labelled image, or as the weak view of an unlabelled one
+    share: int = 1  # images per batch slot
+    sampler: ImageSampler = field(init=False)
+
+    def __post_init__(self) -> None:
+        if not len(self.dataset):
+            check_dataset(self.dataset, self.name)
+        if self.translation:
+            redirect(self.dataset, self.translation, 'img_path' if self.labelled else 'teacher_img_path')
+        self.sampler = ImageSampler(self.name, np.zeros(len(self.dataset)))
+
+    def _records(self) -> Any:
+        return map(self.dataset.get_data_info, range(len(self.dataset)))
+
+    def plan_batches(self, batch_size: int, by_aspect_ratio: bool, by_class: bool) -> None:
+        groups, chances = np.zeros(len(self.dataset)), None
+        if by_aspect_ratio:
+            facts = facts_of(record['img_path'] for record in self._records())
+            groups = np.array([image.width < image.height for image in facts])
+        if by_class and self.labelled and self.domain == 'source':
+            counts = label_counts(self.dataset)
+            chances = capped(class_balanced([counts[record['img_path']] for record in self._records()]))
+        self.sampler = ImageSampler(self.name, groups, batch_size * self.share, chances)
+
+    def draw(self, seed: int, position: int) -> dict:
+        """The sample at one place: the same whenever and wherever it is asked for."""
+        with seeded(seed, self.name, 'augment', position):
+            return self.dataset[self.sampler.index(seed, position)]
+
+
 @DATASETS.register_module()
 class DomainStreams(Dataset):
     """The streams of an adaptation batch. `AdaptationLoop` draws `batch_size` images from each, independently.
 
     Args:
-        source: any labelled data set of the toolbox.
-        target: an `ImageFolder`, or None to train on the source alone.
+        source: any labelled data set of the toolbox, or None to do without.
+        target: an `ImageFolder`, or None to train on labelled images alone.
         target_like: the folder of translated source images, which become a stream with the source's labels.
         source_like: the folder of translated target images, which the teacher then reads instead of the originals.
         ratio: images per batch slot, by stream, where not 1. `dict(target=2)` doubles the target's share.
-        rare_classes: draw labelled images so that rare classes are seen more often.
+        rare_classes: draw source images so that the classes are seen equally often.
+        target_labelled: a labelled data set of target images.
+        metainfo: the class names, where there is no labelled data set to give them.
     """
 
     def __init__(
         self,
-        source: Any,
+        source: Any = None,
         target: Any = None,
         target_like: str | None = None,
         source_like: str | None = None,
         ratio: Mapping[str, int] | None = None,
         rare_classes: bool = False,
+        target_labelled: Any = None,
+        metainfo: dict | None = None,
     ) -> None:
-        self.streams = dict(source=build_dataset(copy.deepcopy(source)))
-        self.translations: dict[str, str] = {}  # by the stream that reads them
-        if target is not None:
-            self.streams['target'] = build_dataset(target)
-        if target_like:
-            self.streams['target_like'] = build_dataset(source)
-            self._redirect('target_like', target_like, 'img_path')
-        if source_like and target is not None:
-            self._redirect('target', source_like, 'teacher_img_path')
-        for name, dataset in self.streams.items():
-            if not len(dataset):
-                check_dataset(dataset, name)
-        self.ratio = {**dict.fromkeys(self.streams, 1), **(ratio or {})}
-        for name, count in self.ratio.items():
-            if name not in self.streams or not isinstance(count, int) or count < 1:
-                raise InputError(f'ratio takes whole numbers from 1 for {list(self.streams)}, not {name}={count}.')
-        self.metainfo = metainfo_of(self.streams['source'])
-        self.rare = self._rare_classes() if rare_classes else None
-
-    def _redirect(self, stream: str, folder: str, key: str) -> None:
-        self.translations[stream] = folder
-        redirect(self.streams[stream], folder, key)
-
-    def _rare_classes(self) -> RareClasses:
-        source = self.streams['source']
-        check_dataset(source, 'source')
-        counts = label_counts(source)
-        return RareClasses([counts[source.get_data_info(index)['img_path']] for index in range(len(source))])
+        wanted: list[tuple[str, Any, Literal['source', 'target'], bool, str | None]] = [
+            ('source', source, 'source', True, None),
+            ('target_like', source if target_like else None, 'source', True, target_like),
+            ('target_labelled', target_labelled, 'target', True, None),
+            ('target', target, 'target', False, source_like),
+        ]
+        self.streams = {
+            name: Stream(name, build_dataset(copy.deepcopy(dataset)), *rest)
+            for name, dataset, *rest in wanted
+            if dataset is not None
+        }
+        if not self.streams:
+            raise InputError('DomainStreams needs a source or a target.')
+        for name, share in (ratio or {}).items():
+            if name not in self.streams or not isinstance(share, int) or share < 1:
+                raise InputError(f'ratio takes whole numbers from 1 for {list(self.streams)}, not {name}={share}.')
+            self.streams[name].share = share
+        self._first = next(iter(self.streams.values())).dataset
+        self.metainfo, self.rare_classes = metainfo or metainfo_of(self._first), rare_classes
 
     def check(self, config: str = 'CONFIG') -> dict[str, Census]:
         """Check every file that training will read. `config` is named in the command that would mend a problem."""
-        found = {name: check_dataset(data, name) for name, data in self.streams.items() if name != 'target_like'}
-        for stream, folder in self.translations.items():
-            raise_if_any(
-                'The translated images are not ready',
-                DerivedFolder(folder).problems(images_of(self.streams[stream])),
-                f'Make them with: mmda translate {config}',
-            )
-        for data in self.streams.values():
-            if hasattr(data, 'check_derived'):
-                data.check_derived(config)
+        found = {
+            name: check_dataset(stream.dataset, name) for name, stream in self.streams.items() if name != 'target_like'
+        }
+        for stream in self.streams.values():
+            if stream.translation:
+                raise_if_any(
+                    'The translated images are not ready',
+                    DerivedFolder(stream.translation).problems(images_of(stream.dataset)),
+                    f'Make them with: mmda translate {config}',
+                )
+            if hasattr(stream.dataset, 'check_derived'):
+                stream.dataset.check_derived(config)
         return found
 
-    def draw(self, stream: str, seed: int, position: int) -> dict:
-        """The sample at one place of one stream: the same whenever and wherever it is asked for."""
-        dataset = self.streams[stream]
-        if self.rare and stream in LABELLED:
-            index = self.rare.index(seed, stream, position)
-        else:
-            index = shuffled_index(seed, stream, position, len(dataset))
-        with seeded(seed, stream, 'augment', position):
-            return dataset[index]
+    def plan_batches(self, batch_size: int, by_aspect_ratio: bool = False, by_class: bool = False) -> None:
+        """Set up each checked stream's sampler."""
+        for stream in self.streams.values():
+            stream.plan_batches(batch_size, by_aspect_ratio, by_class or self.rare_classes)
 
     def __getitem__(self, slot: Draw) -> list[tuple[str, dict]]:
         if not isinstance(slot, Draw):
             raise InputError("DomainStreams needs train_cfg = dict(type='AdaptationLoop', ...).")
         return [
-            (stream, self.draw(stream, slot.seed, slot.position * count + offset))
-            for stream, count in self.ratio.items()
-            for offset in range(count)
+            (name, stream.draw(slot.seed, slot.position * stream.share + offset))
+            for name, stream in self.streams.items()
+            for offset in range(stream.share)
         ]
 
     def __len__(self) -> int:
-        return len(self.streams['source'])
+        return len(self._first)
 
 
 def has_streams(dataset: Any) -> bool:
@@ -135,18 +166,20 @@ def as_streams(dataset: Any) -> DomainStreams:
     return DATASETS.build(dataset) if isinstance(dataset, dict) else dataset
 
 
-def collate_streams(slots: list[list[tuple[str, dict]]]) -> dict[str, dict[str, list]]:
-    """Gather samples into one stock batch per stream. The teacher's views of the target form the stream 'teacher'."""
-    batch: dict[str, dict[str, list]] = {}
+def _stacked(samples: list[dict]) -> dict:
+    return {
+        key: _stacked([sample[key] for sample in samples]) if key == 'weak' else [sample[key] for sample in samples]
+        for key in samples[0]
+    }
+
+
+def collate_streams(slots: list[list[tuple[str, dict]]]) -> dict[str, dict]:
+    """Gather samples into one stock batch per stream. An unlabelled one holds that of its weak views under 'weak'."""
+    samples: dict[str, list[dict]] = {}
     for slot in slots:
         for stream, sample in slot:
-            views = (
-                {stream: sample['student'], 'teacher': sample['teacher']} if 'teacher' in sample else {stream: sample}
-            )
-            for name, view in views.items():
-                for key, value in view.items():
-                    batch.setdefault(name, {}).setdefault(key, []).append(value)
-    return batch
+            samples.setdefault(stream, []).append(sample)
+    return {stream: _stacked(own) for stream, own in samples.items()}
 
 
 def collate_source(slots: list[list[tuple[str, dict]]]) -> dict[str, list]:

@@ -1,4 +1,4 @@
-"""Two views of one target image: the teacher's and the student's."""
+"""Two views of one target image: the teacher's weak one and the student's strong one."""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -66,15 +66,15 @@ class Views(BaseTransform):
 
     def __init__(self, shared: Sequence[dict] = (), teacher: Sequence[dict] = (), student: Sequence[dict] = ()) -> None:
         self.shared, self.teacher, self.student = (Compose(list(part)) for part in (shared, teacher, student))
-        for part in ('shared', 'teacher', 'student'):
+        for part in ('teacher', 'student'):
             for transform in unwrap(getattr(self, part)):
-                if reason := self.objection(transform, part):
+                if reason := self.objection(transform):
                     raise InputError(
                         f'{type(transform).__name__} cannot be in the `{part}` list of {type(self).__name__}: {reason}'
                     )
 
-    def objection(self, transform: Any, part: str) -> str | None:
-        """Why pseudo-labels would land in the wrong place under this transform, if they would."""
+    def objection(self, transform: Any) -> str | None:
+        """Why pseudo-labels would land in the wrong place if one view alone had this transform, if they would."""
         raise NotImplementedError
 
     def prepare(self, results: dict) -> dict:
@@ -100,4 +100,4 @@ class Views(BaseTransform):
         teacher, student = self.teacher(teacher), self.student(student)
         if teacher is None or student is None:
             return None
-        return dict(teacher=self.pack(teacher), student=self.pack(student))
+        return dict(self.pack(student), weak=self.pack(teacher))

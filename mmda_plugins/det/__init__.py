@@ -3,7 +3,6 @@
 from .. import engine as engine
 from .confidence import ConfidenceBranchRoIHead
 from .detector import UnbiasedMeanTeacher
-from .distill import CrossDomainDistillHead, SoftDistillHead
 from .readers import (
     CityscapesBoxesDataset,
     LabelledBoxes,
@@ -12,6 +11,8 @@ from .readers import (
     NamedVOCDataset,
     NamedVOCMetric,
 )
+from .terms.distill import CrossDomainDistillHead
+from .terms.soft_distill import SoftDistillHead
 from .vgg import VGG16, VGG16BBoxHead
 from .views import DetViews, RandomCropOrPad, RandomZoom
 

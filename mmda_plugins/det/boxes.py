@@ -1,21 +1,38 @@
-"""Carrying boxes from one view of an image to another."""
+"""Moving pseudo-labels from one view of an image to another."""
 
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from mmdet.structures.bbox import bbox_project
+from mmdet.structures.mask import BitmapMasks
 from torch import Tensor
 
 
-def carry(boxes: Tensor, origin: Any, destination: Any) -> Tensor:
-    """(N, 4) boxes on the sample `origin`, as boxes on the sample `destination`, cut to its image."""
+def homography(origin: Any, destination: Any) -> np.ndarray:
+    """The 3×3 map from the pixels of the sample `origin` to those of the sample `destination`."""
     first, second = (np.asarray(sample.get('homography_matrix', np.eye(3)), float) for sample in (origin, destination))
-    return bbox_project(
-        boxes.float(),
-        torch.tensor(second @ np.linalg.inv(first), dtype=torch.float32, device=boxes.device),
-        destination.img_shape,
-    )
+    return second @ np.linalg.inv(first)
+
+
+def project_boxes(boxes: Tensor, origin: Any, destination: Any) -> Tensor:
+    """(N, 4) boxes on `origin`, as float32 boxes on `destination`, cut to its image."""
+    matrix = torch.tensor(homography(origin, destination), dtype=torch.float32, device=boxes.device)
+    with torch.autocast(boxes.device.type, enabled=False):
+        return bbox_project(boxes.float(), matrix, destination.img_shape)
+
+
+def project_masks(masks: Tensor, origin: Any, destination: Any) -> BitmapMasks:
+    """(N, h, w) masks on `origin`, as masks on the padded image of `destination`."""
+    height, width = destination.batch_input_shape
+    centres = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])  # OpenCV puts a pixel's centre at whole numbers
+    matrix = np.linalg.inv(centres) @ homography(origin, destination) @ centres
+    moved = [
+        cv2.warpPerspective(mask, matrix, (width, height), flags=cv2.INTER_NEAREST)
+        for mask in masks.to('cpu', torch.uint8).numpy()
+    ]
+    return BitmapMasks(moved, height, width)
 
 
 def has_area(boxes: Tensor, least: float = 1.0) -> Tensor:

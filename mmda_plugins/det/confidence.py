@@ -11,7 +11,7 @@ from mmdet.structures.bbox import bbox2roi
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
-from ..engine.model import replaced
+from ..engine.attributes import replaced
 from ..errors import InputError
 
 
@@ -60,7 +60,7 @@ class ConfidenceBranchRoIHead(StandardRoIHead):
             nn.BatchNorm1d(hidden_channels),
             nn.Linear(hidden_channels, 1),
         )
-        self.with_tau = False
+        self.with_tau = self.scores_with_tau = False
 
     def _bbox_forward(self, x: tuple[Tensor], rois: Tensor) -> dict:
         if not self.with_tau:
@@ -94,18 +94,18 @@ class ConfidenceBranchRoIHead(StandardRoIHead):
             )
         return results
 
-    def predict_confident(
-        self, x: tuple[Tensor], metas: list[dict], proposals: list, config: Any
+    def predict_bbox(
+        self, x: tuple[Tensor], metas: list[dict], proposals: list, rcnn_test_cfg: Any, rescale: bool = False
     ) -> list[InstanceData]:
-        """As `predict_bbox`, with sqrt(τ·p) for a score before the threshold and NMS of `config`."""
-        rois = bbox2roi([found.bboxes for found in proposals])
-        if not len(rois):
-            return self.predict_bbox(x, metas, proposals, config)
+        """For pseudo-labels (`scores_with_tau`), the score is sqrt(τ·p) before the threshold and NMS."""
+        rois, config = bbox2roi([found.bboxes for found in proposals]), rcnn_test_cfg
+        if not (self.scores_with_tau and len(rois)):
+            return super().predict_bbox(x, metas, proposals, config, rescale)
         with replaced(self, with_tau=True):
             out = self._bbox_forward(x, rois)
         sizes = [len(found) for found in proposals]
         raw = self.bbox_head.predict_by_feat(
-            rois.split(sizes), out['cls_score'].split(sizes), out['bbox_pred'].split(sizes), metas, rcnn_test_cfg=None
+            rois.split(sizes), out['cls_score'].split(sizes), out['bbox_pred'].split(sizes), metas, None, rescale
         )
         results = []
         for image, tau in zip(raw, out['tau_logits'].sigmoid().split(sizes), strict=True):

@@ -1,26 +1,43 @@
-"""Running a stock detector in steps, so that streams can share a backbone pass and samples need no deep copies."""
+"""Calling a stock detector's own `loss` and `predict` on features that several callers share."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
-from mmdet.models.detectors import SingleStageDetector, TwoStageDetector
-from mmdet.structures import DetDataSample
-from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
-from ..engine.model import replaced
+from ..data.seeding import seeded
+from ..engine.attributes import replaced
+from ..engine.batch import Batch
+from ..engine.terms import Step
 
 Features = tuple[Tensor, ...]
 
 
-def is_two_stage(detector: Any) -> bool:
-    """Whether the detector computes its loss as `TwoStageDetector` does, with an RPN."""
-    return type(detector).loss is TwoStageDetector.loss and detector.with_rpn
+@contextlib.contextmanager
+def given_features(detector: Any, images: Tensor, features: Features | None) -> Iterator[None]:
+    """Have the detector take `features` for those of `images`, rather than compute them again."""
+    extract = detector.extract_feat
+
+    def extract_feat(inputs: Tensor, *args: Any, **kwargs: Any) -> Any:
+        known = features is not None and inputs is images and not args and not kwargs
+        return features if known else extract(inputs, *args, **kwargs)
+
+    with replaced(detector, extract_feat=extract_feat):
+        yield
 
 
-def _takes_features(detector: Any) -> bool:
-    return is_two_stage(detector) or type(detector).loss is SingleStageDetector.loss
+def without_masks(detector: Any) -> contextlib.AbstractContextManager:
+    """Leave a RoI head's mask branch out."""
+    with_masks = getattr(getattr(detector, 'roi_head', None), 'with_mask', False)
+    return replaced(detector.roi_head, mask_head=None) if with_masks else contextlib.nullcontext()
+
+
+def joint_features(detector: Any, batches: list[Tensor]) -> list[Features]:
+    """Each batch's features, from one pass over them all."""
+    levels, sizes = detector.extract_feat(torch.cat(batches)), [len(images) for images in batches]
+    return list(zip(*(level.split(sizes) for level in levels), strict=True))
 
 
 def _has_batch_statistics(detector: Any) -> bool:
@@ -32,54 +49,45 @@ def _has_batch_statistics(detector: Any) -> bool:
     )
 
 
-def stream_features(detector: Any, inputs: Mapping[str, Tensor]) -> dict[str, Features | None]:
-    """Each stream's features, or None if the detector has a `loss` of its own that starts from images.
-
-    Streams of one size share a pass, unless BatchNorm would then mix their statistics.
-    """
-    if not _takes_features(detector):
-        return dict.fromkeys(inputs)
-    apart = _has_batch_statistics(detector)
-    groups: dict[object, list[str]] = {}
-    for stream, images in inputs.items():
-        groups.setdefault(stream if apart else images.shape[2:], []).append(stream)
-    features: dict[str, Features | None] = {}
-    for streams in groups.values():
-        if len(streams) == 1:
-            features[streams[0]] = detector.extract_feat(inputs[streams[0]])
-            continue
-        sizes = [len(inputs[stream]) for stream in streams]
-        levels = detector.extract_feat(torch.cat([inputs[stream] for stream in streams]))
-        features.update(zip(streams, zip(*(level.split(sizes) for level in levels), strict=True), strict=True))
-    return features
+@torch.no_grad()
+def passes_can_be_joined(detector: Any, image: Tensor) -> bool:
+    """Whether an image's features are the same beside another image as alone."""
+    with seeded('trial'):
+        alone = detector.extract_feat(image)
+        if not all(torch.is_tensor(level) and len(level) == 1 for level in alone):
+            return False
+        joined = joint_features(detector, [image, image.flip(3)])[0]
+    return all((one - other).norm() <= 0.02 * one.norm() for one, other in zip(alone, joined, strict=True))
 
 
-def rpn_losses(detector: Any, features: Features, samples: list) -> tuple[dict, list]:
-    """The RPN's losses and proposals."""
-    agnostic = []
-    for sample in samples:
-        truth = sample.gt_instances
-        light = DetDataSample(gt_instances=InstanceData(bboxes=truth.bboxes, labels=torch.zeros_like(truth.labels)))
-        for key, value in sample.metainfo_items():
-            light.set_field(value, key, field_type='metainfo')
-        if 'ignored_instances' in sample:
-            light.ignored_instances = sample.ignored_instances
-        agnostic.append(light)
-    config = detector.train_cfg.get('rpn_proposal', detector.test_cfg.rpn)
-    losses, proposals = detector.rpn_head.loss_and_predict(features, agnostic, proposal_cfg=config)
-    return {
-        f'rpn_{key}' if 'loss' in key and 'rpn' not in key else key: value for key, value in losses.items()
-    }, proposals
+class DetStep(Step):
+    """Streams of one size share the student's backbone pass, where that has been seen to change nothing."""
 
+    def __init__(self, model: Any, batches: Mapping[str, Batch]) -> None:
+        super().__init__(model, batches)
+        self.features: dict[str, Features] = {}
+        groups: dict[object, list[str]] = {}
+        for stream in self.labelled + ['target'] * bool(self.target_weight):
+            groups.setdefault(batches[stream].images.shape[2:], []).append(stream)
+        self._groups = {stream: group for group in groups.values() for stream in group}
 
-def detection_losses(
-    detector: Any, images: Tensor, features: Features | None, samples: list, masks: bool = True
-) -> dict:
-    """What `detector.loss` returns; without the mask head's terms if not `masks`."""
-    if features is None:
-        return detector.loss(images, samples)
-    if not is_two_stage(detector):
-        return detector.bbox_head.loss(features, samples)
-    losses, proposals = rpn_losses(detector, features, samples)
-    with replaced(detector.roi_head, **({} if masks or not detector.with_mask else dict(mask_head=None))):
-        return {**losses, **detector.roi_head.loss(features, proposals, samples)}
+    def _joins(self, images: Tensor) -> bool:
+        model = self.model
+        if _has_batch_statistics(model.student):
+            return False
+        if model.joins_passes is None:
+            model.joins_passes = passes_can_be_joined(model.student, images[:1])
+        return model.joins_passes
+
+    def stock_losses(self, stream: str) -> dict:
+        """The student's own `loss` on a stream's samples. Objects without masks leave a RoI head's mask branch out."""
+        student, (images, samples, _), group = self.model.student, self.batches[stream], self._groups[stream]
+        if group[1:] and stream not in self.features and self._joins(images):
+            joined = joint_features(student, [self.batches[name].images for name in group])
+            self.features.update(zip(group, joined, strict=True))
+        masked = all('masks' in sample.gt_instances for sample in samples)
+        with (
+            given_features(student, images, self.features.get(stream)),
+            contextlib.nullcontext() if masked else without_masks(student),
+        ):
+            return student.loss(images, samples)

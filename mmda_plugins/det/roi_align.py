@@ -62,7 +62,7 @@ class _SparseProduct(torch.autograd.Function):
 
 
 class QuickRoIAlign(RoIAlign):
-    """`RoIAlign` with the same values, faster on a CPU, and usable there under bfloat16 autocast."""
+    """`RoIAlign` with the same values, faster on a CPU, and for features in any memory layout."""
 
     def forward(self, features: Tensor, rois: Tensor) -> Tensor:
         if features.device.type != 'cpu':

@@ -1,5 +1,6 @@
 """The target's two views for detection, and geometric transforms that pseudo-boxes can follow."""
 
+import copy
 from typing import Any
 
 import cv2
@@ -26,7 +27,7 @@ class DetViews(Views):
 
     _pack = stock.PackDetInputs(meta_keys=META_KEYS)
 
-    def objection(self, transform: Any, part: str) -> str | None:
+    def objection(self, transform: Any) -> str | None:
         if is_tracked(transform):
             return None
         return (
@@ -39,6 +40,8 @@ class DetViews(Views):
 
     def pack(self, results: dict) -> dict:
         packed = self._pack(results)
+        if 'border' in results:  # the centre and corner heads would subtract this padding from their boxes
+            packed['data_samples'].set_metainfo(dict(border=np.zeros(4, np.float32)))
         del packed['data_samples'].ignored_instances  # it has no `bboxes`, which assigners would read
         return packed
 
@@ -79,21 +82,30 @@ class RandomCropOrPad(BaseTransform):
 class RandomZoom(BaseTransform):
     """Scale jitter at no extra cost: resize by a random factor, then crop to at most the size that came in.
 
+    An image that would lose all its boxes is left as it is, since some heads cannot train on such images.
+
     Args:
         factors: the range, drawn evenly on a log scale.
+        keep_size: pad a shrunk image back to its size, for models whose preprocessor does not pad to their stride.
     """
 
     tracks_homography = True
 
-    def __init__(self, factors: tuple[float, float] = (0.7, 1.4)) -> None:
-        self.factors = factors
+    def __init__(self, factors: tuple[float, float] = (0.7, 1.4), keep_size: bool = False) -> None:
+        self.factors, self.keep_size = factors, keep_size
 
-    def transform(self, results: dict) -> dict | None:
+    def transform(self, results: dict) -> dict:
         height, width = results['img'].shape[:2]
         factor = np.exp(np.random.uniform(*np.log(self.factors)))
-        before = results.get('scale_factor', (1.0, 1.0))
-        results = stock.Resize(scale=(max(round(width * factor), 1), max(round(height * factor), 1)))(results)
-        results = stock.RandomCrop((width, height), allow_negative_crop=True)(results)
-        results['scale_factor'] = tuple(np.multiply(before, results['scale_factor']).tolist())
-        results.pop('pad_shape', None)
-        return results
+        zoomed = {key: value if key == 'img' else copy.copy(value) for key, value in results.items()}
+        if 'gt_bboxes' in zoomed:  # boxes are changed in place
+            zoomed['gt_bboxes'] = copy.deepcopy(zoomed['gt_bboxes'])
+        zoomed = stock.Resize(scale=(max(round(width * factor), 1), max(round(height * factor), 1)))(zoomed)
+        zoomed = stock.RandomCrop((width, height), allow_negative_crop=not len(results.get('gt_bboxes', ())))(zoomed)
+        if zoomed is None:
+            return results
+        zoomed['scale_factor'] = tuple(np.multiply(results.get('scale_factor', 1.0), zoomed['scale_factor']).tolist())
+        zoomed.pop('pad_shape', None)
+        if self.keep_size:
+            zoomed = stock.Pad(size=(width, height), pad_val=dict(img=float(zoomed['img'].mean()), seg=255))(zoomed)
+        return zoomed

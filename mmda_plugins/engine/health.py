@@ -12,9 +12,8 @@ from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 
 from ..data.atomic import write_atomic
-from .mean_teacher import MeanTeacher
 from .model import unwrapped
-from .probe import probe_batches, watching
+from .probe import probe_views, watching
 
 
 @dataclass
@@ -115,34 +114,30 @@ class HealthGuard(Hook):
             self.fallback = {key: value.cpu() for key, value in checkpoint['health']['fallback'].items()}
 
     def before_train(self, runner: Any) -> None:
-        self.burn_in = next(hook.burn_in for hook in runner.hooks if isinstance(hook, MeanTeacher))
-        if self.readings:
-            unwrapped(runner).trust = self.readings[-1].trust
-        elif runner.iter >= self.burn_in:
+        if not self.readings and not unwrapped(runner).target_weight.in_burn_in:
             self._watch(runner, runner.iter)
 
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        since = runner.iter + 1 - self.burn_in
+        since = runner.iter + 1 - unwrapped(runner).target_weight.burn_in
         if since >= 0 and (since % self.interval == 0 or self.is_last_train_iter(runner)):
             self._watch(runner, runner.iter + 1)
 
     def _read(self, runner: Any, step: int) -> Reading:
         model = unwrapped(runner)
         with watching(model):
-            surveys = [
-                model.survey(batch['inputs'], batch['data_samples']) for batch in probe_batches(runner, self.images)
-            ]
+            surveys = [model.survey(weak) for weak in probe_views(runner, self.images)]
         counts, evidence, (shared, total) = (
             torch.stack(parts).double().mean(0).tolist() for parts in zip(*surveys, strict=True)
         )
-        return Reading(step, counts, shared / total if total else 1.0, model.trust, evidence=evidence)
+        return Reading(step, counts, shared / total if total else 1.0, model.target_weight.trust, evidence=evidence)
 
     def _watch(self, runner: Any, step: int) -> None:
         model = unwrapped(runner)
-        classes = model.class_names
+        classes, weight, reading = model.class_names, model.target_weight, self._read(runner, step)
         source_shares = (model.source_counts / model.source_counts.sum().clamp(min=1)).cpu().numpy()
-        reading = self._read(runner, step)
-        if self.readings and model.trust:
+        if not source_shares.any():  # there are no labels to go by
+            source_shares = (self.readings or [reading])[0].shares
+        if self.readings and weight.trust:
             reading.alarm = diagnose(self.readings[0], reading, source_shares, classes, **self.limits)
         verdict = [reading]
         broadcast_object_list(verdict)  # every rank acts on rank 0's
@@ -153,12 +148,13 @@ class HealthGuard(Hook):
             runner.logger.warning(f'Health: {reading.alarm}.')
         elif reading.alarm:
             alarms = 1 + sum(bool(earlier.alarm) for earlier in self.readings)
-            model.trust = reading.trust = model.trust / 2 if alarms < self.strikes else 0.0
+            weight.lower_trust(give_up=alarms >= self.strikes)
+            reading.trust = weight.trust
             model.teacher.load_state_dict(self.fallback)
             model.student.load_state_dict(self.fallback)
             runner.logger.warning(
                 f'Health: {reading.alarm}. Back to the weights of iteration {self.readings[0].step}; '
-                f'pseudo-labels now count {model.trust:.0%}.'
+                f'pseudo-labels now count {weight.trust:.0%}.'
             )
         self.readings.append(reading)
         runner.message_hub.update_scalar('train/health.agreement', reading.agreement)

@@ -1,5 +1,6 @@
 """Averaging the student into the teacher."""
 
+import itertools
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from mmengine.registry import HOOKS
 from torch import Tensor, nn
 
 from ..errors import InputError
-from .model import unwrapped
+from .model import ROLES, unwrapped
 
 
 def ramped_momentum(momentum: float, updates: int) -> float:
@@ -64,37 +65,28 @@ class MeanTeacher(Hook):
             raise InputError(f'MeanTeacher needs a model with a student and a teacher, not {type(model).__name__}.')
         if not self._teacher_loaded:
             model.teacher.load_state_dict(model.student.state_dict())
-        # A frozen weight is never averaged, unless a loaded teacher has another value for it.
-        student = dict(model.student.named_parameters())
-        self._weights = _pairs(
-            {
-                name: value
-                for name, value in model.teacher.named_parameters()
-                if student[name].requires_grad or not torch.equal(value, student[name])
-            },
-            student,
-        )
-
-    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
-        unwrapped(runner).in_burn_in = runner.iter < self.burn_in
+        if hasattr(model, 'target_weight'):
+            model.target_weight.burn_in = self.burn_in
+        self._weights = list(zip(*_pairs(*(dict(getattr(model, role).named_parameters()) for role in ROLES)), strict=True))
+        self._moved = [not torch.equal(*pair) for pair in self._weights]
 
     @torch.no_grad()
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        if not runner.optim_wrapper.should_update():  # gradients are still accumulating
+        wrapper = runner.optim_wrapper
+        if not getattr(wrapper, 'stepped', wrapper.should_update()):  # skipped, or gradients are still accumulating
             return
         model = unwrapped(runner)
         self._share_stats(model)
-        burning = runner.iter < self.burn_in
         if self.ramp:
-            momentum = ramped_momentum(self.momentum, runner.iter // runner.optim_wrapper._accumulative_counts)
+            momentum = ramped_momentum(self.momentum, runner.iter // wrapper._accumulative_counts)
         else:
-            momentum = 0.0 if burning else self.momentum
-        teacher, student = (list(side) for side in self._weights)
+            momentum = 0.0 if runner.iter < self.burn_in else self.momentum
+        # A weight that has been frozen all along needs no averaging. A hook may unfreeze one at any step.
+        self._moved = [moved or weight.requires_grad for moved, (_, weight) in zip(self._moved, self._weights, strict=True)]
+        teacher, student = map(list, zip(*itertools.compress(self._weights, self._moved), strict=True))
         counters = []
-        if burning or not getattr(model, 'own_teacher_stats', False) or not getattr(model, 'trust', 1):
-            for own, other in zip(
-                *_pairs(dict(model.teacher.named_buffers()), dict(model.student.named_buffers())), strict=True
-            ):
+        if not (getattr(model, 'own_teacher_stats', False) and model.target_weight.value):
+            for own, other in zip(*_pairs(*(dict(getattr(model, role).named_buffers()) for role in ROLES)), strict=True):
                 if own.is_floating_point():
                     teacher.append(own)
                     student.append(other)

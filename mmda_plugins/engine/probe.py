@@ -8,17 +8,19 @@ import torch
 
 from ..data.streams import collate_streams
 from ..errors import InputError
+from .batch import View
 from .model import unwrapped
 
 
-def probe_batches(runner: Any, images: int) -> Iterator[dict]:
-    """The same preprocessed target images at every call and on every rank, one batch each."""
+def probe_views(runner: Any, images: int) -> Iterator[View]:
+    """The same weak views of target images at every call and on every rank, one batch each."""
     streams = runner.train_dataloader.dataset
     if 'target' not in streams.streams:
         raise InputError('Watching target images needs a `target` in DomainStreams.')
-    model = unwrapped(runner)
-    for position in range(min(images, len(streams.streams['target']))):
-        yield model.data_preprocessor(collate_streams([[('target', streams.draw('target', 0, position))]]), True)
+    model, target = unwrapped(runner), streams.streams['target']
+    for position in range(min(images, len(target.dataset))):
+        batch = collate_streams([[('target', target.draw(0, position))]])
+        yield model.data_preprocessor(batch, True)['inputs']['target'].weak
 
 
 @contextlib.contextmanager

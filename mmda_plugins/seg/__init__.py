@@ -1,7 +1,7 @@
 """Adaptation for mmseg. `custom_imports = dict(imports=['mmda_plugins.seg'])` registers these parts."""
 
 from .. import engine as engine
-from .discriminator import DynamicWeightDiscriminator
+from .terms.discriminator import DynamicWeightDiscriminator
 from .pseudo_labels import PseudoLabelledFolder
 from .readers import (
     CityscapesIdsDataset,
@@ -14,7 +14,7 @@ from .readers import (
     SynthiaDataset,
 )
 from .segmentor import MomentumSegmentor
-from .self_training import SelfTraining
+from .terms.self_training import SelfTraining
 from .smoothness import SmoothnessHook
 from .views import SegViews
 

@@ -6,11 +6,15 @@ import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..data.checks import IGNORE, mask_label
 from ..data.images import read_mask
+from ..data.streams import DomainStreams
 from ..data.walk import leaves
+from ..engine.batch import View
+from ..engine.terms import Part
+from .views import frame_positions
 
 GRID = 15  # cells a side; their numbers fit in a label map, under 255
 MASKS = 200  # read of each source data set, at most
@@ -63,7 +67,7 @@ def source_layout(dataset: Any, classes: int) -> np.ndarray:
     return blurred.reshape(-1, classes)
 
 
-class LayoutPrior(nn.Module):
+class LayoutPrior(Part):
     """Multiplies class probabilities by `layout_factors` ** `strength`, where that can be expected to help.
 
     That is judged by the `layout_fit` of the recent probabilities, as they were given. From 0.5 down to 0.25 the prior
@@ -88,6 +92,10 @@ class LayoutPrior(nn.Module):
         self.register_buffer('batches', torch.tensor(0))
         self.register_buffer('first_fit', torch.tensor(0.0))
 
+    def prepare(self, model: Any, streams: DomainStreams) -> None:
+        if 'source' in streams.streams:
+            self.learn(source_layout(streams.streams['source'].dataset, model.num_classes))
+
     def learn(self, counts: np.ndarray) -> None:
         self.source[: len(counts)] = torch.from_numpy(counts)
         self.factors[: len(counts)] = torch.from_numpy(layout_factors(counts))
@@ -95,12 +103,17 @@ class LayoutPrior(nn.Module):
     def fit(self) -> Tensor:
         return layout_fit(self.source, self.target)
 
-    def forward(self, probabilities: Tensor, cells: Tensor) -> Tensor:
+    def forward(self, probabilities: Tensor, weak: View) -> Tensor:
+        positions, inside = frame_positions(weak, probabilities.shape[2:])
+        column, row = (positions * GRID).long().unbind(3)
+        return self.weigh(probabilities, torch.where(inside, row * GRID + column, IGNORE))
+
+    def weigh(self, probabilities: Tensor, cells: Tensor) -> Tensor:
         """(N, K, h, w) probabilities, with the (N, h, w) cell that each comes from."""
-        cells = cells.long()
-        self.target.mul_(MEMORY).index_add_(0, cells.flatten(), probabilities.permute(0, 2, 3, 1).flatten(0, 2))
+        if self.training:
+            self.target.mul_(MEMORY).index_add_(0, cells.flatten(), probabilities.permute(0, 2, 3, 1).flatten(0, 2))
+            self.first_fit.copy_(torch.where(self.batches.add_(1) <= FIRST_BATCHES, self.fit(), self.first_fit))
         fit = self.fit()
-        self.first_fit.copy_(torch.where(self.batches.add_(1) <= FIRST_BATCHES, fit, self.first_fit))
         framed_alike, misplaced = (4 * fit - 1).clamp(0, 1), (8 - 10 * self.first_fit).clamp(0, 1)
         factors = self.factors ** (self.strength * framed_alike * misplaced)
         weighed = F.normalize(probabilities * factors[cells].permute(0, 3, 1, 2), p=1)

@@ -1,121 +1,113 @@
-"""Running a stock segmentor so that one pass gives its features, its logits and its losses."""
+"""Calling a stock segmentor's own `loss` and prediction, and keeping the features and logits that they compute."""
 
+import contextlib
+import functools
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import torch
-import torch.nn.functional as F
-from mmseg.models.decode_heads.decode_head import BaseDecodeHead
-from mmseg.models.segmentors import EncoderDecoder
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..data.checks import IGNORE
-from .adversarial import masked_mean
+from ..engine.attributes import evaluating, replaced
+from ..engine.batch import Batch
+from ..engine.terms import Step
+from .anatomy import auxiliary_heads, classifies_masks, is_plain, last_head, losses_of, scores_each_pixel
+from .maps import labels_of, resized
 
 
 class Pass(NamedTuple):
     stages: tuple[Tensor, ...]  # the backbone's outputs
-    logits: Tensor  # (N, K, h, w), at the head's own size; with gradients only if the head `is_plain`
+    logits: Tensor  # (N, K, h, w), at the head's own size; with gradients only if the network `is_plain`
     losses: dict[str, Tensor]
 
 
-def labels_of(samples: list) -> Tensor:
-    return torch.cat([sample.gt_sem_seg.data for sample in samples])  # (N, H, W)
+def _class_logits(logits: Tensor) -> Tensor:
+    """A sigmoid head is a softmax over (0, z)."""
+    return torch.cat([torch.zeros_like(logits), logits], 1) if logits.shape[1] == 1 else logits
 
 
-def class_counts(labels: Tensor, classes: int) -> Tensor:
-    """Pixels by class, with no host synchronisation. Ignored pixels are not counted."""
-    labels = labels.flatten().clamp(max=classes)
-    return labels.new_zeros(classes + 1).scatter_add_(0, labels, torch.ones_like(labels))[:classes]
-
-
-def resized(maps: Tensor, size: Any, align_corners: bool = False) -> Tensor:
-    if maps.shape[2:] == tuple(size):
-        return maps
-    return F.interpolate(maps, size, mode='bilinear', align_corners=align_corners)
-
-
-def at_size(labels: Tensor, size: Any) -> Tensor:
-    """(N, h, w): the label at the centre of each cell of a smaller map."""
-    return F.interpolate(labels[:, None].to(torch.uint8), size, mode='nearest-exact')[:, 0]
-
-
-def known_at(labels: Tensor, size: Any) -> Tensor:
-    """(N, h, w): the cells of a smaller map whose centre is neither padding nor ignored."""
-    return at_size(labels, size) != IGNORE
-
-
-def dice_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """1 - the mean over the batch's classes of 2·Σ p·y / (Σ p + Σ y): a small class counts as a large one.
-
-    It is taken at the logits' size, on the label at each cell's centre.
-    """
-    labels = at_size(labels, logits.shape[2:])[:, None]  # (N, 1, h, w)
-    truth = labels == torch.arange(logits.shape[1], device=labels.device).view(1, -1, 1, 1)
-    predicted = logits.softmax(1) * (labels != IGNORE)
-    pixels = truth.sum((0, 2, 3))
-    dice = 2 * (predicted * truth).sum((0, 2, 3)) / (predicted.sum((0, 2, 3)) + pixels).clamp(min=1e-6)
-    return masked_mean(1 - dice, pixels > 0)
-
-
-def is_plain(head: Any) -> bool:
-    """Whether the head's logits are its `forward`, and its loss the stock one on those."""
-    return (
-        isinstance(head, BaseDecodeHead)
-        and head.sampler is None
-        and all(
-            getattr(type(head), name) is getattr(BaseDecodeHead, name) for name in ('loss', 'loss_by_feat', 'predict')
-        )
-    )
-
-
-def _head_losses(head: Any, logits: Tensor, labels: Tensor, prefix: str) -> dict[str, Tensor]:
-    """`BaseDecodeHead.loss_by_feat`, less the pixel accuracy, which on a CPU costs as much as the loss."""
-    logits = resized(logits.float().contiguous(), labels.shape[1:], head.align_corners)
-    losses: dict[str, Any] = {}
-    for loss in head.loss_decode if isinstance(head.loss_decode, nn.ModuleList) else [head.loss_decode]:
-        name = f'{prefix}.{loss.loss_name}'
-        losses[name] = losses.get(name, 0) + loss(logits, labels, weight=None, ignore_index=head.ignore_index)
-    return losses
-
-
-def run(network: Any, images: Tensor, samples: list, with_losses: bool = False, dice: float = 0.0) -> Pass:
-    """One pass; `with_losses` scores it against the samples' label maps, with a Dice term of weight `dice`."""
-    stages = network.backbone(images)
-    features = network.neck(stages) if network.with_neck else stages
-    head, losses = network.decode_head, {}
-    if is_plain(head):
-        logits = head(features)
-        if with_losses:
-            losses = _head_losses(head, logits, labels_of(samples), 'decode')
-    else:
-        if with_losses:
-            losses = network._decode_head_forward_train(features, samples)
-        logits = _predicted(network, images, features)
-    if with_losses and network.with_auxiliary_head:
-        auxiliary = network.auxiliary_head
-        if is_plain(auxiliary):
-            losses.update(_head_losses(auxiliary, auxiliary(features), labels_of(samples), 'aux'))
-        else:
-            losses.update(network._auxiliary_head_forward_train(features, samples))
-    logits = logits.float()
-    if logits.shape[1] == 1:  # a sigmoid head is a softmax over (0, z)
-        logits = torch.cat([torch.zeros_like(logits), logits], 1)
-    if with_losses and dice and is_plain(head):
-        losses['loss_dice'] = dice * dice_loss(logits, labels_of(samples))
-    return Pass(tuple(stages), logits, losses)
+def predicted_logits(network: Any, images: Tensor) -> Tensor:
+    """Through the network's own `encode_decode`, at the images' size."""
+    size = images.shape[2:]
+    scores = network.encode_decode(images, [dict(img_shape=size, ori_shape=size, pad_shape=size) for _ in images])
+    return scores.clamp(min=1e-8).log() if classifies_masks(network) else _class_logits(scores)
 
 
 @torch.no_grad()
-def _predicted(network: Any, images: Tensor, features: Any) -> Tensor:
-    """The logits of a head with a loss or prediction of its own, taken without touching its BatchNorm."""
-    head, size = network.decode_head, images.shape[2:]
-    metas = [dict(img_shape=size, ori_shape=size, pad_shape=size) for _ in images]
-    modes = {module: module.training for module in network.modules()}
-    network.eval()
-    try:
-        if type(network).encode_decode is EncoderDecoder.encode_decode:
-            return head.predict(features, metas, network.test_cfg)
-        return network.encode_decode(images, metas)
-    finally:
-        for module, mode in modes.items():
-            module.training = mode
+def predict_pass(network: Any, images: Tensor) -> Pass:
+    stages: list = []
+    with network.backbone.register_forward_hook(lambda layer, inputs, outputs: stages.append(outputs)):
+        if is_plain(network):
+            logits = _class_logits(network.decode_head(network.extract_feat(images)))
+        else:  # some heads give other outputs in training mode
+            with evaluating(network) if network.training else contextlib.nullcontext():
+                logits = predicted_logits(network, images)
+    return Pass(stages[-1], logits, {})
+
+
+def _losses_without_accuracy(head: Any, logits: Tensor, samples: list) -> dict[str, Tensor]:
+    """`BaseDecodeHead.loss_by_feat`, less the pixel accuracy, which on a CPU costs as much as the loss."""
+    labels = labels_of(samples)
+    logits = resized(logits.contiguous(), labels.shape[1:], head.align_corners)
+    losses: dict[str, Any] = {}
+    for loss in losses_of(head):
+        value = loss(logits, labels, weight=None, ignore_index=head.ignore_index)
+        losses[loss.loss_name] = losses.get(loss.loss_name, 0) + value
+    return losses
+
+
+def _head_losses(head: Any, seen: dict, logits: Tensor, samples: list) -> dict[str, Tensor]:
+    """The quick form is used from the moment that it has given this head's own numbers."""
+    seen[head], stock = logits, functools.partial(type(head).loss_by_feat, head)
+    if not hasattr(head, 'skips_accuracy'):
+        with torch.no_grad():
+            own, quick = stock(logits, samples), _losses_without_accuracy(head, logits, samples)
+        same = (name in quick and torch.allclose(value, quick[name]) for name, value in own.items() if 'loss' in name)
+        head.skips_accuracy = head.sampler is None and all(same)
+    return _losses_without_accuracy(head, logits, samples) if head.skips_accuracy else stock(logits, samples)
+
+
+def loss_pass(network: Any, images: Tensor, samples: list, with_logits: bool = True) -> Pass:
+    """The network's own `loss`. Without `with_logits`, a network that is not plain is spared a second pass for them."""
+    stages: list = []
+    seen: dict[Any, Tensor] = {}
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(network.backbone.register_forward_hook(lambda layer, inputs, outputs: stages.append(outputs)))
+        for head in filter(scores_each_pixel, (last_head(network), *auxiliary_heads(network).values())):
+            stack.enter_context(replaced(head, loss_by_feat=functools.partial(_head_losses, head, seen)))
+        losses = network.loss(images, samples)
+    if is_plain(network):
+        return Pass(stages[-1], _class_logits(seen[network.decode_head]), losses)
+    return Pass(stages[-1], predict_pass(network, images).logits if with_logits else images.new_empty(0), losses)
+
+
+class SegStep(Step):
+    def __init__(self, model: Any, batches: Mapping[str, Batch]) -> None:
+        super().__init__(model, batches)
+        self._labelled: dict[str, Pass] = {}
+        self.weak_passes: dict[bool, Pass] = {}  # by whether the teacher made them
+
+    def labels(self, stream: str) -> Tensor:
+        """A labelled stream's maps, with 255 for whatever value the decode head ignores."""
+        labels = labels_of(self.batches[stream].samples)
+        ignore_index = getattr(last_head(self.model.student), 'ignore_index', IGNORE)
+        return labels if ignore_index == IGNORE else labels.masked_fill(labels == ignore_index, IGNORE)
+
+    @functools.cached_property
+    def target_map(self) -> Tensor:
+        """255 on the target's padding; elsewhere its stored pseudo-labels, or 0."""
+        return labels_of(self.weak.samples)
+
+    def labelled_pass(self, stream: str) -> Pass:
+        if stream not in self._labelled:
+            images, samples, _ = self.batches[stream]
+            with_logits = bool(self.model.discriminator and self.target_weight)
+            self._labelled[stream] = loss_pass(self.model.student, images, samples, with_logits)
+        return self._labelled[stream]
+
+    def weak_pass(self, by_teacher: bool) -> Pass:
+        if by_teacher not in self.weak_passes:
+            network = self.model.teacher if by_teacher else self.model.student
+            self.weak_passes[by_teacher] = predict_pass(network, self.weak.images)
+        return self.weak_passes[by_teacher]

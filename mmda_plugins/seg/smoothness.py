@@ -7,9 +7,10 @@ from mmseg.registry import HOOKS
 from torch import Tensor
 
 from ..engine.model import ROLES, unwrapped
-from ..engine.probe import probe_batches, watching
+from ..engine.probe import probe_views, watching
 from .adversarial import masked_mean
-from .passes import known_at, labels_of, run
+from .maps import known_at, labels_of
+from .passes import predict_pass
 
 
 def l1_change(before: Tensor, after: Tensor, valid: Tensor) -> Tensor:
@@ -36,16 +37,16 @@ class SmoothnessHook(Hook):
         model = unwrapped(runner)
         outputs: dict[str, list[tuple[Tensor, Tensor]]] = {}
         with watching(model):
-            for batch in probe_batches(runner, self.images):
-                carried = labels_of(batch['data_samples']['teacher'])
+            for weak in probe_views(runner, self.images):
+                padding = labels_of(weak.samples)
                 for role in ROLES:
-                    done = run(getattr(model, role), batch['inputs']['teacher'], [])
+                    done = predict_pass(getattr(model, role), weak.images)
                     maps = dict(prediction=done.logits.softmax(1))
                     if judge := model.discriminator:
                         maps['discriminator'] = judge.source_probability(done.stages[judge.in_index])[:, None]
                     for name, values in maps.items():
                         outputs.setdefault(f'smoothness/{name}_{role}', []).append(
-                            (values, known_at(carried, values.shape[2:]))
+                            (values, known_at(padding, values.shape[2:]))
                         )
         return outputs
 

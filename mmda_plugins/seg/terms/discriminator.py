@@ -7,8 +7,11 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from ..engine.optim import SideOptim
-from .adversarial import binary_domain_loss, class_domain_loss, masked_mean, source_weights, target_weights
+from ...engine.optim import SideOptim
+from ...engine.terms import LossTerm
+from ..adversarial import binary_domain_loss, class_domain_loss, masked_mean, source_weights, target_weights
+from ..maps import known_at, resized
+from ..passes import Pass, SegStep
 
 
 class Domain(NamedTuple):
@@ -36,7 +39,7 @@ def _on_both(net: nn.Module, source: Tensor, target: Tensor) -> tuple[Tensor, ..
 
 
 @MODELS.register_module()
-class DynamicWeightDiscriminator(nn.Module):
+class DynamicWeightDiscriminator(LossTerm):
     """The similarity net S, the discriminator D, and the loss that makes source features look like the target's.
 
     All three terms go into one backward pass. S and D learn from detached features, and the adversarial term sees
@@ -81,6 +84,18 @@ class DynamicWeightDiscriminator(nn.Module):
             else binary_domain_loss(output, as_source)
         )
         return masked_mean(weights * loss, batch.valid)
+
+    def _domain(self, done: Pass, labels: Tensor) -> Domain:
+        features = done.stages[self.in_index]
+        return Domain(features, resized(done.logits.detach(), features.shape[2:]), known_at(labels, features.shape[2:]))
+
+    def forward(self, step: SegStep) -> dict[str, Tensor]:
+        if not step.target_weight:
+            return {}
+        return self.loss(
+            self._domain(step.labelled_pass('source'), step.labels('source')),
+            self._domain(step.weak_pass(by_teacher=step.model.mofa), step.target_map),
+        )
 
     def loss(self, source: Domain, target: Domain) -> dict[str, Tensor]:
         f_s, f_t = source.features.detach(), target.features.detach()

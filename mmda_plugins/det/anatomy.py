@@ -1,0 +1,43 @@
+"""What a built stock detector predicts, and what its loss needs."""
+
+from typing import Any
+
+from mmdet.models.detectors import RPN
+from torch import nn
+
+from ..errors import InputError
+
+
+def class_head(detector: Any) -> Any:
+    """The head that gives the final class scores, or None."""
+    owner = getattr(detector, 'roi_head', detector)
+    heads = (getattr(owner, name, None) for name in ('bbox_head', 'mask_head', 'panoptic_head'))
+    head = next((head for head in heads if head is not None), None)
+    return head[-1] if isinstance(head, nn.ModuleList) else head
+
+
+def needs_masks(detector: Any) -> bool:
+    """Whether every object that it trains on needs a mask. A RoI head's mask branch can sit a batch out."""
+    return not hasattr(detector, 'roi_head') and any(hasattr(part, 'loss_mask') for part in detector.modules())
+
+
+def scores_by_softmax(detector: Any) -> bool:
+    """Whether classes compete with a background. Sigmoid heads give far lower scores for the same certainty."""
+    head = class_head(detector)
+    return not getattr(getattr(head, 'loss_cls', None), 'use_sigmoid', getattr(head, 'use_sigmoid_cls', True))
+
+
+def box_classes(detector: Any) -> int:
+    """How many classes the detector finds. Raises the reason if pseudo-labels cannot teach it."""
+    head, roi_head = class_head(detector), getattr(detector, 'roi_head', None)
+    stuff = getattr(head, 'num_stuff_classes', 0) or hasattr(detector, 'semantic_head')
+    for refused, reason in (
+        (hasattr(detector, 'language_model'), 'it needs a text prompt for each image'),
+        (hasattr(detector, 'student'), 'it has a teacher of its own. Adapt the detector inside it'),
+        (head is None or isinstance(detector, RPN), 'it has no head that predicts classes'),
+        (roi_head is not None and not getattr(detector, 'with_rpn', True), 'it needs stored proposals'),
+        (stuff or getattr(roi_head, 'with_semantic', False), 'its loss needs a semantic map as well as objects'),
+    ):
+        if refused:
+            raise InputError(f'{type(detector).__name__} cannot be adapted: {reason}.')
+    return head.num_classes

@@ -1,0 +1,68 @@
+"""From the teacher's objects in the weak view to the student's loss on the strong one."""
+
+import re
+from typing import Any
+
+import torch
+from mmdet.registry import MODELS
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+from ...engine.terms import LossTerm, named
+from ..boxes import has_area, project_boxes, project_masks
+from ..labeller import BoxLabeller, PseudoBoxes
+from ..passes import DetStep
+
+BOX_TERM = re.compile('loss.*_(bbox|iou|dfl|l1|xy|wh|offset|pts)')  # as mmdet's heads name them
+
+
+def as_ground_truth(found: InstanceData, weak: Any, strong: Any) -> InstanceData:
+    """The objects found on the sample `weak` that can be seen on the sample `strong`, in its coordinates."""
+    boxes = project_boxes(found.bboxes, weak, strong)
+    visible = has_area(boxes)
+    truth = InstanceData(bboxes=boxes[visible], labels=found.labels[visible])
+    if 'masks' in found:
+        truth.masks = project_masks(found.masks[visible], weak, strong)
+    return truth
+
+
+@MODELS.register_module()
+class CrossDomainDistillHead(LossTerm):
+    """The teacher's confident boxes become the student's labels, under the detector's own losses. For any detector.
+
+    Args:
+        loss_weight: λ.
+        score_thr: T; boxes that score above it are kept. With a confidence branch the score is sqrt(τ·p).
+        nms_iou: the overlap at which boxes of one class suppress each other.
+        regress: learn the boxes' edges too, not only their classes. The student then copies the teacher's errors.
+    """
+
+    def __init__(
+        self, loss_weight: float = 0.01, score_thr: float = 0.8, nms_iou: float = 0.3, regress: bool = True
+    ) -> None:
+        super().__init__()
+        self.loss_weight, self.regress, self.labeller = loss_weight, regress, BoxLabeller(score_thr, nms_iou)
+
+    def check(self, detector: Any) -> None:
+        """Refuse a detector that this term cannot train."""
+
+    def student_losses(self, step: DetStep, pseudo: PseudoBoxes) -> dict:
+        """Unweighted, once the target's samples have their pseudo-labels."""
+        return step.stock_losses('target')
+
+    def forward(self, step: DetStep) -> dict[str, Tensor]:
+        if not step.target_weight:
+            return {}
+        model, samples = step.model, step.target.samples
+        pseudo = self.labeller(model.teacher, step.weak)
+        for found, weak, strong in zip(pseudo.instances, step.weak.samples, samples, strict=True):
+            strong.gt_instances = as_ground_truth(found, weak, strong)
+        labels = torch.cat([sample.gt_instances.labels for sample in samples])
+        model.pseudo_counts.index_add_(0, labels, torch.ones_like(labels, dtype=torch.float64))
+        # With no pseudo-box at all the pass still runs, at weight 0: other ranks wait for it in SyncBN and heads.
+        losses = self.student_losses(step, pseudo)
+        kept = {name: value for name, value in losses.items() if self.regress or not BOX_TERM.search(name)}
+        return dict(
+            named('target', kept, self.loss_weight * step.target_weight * bool(len(labels))),
+            pseudo_boxes=step.target.images.new_full((), len(labels) / len(samples)),
+        )

@@ -1,0 +1,34 @@
+"""The pseudo-labeller for segmentation: a weak view's logits in, confident pixels out."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from ..data.checks import IGNORE
+from ..engine.batch import View
+from .maps import resized
+
+Refiner = Callable[[Tensor, View], Tensor]  # from (N, K, h, w) probabilities and their view, to other probabilities
+
+
+class PixelLabeller:
+    """Keeps the pixels whose likeliest class reaches `threshold`.
+
+    `refiners`, such as a second teacher or the layout prior, change the probabilities first.
+    """
+
+    def __init__(self, threshold: float = 0.0, refiners: Sequence[Refiner] = ()) -> None:
+        self.threshold, self.refiners = threshold, list(refiners)
+
+    @torch.no_grad()
+    def probabilities(self, logits: Tensor, weak: View) -> Tensor:
+        probabilities = logits.softmax(1)
+        for refine in self.refiners:
+            probabilities = refine(probabilities, weak)
+        return probabilities
+
+    def labels(self, probabilities: Tensor, padding: Tensor) -> Tensor:
+        """(N, H, W) labels, ignored wherever the label map `padding` is."""
+        confidence, labels = resized(probabilities.contiguous(memory_format=torch.channels_last), padding.shape[1:]).max(1)
+        return labels.masked_fill((padding == IGNORE) | (confidence < self.threshold), IGNORE)

@@ -1,0 +1,40 @@
+"""Label maps, (N, H, W) with 255 on ignored pixels, and maps of scores, (N, K, h, w)."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..data.checks import IGNORE
+
+
+def labels_of(samples: list) -> Tensor:
+    return torch.cat([sample.gt_sem_seg.data for sample in samples])
+
+
+def class_counts(labels: Tensor, classes: int) -> Tensor:
+    """Pixels by class, with no host synchronisation. Ignored pixels are not counted."""
+    labels = labels.flatten().long().clamp(max=classes)
+    return labels.new_zeros(classes + 1).scatter_add_(0, labels, torch.ones_like(labels))[:classes]
+
+
+def resized(maps: Tensor, size: Any, align_corners: bool = False) -> Tensor:
+    if maps.shape[2:] == tuple(size):
+        return maps
+    return F.interpolate(maps, size, mode='bilinear', align_corners=align_corners)
+
+
+def at_size(labels: Tensor, size: Any) -> Tensor:
+    """(N, h, w): the label at the centre of each cell of a smaller map."""
+    return F.interpolate(labels[:, None].to(torch.uint8), size, mode='nearest-exact')[:, 0]
+
+
+def known_at(labels: Tensor, size: Any) -> Tensor:
+    """(N, h, w): the cells of a smaller map whose centre is neither padding nor ignored."""
+    return at_size(labels, size) != IGNORE
+
+
+def likeliest(scores: Tensor, labels: Tensor) -> Tensor:
+    """(N, h, w): each cell's class of the highest score, ignored where the label map is."""
+    return scores.max(1).indices.masked_fill(~known_at(labels, scores.shape[2:]), IGNORE)
