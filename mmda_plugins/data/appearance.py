@@ -81,7 +81,9 @@ class StrongColour(_Appearance):
                 matrix = colour_matrix(brightness, contrast, saturation, hue, GREY @ cv2.mean(image)[:3])
                 image = cv2.transform(image, matrix)
             else:
-                image = cv2.addWeighted(image, brightness * contrast, image, 0, brightness * (1 - contrast) * image.mean())
+                image = cv2.addWeighted(
+                    image, brightness * contrast, image, 0, brightness * (1 - contrast) * image.mean()
+                )
         if np.random.rand() < self.grey_prob and coloured:
             image = cv2.transform(image, np.tile(GREY, (3, 1)))
         if np.random.rand() < self.blur_prob:

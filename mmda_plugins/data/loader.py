@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader
 
 from .sampling import StepSampler
 from .streams import as_streams, collate_source, collate_streams, has_streams
+from .walk import registered
 
 # The stock samplers keep state, which a resumed run could only replay. Ours draws alike without it.
 PLAIN = {'DefaultSampler', 'InfiniteSampler', 'BatchSampler'}
@@ -21,8 +22,7 @@ def _lineage(config: Any) -> list[str]:
     """The names of a sampler's class and of its bases."""
     if not isinstance(config, dict):
         return []
-    with DATA_SAMPLERS.switch_scope_and_registry(config.get('_scope_')) as registry:
-        kind = registry.get(config['type']) if isinstance(config['type'], str) else config['type']
+    kind = registered(DATA_SAMPLERS, config)
     return [base.__name__ for base in kind.__mro__] if kind else [config['type']]
 
 

@@ -23,7 +23,7 @@ class Effect(enum.Flag):
 
 
 def position_codes(height: int, width: int) -> np.ndarray:
-    """A float32 map that gives each pixel's place in the frame. As a label map, it follows the image through a pipeline."""
+    """Each pixel's place in the frame, as a float32 code. As a label map, it follows the image through a pipeline."""
     rows, columns = ((2 * np.arange(side) + 1) * STEPS // (2 * side) for side in (height, width))
     return np.add.outer(np.float32(rows * STEPS + FIRST_CODE), np.float32(columns))
 
@@ -40,7 +40,9 @@ def _always(config: Any) -> Any:
 
 def _applied(transform: Any, image: np.ndarray, trial: int) -> dict:
     size = image.shape[:2]
-    given = dict(img=image.copy(), img_shape=size, ori_shape=size, gt_seg_map=position_codes(*size), seg_fields=['gt_seg_map'])
+    given = dict(
+        img=image.copy(), img_shape=size, ori_shape=size, gt_seg_map=position_codes(*size), seg_fields=['gt_seg_map']
+    )
     with seeded('probe', trial):
         return transform(given) or given
 
@@ -58,7 +60,8 @@ def effect_of(step: dict, like: np.ndarray) -> Effect:
         except Exception:  # whatever a step raises when it lacks labels, or other images
             return Effect.NEEDS_LABELS
         same_image, same_map = np.array_equal(made['img'], noise), np.array_equal(made['gt_seg_map'], codes)
-        if made['seg_fields'] != ['gt_seg_map'] or same_image and not same_map:
+        more_labels = any(key.startswith('gt_') and key != 'gt_seg_map' for key in made)
+        if more_labels or same_image and not same_map:
             return Effect.NEEDS_LABELS
         if not same_map:
             made = _applied(transform, flat, trial)
@@ -79,5 +82,7 @@ def geometry_of(step: Any, like: np.ndarray) -> Any:
     if any(isinstance(part, list) for part in inner):  # a choice between lists, which keeps their number
         return dict(step, transforms=[geometry_of(part if isinstance(part, list) else [part], like) for part in inner])
     alone = {key: value for key, value in step.items() if not (key == 'prob' and isinstance(value, list))}
-    kept = [part for part in inner if effect_of(dict(alone, transforms=[part]), like) in (Effect.NONE, Effect.MOVES_PIXELS)]
+    kept = [
+        part for part in inner if effect_of(dict(alone, transforms=[part]), like) in (Effect.NONE, Effect.MOVES_PIXELS)
+    ]
     return step if kept == inner else dict(alone, transforms=kept) if kept else None

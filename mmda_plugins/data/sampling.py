@@ -84,7 +84,9 @@ class ImageSampler:
         generator = np.random.default_rng(derive_seed(seed, self.name, 'batch', batch))
         masses = np.array([cumulative[-1] for cumulative in self.cumulative])
         group = generator.choice(len(masses), p=masses / masses.sum())
-        return int(self.members[group][self.cumulative[group].searchsorted(generator.random(slot + 1)[-1] * masses[group])])
+        return int(
+            self.members[group][self.cumulative[group].searchsorted(generator.random(slot + 1)[-1] * masses[group])]
+        )
 
 
 @functools.lru_cache(maxsize=8)

@@ -11,9 +11,10 @@ from mmengine.registry import DATASETS
 from torch.utils.data import Dataset
 
 from ..errors import InputError, raise_if_any
-from .checks import Census, check_dataset, label_counts
+from .checks import Census, check_dataset
 from .derived import DerivedFolder
 from .facts import facts_of
+from .labels import label_counts
 from .sampling import Draw, ImageSampler, capped, class_balanced
 from .seeding import seeded
 from .walk import build_dataset, image_root, images_of, leaves, metainfo_of

@@ -66,7 +66,11 @@ class BoxLabeller:
         above = self.score_thr if above is None else above
         least = min(above, CANDIDATE) if self.refiners else above
         features, with_masks = detector.extract_feat(weak.images), needs_masks(detector)
-        with given_features(detector, weak.images, features), without_masks(detector), self._test_settings(detector, least):
+        with (
+            given_features(detector, weak.images, features),
+            without_masks(detector),
+            self._test_settings(detector, least),
+        ):
             results = detector.predict(weak.images, [_in_own_frame(sample) for sample in weak.samples], rescale=True)
         instances = []
         for result, sample in zip(results, weak.samples, strict=True):

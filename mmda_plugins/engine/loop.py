@@ -124,7 +124,9 @@ class AdaptationLoop(IterBasedTrainLoop):
         terms = ', '.join(f'{name} is {value}' for name, value in bad.items() if name != 'loss' or len(bad) == 1)
         found = f'At iteration {self._iter + 1}, {terms or "the loss is not finite on another rank"}'
         last = self._iter + 1 == self._max_iters
-        can_skip = isinstance(unwrapped(self.runner), TeacherStudent) or hasattr(self.runner.optim_wrapper, 'loss_scaler')
+        can_skip = isinstance(unwrapped(self.runner), TeacherStudent) or hasattr(
+            self.runner.optim_wrapper, 'loss_scaler'
+        )
         if self._non_finite >= (2 if last else PATIENCE) or not can_skip:
             raise FloatingPointError(
                 f'{found}; that makes {self._non_finite} in a row. Training stops, and the last checkpoint is kept. '

@@ -67,7 +67,9 @@ class MeanTeacher(Hook):
             model.teacher.load_state_dict(model.student.state_dict())
         if hasattr(model, 'target_weight'):
             model.target_weight.burn_in = self.burn_in
-        self._weights = list(zip(*_pairs(*(dict(getattr(model, role).named_parameters()) for role in ROLES)), strict=True))
+        self._weights = list(
+            zip(*_pairs(*(dict(getattr(model, role).named_parameters()) for role in ROLES)), strict=True)
+        )
         self._moved = [not torch.equal(*pair) for pair in self._weights]
 
     @torch.no_grad()
@@ -82,11 +84,15 @@ class MeanTeacher(Hook):
         else:
             momentum = 0.0 if runner.iter < self.burn_in else self.momentum
         # A weight that has been frozen all along needs no averaging. A hook may unfreeze one at any step.
-        self._moved = [moved or weight.requires_grad for moved, (_, weight) in zip(self._moved, self._weights, strict=True)]
+        self._moved = [
+            moved or weight.requires_grad for moved, (_, weight) in zip(self._moved, self._weights, strict=True)
+        ]
         teacher, student = map(list, zip(*itertools.compress(self._weights, self._moved), strict=True))
         counters = []
         if not (getattr(model, 'own_teacher_stats', False) and model.target_weight.value):
-            for own, other in zip(*_pairs(*(dict(getattr(model, role).named_buffers()) for role in ROLES)), strict=True):
+            for own, other in zip(
+                *_pairs(*(dict(getattr(model, role).named_buffers()) for role in ROLES)), strict=True
+            ):
                 if own.is_floating_point():
                     teacher.append(own)
                     student.append(other)

@@ -121,8 +121,12 @@ def _merged(groups: list[dict]) -> list[dict]:
 
 def _loss_scaler(device: str, loss_scale: Any) -> Any:
     """As `AmpOptimWrapper` reads `loss_scale`: 'dynamic', a fixed number, or a GradScaler's arguments."""
-    options = {} if loss_scale == 'dynamic' else loss_scale if isinstance(loss_scale, dict) else dict(init_scale=loss_scale)
-    return torch.amp.GradScaler(device, **options) if torch.__version__ >= '2.3' else torch.cuda.amp.GradScaler(**options)
+    options = (
+        {} if loss_scale == 'dynamic' else loss_scale if isinstance(loss_scale, dict) else dict(init_scale=loss_scale)
+    )
+    return (
+        torch.amp.GradScaler(device, **options) if torch.__version__ >= '2.3' else torch.cuda.amp.GradScaler(**options)
+    )
 
 
 def build_student_optim(model: Any, config: dict, amp: bool | str = False) -> StudentOptimWrapper:
@@ -134,7 +138,9 @@ def build_student_optim(model: Any, config: dict, amp: bool | str = False) -> St
     kind = config.pop('type', OptimWrapper)
     kind = OPTIM_WRAPPERS.get(kind) if isinstance(kind, str) else kind
     if kind not in (OptimWrapper, AmpOptimWrapper):
-        raise InputError(f'Adaptation works with OptimWrapper and AmpOptimWrapper, not {getattr(kind, "__name__", kind)}.')
+        raise InputError(
+            f'Adaptation works with OptimWrapper and AmpOptimWrapper, not {getattr(kind, "__name__", kind)}.'
+        )
     loss_scale, dtype = config.pop('loss_scale', 'dynamic'), config.pop('dtype', None)
     if kind is AmpOptimWrapper and not isinstance(amp, str):
         amp = str(dtype).removeprefix('torch.') if dtype and device != 'cpu' else True
@@ -150,7 +156,9 @@ def build_student_optim(model: Any, config: dict, amp: bool | str = False) -> St
             rate = side.sgd_lr if isinstance(optimizer, torch.optim.SGD) else side.lr
             betas = dict(betas=tuple(side.betas)) if 'betas' in inspect.signature(type(optimizer)).parameters else {}
             settings = dict(side_lr=rate, side_power=side.power, side_max_norm=side.max_norm)
-            optimizer.add_param_group(dict(params=list(term.parameters()), lr=rate, weight_decay=0.0, **betas, **settings))
+            optimizer.add_param_group(
+                dict(params=list(term.parameters()), lr=rate, weight_decay=0.0, **betas, **settings)
+            )
     wrapper.__class__ = StudentOptimWrapper  # keeps whatever the user's constructor set up
     wrapper.device, wrapper.half_type = device, half_type(amp, device)
     wrapper.loss_scaler = _loss_scaler(device, loss_scale) if wrapper.half_type == torch.float16 else None

@@ -6,7 +6,7 @@ from mmengine.hooks import Hook
 
 
 class TargetWeight(Hook):
-    """0 through the burn-in, and then the health guard's trust. `AdaptationLoop` registers the model's own as a hook."""
+    """0 through the burn-in, and then the health guard's trust. `AdaptationLoop` registers it as a hook."""
 
     priority = 'VERY_HIGH'
 

@@ -1,7 +1,6 @@
 """Adaptation for mmseg. `custom_imports = dict(imports=['mmda_plugins.seg'])` registers these parts."""
 
 from .. import engine as engine
-from .terms.discriminator import DynamicWeightDiscriminator
 from .pseudo_labels import PseudoLabelledFolder
 from .readers import (
     CityscapesIdsDataset,
@@ -14,8 +13,9 @@ from .readers import (
     SynthiaDataset,
 )
 from .segmentor import MomentumSegmentor
-from .terms.self_training import SelfTraining
 from .smoothness import SmoothnessHook
+from .terms.discriminator import DynamicWeightDiscriminator
+from .terms.self_training import SelfTraining
 from .views import SegViews
 
 __all__ = [

@@ -58,7 +58,10 @@ def classifies_masks(network: Any) -> bool:
 def pixel_classes(network: Any) -> int:
     """How many classes the segmentor has. Raises the reason if it cannot be adapted."""
     name = type(network).__name__
-    if not isinstance(network, EncoderDecoder) or type(network).postprocess_result is not EncoderDecoder.postprocess_result:
+    if (
+        not isinstance(network, EncoderDecoder)
+        or type(network).postprocess_result is not EncoderDecoder.postprocess_result
+    ):
         raise InputError(f'{name} cannot be adapted: it is not an encoder-decoder that predicts a class per pixel.')
     if network.num_classes > IGNORE:
         raise InputError(f'{name} cannot be adapted: a label map holds at most {IGNORE} classes.')

@@ -30,5 +30,7 @@ class PixelLabeller:
 
     def labels(self, probabilities: Tensor, padding: Tensor) -> Tensor:
         """(N, H, W) labels, ignored wherever the label map `padding` is."""
-        confidence, labels = resized(probabilities.contiguous(memory_format=torch.channels_last), padding.shape[1:]).max(1)
+        confidence, labels = resized(
+            probabilities.contiguous(memory_format=torch.channels_last), padding.shape[1:]
+        ).max(1)
         return labels.masked_fill((padding == IGNORE) | (confidence < self.threshold), IGNORE)

@@ -8,10 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..data.checks import IGNORE, mask_label
-from ..data.images import read_mask
+from ..data.checks import IGNORE
+from ..data.labels import sample_masks
 from ..data.streams import DomainStreams
-from ..data.walk import leaves
 from ..engine.batch import View
 from ..engine.terms import Part
 from .views import frame_positions
@@ -54,15 +53,10 @@ def layout_fit(source: Tensor, target: Tensor) -> Tensor:
 def source_layout(dataset: Any, classes: int) -> np.ndarray:
     """(GRID * GRID, K) pixel counts, from evenly spaced masks of the source."""
     counts = np.zeros((GRID * GRID, classes))
-    for leaf in leaves(dataset):
-        for index in np.unique(np.linspace(0, len(leaf) - 1, MASKS).astype(int)).tolist():
-            record = leaf.get_data_info(index)
-            mask = read_mask(record['seg_map_path'], record.get('red_channel', False))
-            stride = max(min(mask.shape) // (8 * GRID), 1)
-            values, where = np.unique(mask[::stride, ::stride], return_inverse=True)
-            labels = np.array([mask_label(int(value), record) for value in values])[where.ravel()]
-            known = labels < classes
-            np.add.at(counts, (cell_map(*mask.shape)[::stride, ::stride].ravel()[known], labels[known]), 1)
+    for mask in sample_masks(dataset, MASKS):
+        stride = max(min(mask.shape) // (8 * GRID), 1)
+        cells, labels = (values[::stride, ::stride].ravel() for values in (cell_map(*mask.shape), mask))
+        np.add.at(counts, (cells[labels < classes], labels[labels < classes]), 1)
     blurred = cv2.GaussianBlur(counts.reshape(GRID, GRID, classes), (0, 0), 0.8, borderType=cv2.BORDER_REPLICATE)
     return blurred.reshape(-1, classes)
 

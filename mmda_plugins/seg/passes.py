@@ -73,7 +73,9 @@ def loss_pass(network: Any, images: Tensor, samples: list, with_logits: bool = T
     stages: list = []
     seen: dict[Any, Tensor] = {}
     with contextlib.ExitStack() as stack:
-        stack.enter_context(network.backbone.register_forward_hook(lambda layer, inputs, outputs: stages.append(outputs)))
+        stack.enter_context(
+            network.backbone.register_forward_hook(lambda layer, inputs, outputs: stages.append(outputs))
+        )
         for head in filter(scores_each_pixel, (last_head(network), *auxiliary_heads(network).values())):
             stack.enter_context(replaced(head, loss_by_feat=functools.partial(_head_losses, head, seen)))
         losses = network.loss(images, samples)

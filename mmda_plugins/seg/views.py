@@ -35,7 +35,11 @@ class SegViews(Views):
                 transform.backend = 'cv2'
 
     def objection(self, transform: Any) -> str | None:
-        return None if keeps_pixels(transform) else 'it may move pixels, and the two views must line up. Put it in `shared`.'
+        return (
+            None
+            if keeps_pixels(transform)
+            else 'it may move pixels, and the two views must line up. Put it in `shared`.'
+        )
 
     def prepare(self, results: dict) -> dict:
         stored = results.get('pseudo_label_path')  # already class numbers: no label_map or reduce_zero_label applies

@@ -100,7 +100,7 @@ def test_a_checkpoint_is_the_start_and_keeps_its_class_numbers():
     assert adapted['meta']['dataset_meta']['classes'] == ('triangle', 'square', 'disc')
     torch.testing.assert_close(adapted['state_dict'], stock_weights(load_checkpoint('stock/iter_1.pth')))
     ours = train(load_config('out/config.py', dict(work_dir='again', log_level='WARNING'))).train_dataloader.dataset
-    assert label_counts(ours.streams['source']) == label_counts(stock.train_dataloader.dataset)
+    assert label_counts(ours.streams['source'].dataset) == label_counts(stock.train_dataloader.dataset)
 
 
 def test_classes_that_the_config_leaves_out_are_named(capsys):

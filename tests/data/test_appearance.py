@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from mmda_plugins.data.appearance import MaskBlocks, RandomRestyle, colour_matrix
+from mmda_plugins.data.appearance import MaskBlocks, RandomRestyle, StrongColour, colour_matrix
 from mmda_plugins.data.images import read_image
 from mmda_plugins.data.seeding import seeded
 from mmda_plugins.data.styles import look, match_colour, match_fourier, match_histogram
@@ -70,3 +70,15 @@ def test_restyling_darkens_a_clear_scene_and_keeps_its_type():
 def test_a_look_is_the_mean_of_the_images_lab_means_and_deviations():
     white, halves = np.full((2, 2, 3), 255, np.uint8), np.repeat(np.uint8([0, 255]), 6).reshape(2, 2, 3)
     assert look([white, halves]).tolist() == pytest.approx([75, 0, 0, 25, 0, 0], abs=0.1)
+
+
+@pytest.mark.parametrize('channels', [(3,), (), (5,)])
+@pytest.mark.parametrize(
+    ('low', 'high', 'kind'), [(0, 1, np.float32), (-2, 2, np.float32), (300, 4000, np.uint16), (-900, 900, np.int16)]
+)
+def test_strong_views_keep_an_images_type_and_range(low, high, kind, channels):
+    image = np.kron(RANDOM.uniform(low, high, (4, 4, *channels)).T, np.ones((8, 8))).T.astype(kind)
+    with seeded(0):
+        made = MaskBlocks(0.2)(StrongColour(prob=1.0, grey_prob=0.0)(dict(img=image.copy())))['img']
+    assert (made.dtype, made.shape) == (image.dtype, image.shape) and not np.array_equal(made, image)
+    assert 0.25 < made.std() / image.std() < 2 and np.corrcoef(made.ravel(), image.ravel())[0, 1] > 0.5

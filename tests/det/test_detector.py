@@ -6,8 +6,9 @@ import torch
 from mmengine.registry import MODELS
 
 from mmda_plugins.data.seeding import seeded
+from mmda_plugins.det.terms.distill import as_ground_truth
 from mmda_plugins.engine.configs import load_config
-from mmda_plugins.engine.probe import probe_batches
+from mmda_plugins.engine.probe import probe_views
 from mmda_plugins.errors import InputError
 from support.tiny import DETECTOR, det_config, first_batch, logged, mmda, runner_for, train
 
@@ -43,15 +44,15 @@ def test_the_loss_equals_stock_passes_on_the_teachers_boxes():
     batch = first_batch(runner)
     ours = losses_of(runner.model, batch)
     stock.load_state_dict(runner.model.student.state_dict())
-    inputs, samples = {name: images.contiguous() for name, images in batch['inputs'].items()}, batch['data_samples']
+    batches = batch['inputs']
+    weak = batches['target'].weak
     stock.test_cfg.rcnn.update(score_thr=0.2, nms=dict(type='nms', iou_threshold=0.3), max_per_img=-1)
-    found = [sample.pred_instances for sample in stock.predict(inputs['teacher'], samples['teacher'], rescale=False)]
-    lesson = runner.model.distill.read(runner.model.teacher, inputs['teacher'], samples['teacher'])
-    assert [len(boxes) for boxes in found] == [len(boxes) for boxes in lesson.boxes]
-    runner.model.distill.label(lesson, samples['target'])
+    found = stock.predict(weak.images.contiguous(), copy.deepcopy(weak.samples), rescale=False)
+    for result, strong in zip(found, batches['target'].samples, strict=True):
+        strong.gt_instances = as_ground_truth(result.pred_instances.detach(), result, strong)
     with seeded(0):
         for stream, weight in (('source', 1), ('target', 0.01)):
-            expected = stock.parse_losses(stock.loss(inputs[stream], samples[stream]))[1]
+            expected = stock.parse_losses(stock.loss(batches[stream].images.contiguous(), batches[stream].samples))[1]
             for term in TERMS:
                 assert ours[f'{stream}.{term}'].item() == pytest.approx(weight * expected[term].item(), rel=1e-3)
 
@@ -61,7 +62,7 @@ def test_no_pseudo_box_teaches_nothing_and_the_burn_in_skips_the_target():
     batch = first_batch(runner)
     losses = losses_of(runner.model, batch)
     assert [losses[name].item() for name in ('pseudo_boxes', *(f'target.{term}' for term in TERMS))] == [0] * 5
-    runner.model.in_burn_in = True
+    runner.model.target_weight.burn_in = 1
     assert not [name for name in losses_of(runner.model, batch) if 'target' in name]
 
 
@@ -73,13 +74,13 @@ def test_the_teacher_selects_by_confidence():
         for layer, bias in ((head.confidence[2], [0.0]), (head.bbox_head.fc_cls, [0.72, 0.01, 0.01, 0.26])):
             layer.weight.zero_()
             layer.bias.copy_(torch.tensor(bias).log() if any(bias) else torch.tensor(bias))
-    found = model.distill.read(model.teacher, batch['inputs']['teacher'], batch['data_samples']['teacher']).boxes[0]
+    found = model.labeller(model.teacher, batch['inputs']['target'].weak).instances[0]
     assert len(found) and found.scores.tolist() == pytest.approx([0.6] * len(found))  # sqrt(0.5 * 0.72)
 
 
 def test_soft_distillation_has_no_gradient_on_classes_when_the_networks_agree():
     runner = runner_for(det_config(options={'model.distill.type': 'SoftDistillHead'}))
-    runner.train_dataloader.dataset.streams['target'].pipeline.transforms[1].student.transforms.clear()
+    runner.train_dataloader.dataset.streams['target'].dataset.pipeline.transforms[1].student.transforms.clear()
     batch, model = first_batch(runner), runner.model
     bias = model.student.roi_head.bbox_head.fc_cls.bias
     assert torch.autograd.grad(losses_of(model, batch)['target.loss_cls'], bias)[0].abs().max() < 1e-5
@@ -97,14 +98,14 @@ def test_without_regression_the_target_teaches_classes_alone(head):
 
 def test_a_survey_counts_sure_boxes_and_adds_up_doubtful_ones_too():
     runner = runner_for(det_config(options={'model.distill.score_thr': 0.8}))
-    model, batch = runner.model.eval(), next(probe_batches(runner, 1))
+    model, weak = runner.model.eval(), next(probe_views(runner, 1))
     classifier = model.teacher.roi_head.bbox_head.fc_cls
     classifier.weight.zero_()
     classifier.bias.copy_(torch.tensor([0.5, 0.1, 0.1, 0.3]).log())
-    doubted = model.survey(batch['inputs'], batch['data_samples'])
+    doubted = model.survey(weak)
     assert doubted.counts.tolist() == [0, 0, 0]
-    model.distill.selection.score_thr = 0.4
-    boxes = model.survey(batch['inputs'], batch['data_samples']).counts[0].item()
+    model.labeller.score_thr = 0.4
+    boxes = model.survey(weak).counts[0].item()
     assert boxes > 0 and doubted.evidence.tolist() == pytest.approx([0.5 * boxes, 0, 0], abs=1e-3)
 
 
@@ -128,7 +129,7 @@ def test_the_confidence_head_works_alone_in_a_stock_detector(detach):
 
 def test_streams_keep_their_own_batch_statistics():
     runner = runner_for(det_config(options={'model.detector.backbone.norm_cfg': dict(_delete_=True, type='BN')}))
-    runner.train_dataloader.dataset.streams['target'].pipeline.transforms[1].student.transforms.clear()
+    runner.train_dataloader.dataset.streams['target'].dataset.pipeline.transforms[1].student.transforms.clear()
     losses_of(runner.model, first_batch(runner))
     assert [network.backbone.bn1.num_batches_tracked for network in (runner.model.student, runner.model.teacher)] == [
         2,
@@ -140,3 +141,20 @@ def test_a_backbone_that_reshapes_its_weights_keeps_the_plain_layout():
     options = {'model.detector.backbone': dict(conv_cfg=dict(type='ConvWS'))}
     runner = train(det_config(1, options))
     assert runner.model.memory_format == torch.contiguous_format and logged(runner)['loss'] > 0
+
+
+@pytest.mark.parametrize('mixes', [False, True])
+def test_streams_share_a_pass_only_where_that_changes_nothing(mixes):
+    runner = runner_for(det_config())
+    runner.train_dataloader.dataset.streams['target'].dataset.pipeline.transforms[1].student.transforms.clear()
+    if mixes:
+        runner.model.student.backbone.register_forward_pre_hook(lambda _, inputs: inputs[0] - inputs[0].mean(0))
+    losses_of(runner.model, first_batch(runner))
+    assert runner.model.joins_passes is not mixes
+
+
+def test_a_teacher_that_the_detector_hides_moves_with_the_model():
+    model = MODELS.build(det_config().model)
+    vars(model.student)['teacher_model'] = hidden = torch.nn.Linear(1, 1)  # as LD keeps its own
+    model.double()
+    assert hidden.weight.dtype == torch.float64

@@ -5,8 +5,8 @@ import torch
 from mmcv.ops import RoIAlign
 
 from mmda_plugins.det.confidence import confidence_loss, confident_scores, hinted_cross_entropy
-from mmda_plugins.det.distill import soft_cross_entropy
 from mmda_plugins.det.roi_align import QuickRoIAlign
+from mmda_plugins.det.terms.soft_distill import soft_cross_entropy
 
 TAU = torch.tensor([0.8, 0.5]).logit()
 LOGITS = torch.tensor([[0.25, 0.75], [0.1, 0.9]]).log()
@@ -35,6 +35,8 @@ def test_scores_are_geometric_means():
 def test_soft_cross_entropy():
     expected = -(0.1 * math.log(0.25) + 0.9 * math.log(0.75))
     assert soft_cross_entropy(LOGITS[:1], LOGITS[1:]).item() == pytest.approx(expected)
+    weighted = -(3 * 0.1 * math.log(0.25) + 0.9 * math.log(0.75))
+    assert soft_cross_entropy(LOGITS[:1], LOGITS[1:], [3, 1]).item() == pytest.approx(weighted)
 
 
 @pytest.mark.parametrize('samples', [0, 2])

@@ -5,7 +5,7 @@ import torch
 from mmengine.registry import TRANSFORMS
 
 from mmda_plugins.data.seeding import seeded
-from mmda_plugins.det.boxes import carry
+from mmda_plugins.det.boxes import project_boxes, project_masks
 from mmda_plugins.errors import InputError
 from support.tiny import LOAD
 
@@ -23,6 +23,7 @@ GEOMETRY = [
     dict(type='RandomCrop', crop_size=(100, 80)),
     dict(type='RandomZoom'),
     dict(type='RandomCropOrPad'),
+    dict(type='RandomZoom', keep_size=True),
     *(dict(type=name, **BLACK) for name in ('Rotate', 'ShearX', 'ShearY', 'TranslateX', 'TranslateY')),
     dict(type='RandomOrder', transforms=[dict(type='RandomZoom'), dict(type='RandomFlip', prob=0.5)]),
     dict(type='RandomChoice', transforms=[[dict(type='RandomZoom')], [dict(type='RandomCropOrPad')]]),
@@ -53,14 +54,14 @@ def test_boxes_land_on_the_right_pixels(step):
             teacher=[dict(type='Resize', scale=(200, 120))],
             student=[step],
         )
-        carried = carry(white_box(views['teacher']), views['teacher']['data_samples'], views['student']['data_samples'])
-        assert (carried - white_box(views['student'])).abs().max() < 2.5
+        carried = project_boxes(white_box(views['weak']), views['weak']['data_samples'], views['data_samples'])
+        assert (carried - white_box(views)).abs().max() < 2.5
 
 
 def test_a_translation_gets_the_same_random_geometry():
     views = views_of(1, dict(teacher_img_path='translated.png'), shared=GEOMETRY[7:11])
-    assert torch.equal(white_box(views['teacher']), white_box(views['student']))
-    assert (views['teacher']['inputs'][1].max(), views['student']['inputs'][1].max()) == (127, 255)
+    assert torch.equal(white_box(views['weak']), white_box(views))
+    assert (views['weak']['inputs'][1].max(), views['inputs'][1].max()) == (127, 255)
 
 
 @pytest.mark.parametrize('name', ['RandomAffine', 'Expand', 'MinIoURandomCrop', 'RandomShift', 'Mosaic'])
@@ -68,3 +69,26 @@ def test_a_transform_that_cannot_be_tracked_is_refused_when_built(name):
     for step in (dict(type=name), dict(type='RandomApply', transforms=[dict(type=name)], prob=0.01)):
         with pytest.raises(InputError, match=f'{name} cannot be in the `student` list'):
             TRANSFORMS.build(dict(type='DetViews', student=[step]))
+
+
+def test_masks_land_on_the_right_pixels():
+    views = views_of(0, student=[dict(type='RandomFlip', prob=1.0), dict(type='Resize', scale=(256, 192))])
+    views['data_samples'].set_metainfo(dict(batch_input_shape=(192, 256)))
+    moved = project_masks(views['weak']['inputs'][:1] > 127, views['weak']['data_samples'], views['data_samples'])
+    assert np.array_equal(moved.masks[0], views['inputs'][0] > 127)
+
+
+@pytest.mark.parametrize('factor', [0.7, 1.4])
+def test_a_zoom_can_keep_the_size_that_the_neck_needs(factor):
+    assert views_of(0, student=[dict(type='RandomZoom', factors=(factor,) * 2, keep_size=True)])['inputs'].shape == (
+        3,
+        96,
+        128,
+    )
+
+
+def test_a_zoom_never_loses_every_box():
+    zoom, box = TRANSFORMS.build(dict(type='RandomZoom', factors=(4, 4))), np.float32([[0, 0, 4, 4]])
+    with seeded(0):
+        made = zoom(dict(img=np.zeros((96, 128, 3), np.uint8), gt_bboxes=box.copy(), gt_bboxes_labels=np.array([0])))
+    assert np.array_equal(made['gt_bboxes'], box) and made['img'].shape == (96, 128, 3)

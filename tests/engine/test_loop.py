@@ -1,3 +1,4 @@
+import copy
 import math
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from mmda_plugins.engine import loop
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.safe_load import load_checkpoint
 from mmda_plugins.errors import InputError
-from support.tiny import CONFIGS, DETECTOR, det_config, first_batch, logged, runner_for, same_weights, train
+from support.tiny import CONFIGS, DETECTOR, det_config, logged, runner_for, same_weights, seg_config, train
 
 TASKS = pytest.mark.parametrize('task', ['det', 'seg'])
 
@@ -50,9 +51,8 @@ def test_resuming_late_loads_no_past_batch_and_history_is_bounded(monkeypatch):
     checkpoint['meta']['iter'] = 50_000
     torch.save(checkpoint, 'run/iter_4.pth')
     runner, drawn = runner_for(det_config(50_001, dict(resume=True))), []
-    streams = runner.train_dataloader.dataset
-    draw = streams.draw
-    streams.draw = lambda stream, seed, position: drawn.append(position) or draw(stream, seed, position)
+    for stream in runner.train_dataloader.dataset.streams.values():
+        stream.draw = lambda seed, position, draw=stream.draw: drawn.append(position) or draw(seed, position)
     runner.train()
     assert sorted(drawn) == [100_000, 100_000, 100_001, 100_001]
 
@@ -70,17 +70,48 @@ def test_resume_flag_starts_from_load_from_and_then_goes_on(flag_keeps_load_from
         assert (runner._resume, runner.iter) == (expected.startswith('run'), 2)
 
 
-def test_a_non_finite_loss_stops_the_run_and_is_named():
-    class Poison(Hook):
-        def before_train_iter(self, runner, batch_idx, data_batch=None):
-            runner.model.distill.loss_weight = math.inf if batch_idx else 1.0
+class Poison(Hook):
+    def __init__(self, *iterations):
+        self.iterations, self.weights = iterations, []
 
-    runner = runner_for(det_config(3, {'default_hooks.checkpoint.interval': 1}))
-    runner.register_hook(Poison())
-    with pytest.raises(FloatingPointError, match=r'iteration 2, target.loss_rpn_cls is inf'):
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        self.weights.append(copy.deepcopy(runner.model.state_dict()))
+        if batch_idx in self.iterations:
+            data_batch['source']['inputs'][0] = data_batch['source']['inputs'][0] * math.inf
+
+
+def test_one_non_finite_loss_is_skipped_without_a_trace():
+    runner = runner_for(seg_config(3))
+    runner.register_hook(poison := Poison(1))
+    runner.train()
+    assert same_weights(*poison.weights[1:]) and not same_weights(runner.model.state_dict(), poison.weights[2])
+    assert all(value.isfinite().all() for value in load_checkpoint('run/iter_3.pth')['state_dict'].values())
+
+
+def test_a_loss_that_stays_non_finite_stops_the_run_and_is_named(monkeypatch):
+    monkeypatch.setattr(loop, 'PATIENCE', 3)
+    runner = runner_for(seg_config(9, {'default_hooks.checkpoint.interval': 1}))
+    runner.register_hook(Poison(*range(1, 9)))
+    with pytest.raises(FloatingPointError, match=r'iteration 4, source.decode.loss_ce is nan'):
         runner.train()
-    assert all(value.isfinite().all() for value in runner.model.teacher.state_dict().values())
     assert [path.name for path in Path('run').glob('*.pth')] == ['iter_1.pth']
+
+
+def test_hooks_written_for_the_stock_model_work_and_what_they_unfreeze_reaches_the_teacher():
+    class Unfreeze(Hook):
+        def before_train_iter(self, runner, batch_idx, data_batch=None):
+            runner.model.backbone.conv1.requires_grad_(batch_idx > 0)
+
+    config = det_config(2)
+    config.custom_hooks.append(dict(type='CheckInvalidLossHook', interval=1))
+    runner = runner_for(config)
+    runner.model.student.backbone.conv1.requires_grad_(False)
+    runner.register_hook(Unfreeze())
+    runner.register_hook(record := Poison())
+    runner.train()
+    start, model = record.weights[0]['student.backbone.conv1.weight'], runner.model
+    moved = model.student.backbone.conv1.weight - start
+    assert moved.any() and torch.allclose(model.teacher.backbone.conv1.weight - start, moved / 4, atol=1e-7)
 
 
 def test_both_networks_are_scored_under_their_names():
@@ -103,20 +134,6 @@ def test_only_the_newest_checkpoints_are_kept():
     train(det_config(4, {'default_hooks.checkpoint.interval': 1}))
     assert sorted(path.name for path in Path('run').glob('*.pth*')) == ['iter_3.pth', 'iter_4.pth']
     assert Path('run/last_checkpoint').read_text() == str(Path('run/iter_4.pth').absolute())
-
-
-@TASKS
-def test_bfloat16_gives_losses_close_to_float32s(task):
-    runner = runner_for(CONFIGS[task]())
-    results = []
-    for runner.model.bfloat16 in (False, True):
-        batch = first_batch(runner)
-        torch.manual_seed(0)
-        total, _ = runner.model.parse_losses(runner.model(**batch, mode='loss'))
-        total.backward()
-        results.append(total.item())
-    assert results[1] == pytest.approx(results[0], rel=0.05) and results[1] != results[0]
-    assert all(weight.grad.isfinite().all() for weight in runner.model.parameters() if weight.grad is not None)
 
 
 @TASKS

@@ -51,7 +51,6 @@ def test_one_average_for_each_optimizer_step():
 def test_the_teacher_is_a_copy_through_the_burn_in():
     bench = Bench(momentum=0.75, burn_in=2)
     assert bench.run(8, 4, 8) == [8, 4, 5]
-    assert bench.model.in_burn_in is False
 
 
 def test_the_ramp_starts_at_a_tenth():

@@ -13,10 +13,13 @@ from support.tiny import SEGMENTOR, same_weights, seg_config, train
 @pytest.mark.parametrize(
     ('task', 'options'),
     [
-        ('det', {'model.detector.roi_head.type': 'ConfidenceBranchRoIHead'}),
+        ('det', {'model.detector.roi_head.type': 'ConfidenceBranchRoIHead', 'model.detector.backbone.with_cp': True}),
         (
             'seg',
-            {'custom_hooks': [dict(type='MeanTeacher', burn_in=1), dict(type='HealthGuard', interval=1, images=1)]},
+            {
+                'model.segmentor.backbone.with_cp': True,
+                'custom_hooks': [dict(type='MeanTeacher', burn_in=1), dict(type='HealthGuard', interval=1, images=1)],
+            },
         ),
     ],
 )
@@ -32,6 +35,11 @@ def test_ranks_stay_identical_on_different_images(task, options):
     assert len(set(first['seen']) | set(second['seen'])) == 16
     if task == 'det':
         assert min(first['pseudo_boxes']) > 0 == max(second['pseudo_boxes'])
+
+
+def test_a_non_finite_loss_on_one_rank_stops_both():
+    two_ranks(jobs.diverge_on_rank_1)
+    assert 'another rank' in Path('error0').read_text() and 'loss_ce is nan' in Path('error1').read_text()
 
 
 def written(suffix):

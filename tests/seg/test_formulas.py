@@ -5,10 +5,12 @@ import pytest
 import torch
 
 from mmda_plugins.seg import adversarial as formulas
+from mmda_plugins.seg.class_mix import class_mix, half_the_classes
+from mmda_plugins.seg.labeller import PixelLabeller
 from mmda_plugins.seg.layout import LayoutPrior, layout_factors, layout_fit
-from mmda_plugins.seg.passes import dice_loss
-from mmda_plugins.seg.self_training import SelfTraining, half_the_classes, soft_cross_entropy
 from mmda_plugins.seg.smoothness import l1_change
+from mmda_plugins.seg.terms.self_training import soft_cross_entropy
+from mmda_plugins.seg.terms.supervised import dice_loss
 
 LOGITS = torch.tensor([[0.5, 0.9, 0.99, 0.2], [0.5, 0.1, 0.01, 0.8]]).log().view(1, 2, 1, 4)
 SIMILARITY = torch.tensor([[[0.2, 0.9, 0.5, 99.0]]])
@@ -49,7 +51,7 @@ def test_domain_losses():
 
 
 def test_online_labels_ignore_padding_and_unsure_pixels():
-    labels = SelfTraining(2, threshold=0.6).labels(LOGITS, torch.tensor([[[0, 0, 255, 0]]]))
+    labels = PixelLabeller(threshold=0.6).labels(LOGITS.exp(), torch.tensor([[[0, 0, 255, 0]]]))
     assert labels.flatten().tolist() == [255, 0, 255, 1]
 
 
@@ -58,8 +60,12 @@ def test_class_mix_pastes_whole_classes_with_their_labels():
     source = torch.tensor([[[0, 0, 3, 3, 4, 4, 255]]]).repeat(40, 1, 1)
     chosen = half_the_classes(source, 6)[:, 0]
     assert (chosen.sum(1) == 4).all() and not chosen[:, 6].any() and len(chosen.unique(dim=0)) == 3
-    images, labels = SelfTraining(6, class_mix=True).mix(
-        torch.full((2, 3, 2, 8), 5.0), torch.full((2, 2, 8), 5), source[:1, None].repeat(1, 3, 1, 1).float(), source[:1]
+    images, labels = class_mix(
+        torch.full((2, 3, 2, 8), 5.0),
+        torch.full((2, 2, 8), 5),
+        source[:1, None].repeat(1, 3, 1, 1).float(),
+        source[:1],
+        6,
     )
     assert torch.equal(images[:, 0].long(), labels) and (labels != 5).sum() == 8
 
@@ -85,6 +91,9 @@ def test_soft_cross_entropy_counts_the_marked_cells_and_averages_over_all():
     first_two = torch.tensor([[[True, True, False, False]]])
     expected = (math.log(2) - 0.1 * math.log(0.9) - 0.9 * math.log(0.1)) / 4
     assert soft_cross_entropy(LOGITS, LOGITS.exp().flip(1), first_two).item() == pytest.approx(expected)
+    scale = (2 + 1.2 + 1.02 + 2.6) / 4  # the mean weight, with 3 for the first class
+    expected = (2 * math.log(2) - 0.3 * math.log(0.9) - 0.9 * math.log(0.1)) / 4 / scale
+    assert soft_cross_entropy(LOGITS, LOGITS.exp().flip(1), first_two, [3, 1]).item() == pytest.approx(expected)
 
 
 LEFT_AND_RIGHT = np.array([[8.0, 2], [2, 8]])  # class 0 is mostly in cell 0, and class 1 in cell 1
@@ -106,14 +115,16 @@ def test_the_layout_prior_acts_only_on_a_target_that_is_framed_alike_and_misread
     prior.learn(LEFT_AND_RIGHT)
     given = torch.tensor([[share, 1 - share], [1 - share, share]]).view(1, 2, 1, 2)
     expected = share / (share + (1 - share) * 0.4**power)  # the scarcer class has 0.2 / 0.5 of its usual share
-    assert prior(given, torch.tensor([[[0, 1]]]))[0, 0, 0].tolist() == pytest.approx([expected, 1 - expected], abs=1e-5)
+    assert prior.weigh(given, torch.tensor([[[0, 1]]]))[0, 0, 0].tolist() == pytest.approx(
+        [expected, 1 - expected], abs=1e-5
+    )
 
 
 def test_the_layout_prior_stays_on_as_it_mends_the_fit():
     prior, cells = LayoutPrior(2, strength=1), torch.tensor([[[0, 1]]])
     prior.learn(LEFT_AND_RIGHT)
     for share in [0.68] * 20 + [0.8] * 200:
-        weighed = prior(torch.tensor([[share, 1 - share], [1 - share, share]]).view(1, 2, 1, 2), cells)
+        weighed = prior.weigh(torch.tensor([[share, 1 - share], [1 - share, share]]).view(1, 2, 1, 2), cells)
     assert prior.fit() > 0.9 and weighed[0, 0, 0, 0].item() == pytest.approx(0.8 / (0.8 + 0.2 * 0.4))
 
 
@@ -122,14 +133,5 @@ def test_the_layout_prior_leaves_a_sure_pixel_alone():
     prior.learn(LEFT_AND_RIGHT)
     prior.target[:2] = torch.tensor([[6800.0, 3200], [3200, 6800]])
     out_of_place = torch.tensor([[0.05, 0.15], [0.95, 0.85]]).view(1, 2, 1, 2)
-    weighed = prior(out_of_place, torch.zeros(1, 1, 2))[0, 1, 0]
+    weighed = prior.weigh(out_of_place, torch.zeros(1, 1, 2).long())[0, 1, 0]
     assert weighed.tolist() == pytest.approx([0.95, 0.85 * 0.064 / (0.85 * 0.064 + 0.15)])
-
-
-def test_the_layout_prior_follows_a_pixel_through_a_flip():
-    training = SelfTraining(2, layout=1.0)
-    training.prior.learn(LEFT_AND_RIGHT)
-    training.prior.target[:2] = torch.tensor([[68.0, 32], [32, 68]])
-    unsure, cells = torch.zeros(1, 2, 1, 2), torch.tensor([[[0, 1]]])
-    assert training.labels(unsure, cells).flatten().tolist() == [0, 1]
-    assert training.labels(unsure, cells.flip(2)).flatten().tolist() == [1, 0]

@@ -84,7 +84,7 @@ def test_stored_labels_follow_their_image_and_are_not_renumbered():
         Image.fromarray(stripes * 60).save(image, 'PNG')
         Image.fromarray(stripes).save(f'labels/{image.name}.png')
     config = seg_config(1, {**STORED, 'train_dataloader.dataset.source.reduce_zero_label': True})
-    view = as_streams(config.train_dataloader.dataset).draw('target', 0, 0)['teacher']
+    view = as_streams(config.train_dataloader.dataset).streams['target'].draw(0, 0)['weak']
     assert (view['inputs'][0] // 60 == view['data_samples'].gt_sem_seg.data[0]).all()
 
 

@@ -5,8 +5,9 @@ import torch
 
 from mmda_plugins.data.seeding import seeded
 from mmda_plugins.engine.history import logged_series
-from mmda_plugins.engine.probe import probe_batches
-from mmda_plugins.seg.discriminator import Domain, DynamicWeightDiscriminator
+from mmda_plugins.engine.probe import probe_views
+from mmda_plugins.seg.terms.discriminator import Domain, DynamicWeightDiscriminator
+from mmda_plugins.seg.views import frame_positions
 from support.tiny import first_batch, logged, runner_for, seg_config, train
 
 
@@ -43,11 +44,11 @@ def test_the_source_loss_is_the_stock_one_and_padding_is_ignored_on_the_target()
     batch = first_batch(runner)
     ours = losses_of(runner.model, batch)
     with seeded(0):
-        stock = runner.model.student.loss(batch['inputs']['source'], batch['data_samples']['source'])
+        stock = runner.model.student.loss(*batch['inputs']['source'][:2])
     for name in ('decode.loss_ce', 'aux.loss_ce'):
         assert ours[f'source.{name}'] == pytest.approx(stock[name].item(), rel=1e-4)
     runner.model(**batch, mode='loss')
-    labels = batch['data_samples']['target'][0].gt_sem_seg.data[0]  # a 64x72 crop, padded to 80x80
+    labels = batch['inputs']['target'].samples[0].gt_sem_seg.data[0]  # a 64x72 crop, padded to 80x80
     assert (labels[:64, :72] < 4).all() and (labels[64:] == 255).all() and (labels[:, 72:] == 255).all()
 
 
@@ -66,11 +67,11 @@ def test_ignored_cells_count_in_no_discriminator_loss(class_level):
 
 def test_a_survey_adds_up_the_scores_of_classes_that_win_no_pixel():
     runner = runner_for(seg_config())
-    model, batch = runner.model.eval().requires_grad_(False), next(probe_batches(runner, 1))
+    model, weak = runner.model.eval().requires_grad_(False), next(probe_views(runner, 1))
     classifier = model.teacher.decode_head.conv_seg
     classifier.weight.zero_()
     classifier.bias.copy_(torch.tensor([0.55, 0.3, 0.1, 0.05]).log())
-    survey = model.survey(batch['inputs'], batch['data_samples'])
+    survey = model.survey(weak)
     assert (survey.evidence / survey.counts[0]).tolist() == pytest.approx([0.55, 0.3, 0.1, 0.05], abs=1e-4)
 
 
@@ -80,7 +81,7 @@ def test_teacher_statistics_come_from_the_target_or_from_the_student():
         averaged.teacher.backbone.bn1.running_mean, averaged.student.backbone.bn1.running_mean / 4
     )
     runner = runner_for(seg_config())
-    weak = first_batch(runner)['inputs']['teacher']
+    weak = first_batch(runner)['inputs']['target'].weak.images
     expected = 0.1 * runner.model.teacher.backbone.conv1(weak).mean((0, 2, 3))
     torch.testing.assert_close(own.teacher.backbone.bn1.running_mean, expected, atol=1e-4, rtol=1e-3)
 
@@ -96,3 +97,47 @@ def test_the_log_has_class_shares_and_smoothness():
     for name in ('prediction', 'discriminator'):
         assert series[f'smoothness/{name}_student'][0] == [1, 2, 3]
         assert min(series[f'smoothness/{name}_teacher'][1]) > 0
+
+
+def test_positions_follow_a_pixel_through_a_flip_and_leave_padding_out():
+    config = seg_config()
+    config.train_dataloader.dataset.target.pipeline[1].shared = [
+        dict(type='Resize', scale=(64, 48)),
+        dict(type='RandomFlip', prob=1.0),
+    ]
+    positions, inside = frame_positions(next(probe_views(runner_for(config), 1)), (5, 5))  # of 80x80, padded
+    assert positions[0, 0, :4, 0].tolist() == pytest.approx([7 / 8, 5 / 8, 3 / 8, 1 / 8], abs=0.02)
+    assert positions[0, :3, 0, 1].tolist() == pytest.approx([1 / 6, 1 / 2, 5 / 6], abs=0.02)
+    assert inside[0, :3, :4].all() and inside.sum() == 12
+
+
+@pytest.mark.parametrize(
+    'head',
+    [
+        dict(loss_decode=[dict(type='CrossEntropyLoss'), dict(type='DiceLoss')]),
+        dict(loss_decode=dict(type='CrossEntropyLoss', class_weight=[1, 2, 3, 4])),
+        dict(loss_decode=dict(type='LovaszLoss', reduction='none'), sampler=dict(type='OHEMPixelSampler', thresh=0.7)),
+        dict(ignore_index=0),
+    ],
+    ids=['dice', 'class weights', 'lovasz and ohem', 'ignore_index'],
+)
+def test_ignored_pixels_get_no_gradient_under_any_loss(head):
+    runner = runner_for(seg_config(options={'model.segmentor.decode_head': head}))
+    (images, samples, _), model, seen = first_batch(runner)['inputs']['target'], runner.model, []
+    labels = torch.full((2, 80, 80), 255)
+    labels[:, :40] = torch.arange(80) // 20
+    with model.student.decode_head.conv_seg.register_forward_hook(lambda *args: seen.append(args[2])):
+        losses = model.self_training.student_pass(model.student, images, samples, labels).losses
+    (gradient,) = torch.autograd.grad(model.parse_losses(losses)[0], seen)  # at a quarter of the size
+    assert gradient[:, :, :10].any() and not gradient[:, :, 11:].any()
+
+
+def test_a_segmentors_own_extract_feat_is_used():
+    runner = runner_for(seg_config())
+    batch, student = first_batch(runner), runner.model.student
+    before, stock = losses_of(runner.model, batch), student.extract_feat
+    student.extract_feat = lambda images: stock(images.flip(3))
+    after = losses_of(runner.model, batch)
+    assert all(
+        before[f'{stream}.decode.loss_ce'] != after[f'{stream}.decode.loss_ce'] for stream in ('source', 'target')
+    )

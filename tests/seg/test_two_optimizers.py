@@ -88,11 +88,9 @@ def test_weights_after_several_steps_are_equal(class_level, sgd):
             self.start, self.batches = copy.deepcopy(self.parts), []
 
         def before_train_iter(self, runner, batch_idx, data_batch=None):
-            batch = runner.model.data_preprocessor(copy.deepcopy(data_batch), True)
-            labels = torch.cat([sample.gt_sem_seg.data for sample in batch['data_samples']['source']])
-            self.batches.append(
-                (batch['inputs']['source'], labels, batch['inputs']['teacher'], batch['inputs']['target'])
-            )
+            source, target = runner.model.data_preprocessor(copy.deepcopy(data_batch), True)['inputs'].values()
+            labels = torch.cat([sample.gt_sem_seg.data for sample in source.samples])
+            self.batches.append((source.images, labels, target.weak.images, target.images))
 
     config = seg_config(
         STEPS,

@@ -68,7 +68,7 @@ class NoteImages(Hook):
 
     def before_train(self, runner):
         if self.starve and get_rank() == 1:
-            runner.model.module.distill.selection.score_thr = 0.999
+            runner.model.module.labeller.score_thr = 0.999
 
     def after_train_iter(self, runner, batch_idx, data_batch=None, outputs=None):
         self.seen += [
@@ -90,3 +90,17 @@ def train_as_rank(task, steps, options, hooks):
         config = CONFIGS[task](steps, options)
         config.custom_hooks += hooks
         train(config, 'run', 'pytorch')
+
+
+@HOOKS.register_module()
+class PoisonRank1(Hook):
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        if get_rank() == 1:
+            data_batch['source']['inputs'][0] = data_batch['source']['inputs'][0] * float('nan')
+
+
+def diverge_on_rank_1():
+    try:
+        train_as_rank('seg', 2, {}, [dict(type='PoisonRank1')])
+    except FloatingPointError as error:
+        Path(f'error{os.environ["RANK"]}').write_text(str(error))

@@ -84,6 +84,8 @@ def first_batch(runner):
     loader = runner.train_dataloader
     runner.model.init_weights()
     runner.model.train()
+    if hasattr(runner.model, 'prepare'):
+        runner.model.prepare(loader.dataset)
     return runner.model.data_preprocessor(next(iter(loader)), True)
 
 

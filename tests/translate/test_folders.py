@@ -94,9 +94,9 @@ def test_a_set_in_use_or_with_a_cut_off_manifest_is_refused(capsys):
 def test_streams_read_the_translations_with_the_sources_labels():
     mmda(*FOLDERS)
     streams = as_streams(det_config(options=TRANSLATED).train_dataloader.dataset)
-    assert streams.streams['target_like'].get_data_info(3) == streams.streams['source'].get_data_info(3)
-    views = streams.draw('target', 0, 0)
-    assert streams.draw('target_like', 0, 0)['inputs'].float().mean() < 130 < views['teacher']['inputs'].float().mean()
+    source, target_like, target = streams.streams.values()
+    assert target_like.dataset.get_data_info(3) == source.dataset.get_data_info(3)
+    assert target_like.draw(0, 0)['inputs'].float().mean() < 130 < target.draw(0, 0)['weak']['inputs'].float().mean()
 
 
 def test_a_wrongly_sized_translation_is_reported_before_the_first_step():

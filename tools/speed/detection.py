@@ -90,7 +90,7 @@ def mean_teacher(setting: Setting) -> Steps:
         return {key: {name: branch[key] for name, branch in branches.items()} for key in ('inputs', 'data_samples')}
 
     return (
-        our_step(ours, config, lambda: dict(source=source(), teacher=target(), target=target())),
+        our_step(ours, config, lambda: dict(source=source(), target=dict(target(), weak=target()))),
         hooked_step(peer, build_optim_wrapper(peer, config.optim_wrapper), MeanTeacherHook(), peer_batch),
     )
 
@@ -120,4 +120,9 @@ def umt(setting: Setting) -> Steps:
             total = sum(student.parse_losses(student(**batch, mode='loss'))[0] for batch in batches.values())
         wrapper.update_params(total)
 
-    return our_step(ours, config, lambda: {name: stream() for name, stream in streams.items()}), peer
+    def batch() -> dict:
+        made = {name: stream() for name, stream in streams.items()}
+        made['target']['weak'] = made.pop('teacher')
+        return made
+
+    return our_step(ours, config, batch), peer

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from mmengine.optim import build_optim_wrapper
 from mmengine.structures import PixelData
 
-from mmda_plugins.engine.model import named
+from mmda_plugins.engine.terms import named
 
 from .setting import Setting, Steps, our_step, scenes
 
@@ -88,4 +88,4 @@ def transda(setting: Setting) -> Steps:
         for own, other in zip(teacher.parameters(), student.parameters(), strict=True):
             own.data.mul_(0.999).add_(other.data, alpha=0.001)
 
-    return our_step(ours, config, lambda: dict(source=source(), teacher=target(), target=target())), peer
+    return our_step(ours, config, lambda: dict(source=source(), target=dict(target(), weak=target()))), peer

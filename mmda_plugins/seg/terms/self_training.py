@@ -22,7 +22,9 @@ from ..maps import class_counts, known_at, likeliest
 from ..passes import Pass, SegStep, loss_pass, predicted_logits
 
 
-def soft_cross_entropy(logits: Tensor, wanted: Tensor, counted: Tensor, weight: Sequence[float] | None = None) -> Tensor:
+def soft_cross_entropy(
+    logits: Tensor, wanted: Tensor, counted: Tensor, weight: Sequence[float] | None = None
+) -> Tensor:
     """-Σ weight · wanted · log softmax(logits) on the `counted` cells, averaged over all cells as mmseg's losses are.
 
     The classes' weights are scaled to a mean of 1 under `wanted`.
@@ -81,7 +83,9 @@ class SelfTraining(LossTerm):
             done = loss_pass(student, images, samples, with_logits=False)
         # An auxiliary head with targets of its own, such as edges, would find them at the rim of what is ignored.
         others = [name for name, head in auxiliary_heads(student).items() if not scores_each_pixel(head)]
-        return done._replace(losses={key: value for key, value in done.losses.items() if key.split('.')[0] not in others})
+        return done._replace(
+            losses={key: value for key, value in done.losses.items() if key.split('.')[0] not in others}
+        )
 
     def forward(self, step: SegStep) -> dict[str, Tensor]:
         if not step.target_weight:

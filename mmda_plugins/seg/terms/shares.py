@@ -16,7 +16,9 @@ class ClassShares(LossTerm):
         model = step.model
         # A pass that exists already, if there is one. A teacher with statistics of its own needs its pass to get them.
         made = step.weak_pass(by_teacher=model.own_teacher_stats or True in step.weak_passes or not step.weak_passes)
-        model.target_counts.mul_(MOMENTUM).add_(class_counts(likeliest(made.logits, step.target_map), model.num_classes))
+        model.target_counts.mul_(MOMENTUM).add_(
+            class_counts(likeliest(made.logits, step.target_map), model.num_classes)
+        )
         target, source = (counts / counts.sum().clamp(min=1) for counts in (model.target_counts, model.source_counts))
         shares = {}
         for name, on_target, in_source in zip(model.class_names, target, source, strict=True):
