@@ -2,7 +2,9 @@ import os
 import shutil
 
 os.environ['OMP_NUM_THREADS'] = '1'  # two test processes share the cores, and results are then bit-exact
-os.environ['CUDA_VISIBLE_DEVICES'] = ''
+DEVICE = os.environ.get('MMDA_TEST_DEVICE', 'cpu')  # `make test-gpu` sets it to 'cuda'
+if DEVICE == 'cpu':
+    os.environ['CUDA_VISIBLE_DEVICES'] = ''
 
 import pytest  # noqa: E402
 from mmengine.registry import init_default_scope  # noqa: E402
@@ -39,3 +41,9 @@ def seg():
     import mmda_plugins.seg  # noqa: F401
 
     init_default_scope('mmseg')
+
+
+@pytest.fixture(params=[DEVICE])
+def device(request):
+    """Where a runner puts its model."""
+    return request.param

@@ -109,8 +109,8 @@ class DomainStreams(Dataset):
             ('target', target, 'target', False, source_like),
         ]
         self.streams = {
-            name: Stream(name, build_dataset(copy.deepcopy(dataset)), *rest)
-            for name, dataset, *rest in wanted
+            name: Stream(name, build_dataset(copy.deepcopy(dataset)), domain, labelled, translation)
+            for name, dataset, domain, labelled, translation in wanted
             if dataset is not None
         }
         if not self.streams:

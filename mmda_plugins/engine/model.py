@@ -95,7 +95,7 @@ class TeacherStudent(BaseModel):
             return getattr(self.student, name)
 
     @staticmethod
-    def count_classes(network: Any) -> int:
+    def count_classes(network: Any, /) -> int:
         """How many classes the stock network has. Raises the reason if it cannot be adapted."""
         raise NotImplementedError
 
