@@ -23,7 +23,11 @@ setup(
     python_requires='>=3.10',
     packages=[*find_packages(include=['mmda_plugins*']), 'mmda_plugins.configs'],
     package_dir={'mmda_plugins.configs': 'configs'},
-    package_data={'mmda_plugins.configs': ['**/*.py', '**/*.md'], 'mmda_plugins.adapt': ['*.html']},
+    package_data={
+        'mmda_plugins.configs': ['**/*.py', '**/*.md'],
+        'mmda_plugins.adapt': ['*.html'],
+        'mmda_plugins.assess': ['page/*'],
+    },
     entry_points={'console_scripts': ['mmda = mmda_plugins.cli:main']},
     install_requires=['filelock', 'huggingface_hub', 'jinja2', 'packaging', 'pillow>=9.1', 'rich', 'safetensors'],
     extras_require={

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from . import commands
+from . import assess, commands
 
 
 class _Options(argparse.Action):
@@ -83,6 +83,8 @@ def build_parser() -> argparse.ArgumentParser:
     add('--gpus', type=_positive, default=1, metavar='N', help='start this many processes on this machine')
     add('--resume', action='store_true', help='go on with the run in the work folder')
     add('--dry-run', action='store_true', help='stop after checking the data and writing the config')
+
+    assess.add_commands(command)
 
     add = command(commands.translate, options=True, launcher=True)
     add('config', nargs='?', help='a UMT config; or else give --source, --target and --out')

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from mmda_plugins.adapt.scoring import score
+from mmda_plugins.assess.scoring import evaluate
+from mmda_plugins.assess.wording import distinct
 from mmda_plugins.data.streams import redirect
 from mmda_plugins.data.walk import build_dataset, images_of
 from mmda_plugins.translate.folders import Job, run_job
@@ -22,8 +23,9 @@ def analyse(subject: Subject, figure: Figure) -> Table:
         redirect(translated, str(job.folder), 'img_path')
         for name, network in subject.networks():
             for images, dataset in (('target', real), ('source-like', translated)):
-                metric, table[f'{name} on {images}'] = subject.task.class_scores(
-                    score(network, dataset, subject.metrics), subject.classes
-                )
+                (evaluation,) = evaluate([network], dataset, subject.metrics, subject.stock.scope)
+                metric, reading = next(iter(evaluation.readings.items()))
+                by_class = zip(distinct(subject.classes, ['all']), reading.classes, strict=False)
+                table[f'{name} on {images}'] = {'all': reading.value, **dict(by_class)}
     draw_bars(figure.subplots(), table, metric)
     return table

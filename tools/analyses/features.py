@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
-from mmda_plugins.adapt.scoring import predict_file
+from mmda_plugins.assess.inference import Predictor
 from mmda_plugins.data.pictures import spread
 from mmda_plugins.data.walk import build_dataset, images_of
 
@@ -15,14 +15,14 @@ from .subject import Subject, Table
 IMAGES = 100  # of each domain, at most
 
 
-def _features(network: Any, pipeline: list[dict], paths: list[str]) -> np.ndarray:
+def _features(network: Any, predictor: Predictor, paths: list[str]) -> np.ndarray:
     seen: list = []
     rows = []
     with network.backbone.register_forward_hook(
         lambda _, inputs, stages: seen.append(stages[-1].mean((0, 2, 3)).cpu())
     ):
         for path in paths:
-            predict_file(network, pipeline, path)
+            predictor(path, network)
             rows.append(np.mean([window.numpy() for window in seen], 0))  # sliding inference makes several passes
             seen.clear()
     return np.array(rows)
@@ -46,9 +46,10 @@ def analyse(subject: Subject, figure: Figure) -> Table:
         list(images.values()) for images in (subject.source_images(), images_of(build_dataset(subject.test_set)))
     ]
     count, table = min(IMAGES, *map(len, domains)), {}
+    predictor = Predictor(subject.stock.inference_pipeline(), subject.stock.scope, len(subject.classes))
     panels = figure.subplots(1, len(subject.args.paths) - 1, squeeze=False)[0]
     for axes, (name, network) in zip(panels, subject.networks(), strict=True):
-        source, target = (_features(network, subject.pipeline, spread(paths, count)) for paths in domains)
+        source, target = (_features(network, predictor, spread(paths, count)) for paths in domains)
         table[name] = separation(source, target)
         points = TSNE(perplexity=min(30, count), random_state=0).fit_transform(np.vstack([source, target]))
         for label, part in (('source', points[:count]), ('target', points[count:])):

@@ -1,19 +1,14 @@
 """The models and data that an analysis looks at."""
 
-import importlib
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from mmengine.config import Config
-
 from mmda_plugins.adapt.export import stock_config
-from mmda_plugins.adapt.scoring import build_network
 from mmda_plugins.data.walk import build_dataset, images_of
 from mmda_plugins.engine.configs import load_config
-from mmda_plugins.engine.inference import inference_pipeline
 from mmda_plugins.engine.safe_load import load_checkpoint
-from mmda_plugins.engine.weights import check_fit, stock_weights
+from mmda_plugins.engine.weights import stock_weights
 from mmda_plugins.inputs.labelled import validation_set
 from mmda_plugins.inputs.stock import class_names, plain, stock_of
 
@@ -24,31 +19,24 @@ class Subject:
     def __init__(self, args: Namespace) -> None:
         self.args = args
         config = plain(load_config(args.paths[0], args.cfg_options))
-        self.model = stock_config(config)['model']
+        model = stock_config(config)['model']
         source = config['train_dataloader']['dataset']
         self._source = source.get('source', source)
         tested = dict(val_dataloader=config['test_dataloader'], val_evaluator=config['test_evaluator'])
-        stock = stock_of(
-            dict(config, model=self.model, train_dataloader=dict(dataset=self._source), **tested), args.paths[0]
+        self.stock = stock_of(
+            dict(config, model=model, train_dataloader=dict(dataset=self._source), **tested), args.paths[0]
         )
-        self.task = importlib.import_module(
-            f'mmda_plugins.adapt.{"detection" if stock.scope == "mmdet" else "segmentation"}'
-        )
-        self.classes = class_names(stock)
-        labelled = validation_set(stock, self.classes, [], required=True)
+        self.classes = class_names(self.stock)
+        labelled = validation_set(self.stock, self.classes, [], required=True)
         assert labelled
         self.test_set, self.metrics = labelled.dataset, labelled.metrics
-        self.pipeline = inference_pipeline(Config(config))
 
     def source_images(self) -> dict[str, str]:
         return images_of(build_dataset(self._source))
 
     def networks(self) -> Iterator[tuple[str, Any]]:
         for path in self.args.paths[1:]:
-            weights = stock_weights(load_checkpoint(path))
-            network = build_network(self.model, weights)
-            check_fit(network, weights, f'{path} does not fit the model')
-            yield '/'.join(path.split('/')[-2:]), network
+            yield '/'.join(path.split('/')[-2:]), self.stock.build_network(stock_weights(load_checkpoint(path)), path)
 
 
 def draw_bars(axes: Any, table: Table, unit: str) -> None:

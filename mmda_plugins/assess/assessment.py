@@ -1,0 +1,134 @@
+"""Scoring, surveying and reporting on two models whose inputs have been read."""
+
+import dataclasses
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.atomic import write_atomic
+from ..data.images import write_image
+from ..data.names import printable
+from ..data.seeding import seeded
+from ..inputs.labelled import LabelledSet
+from ..inputs.stock import Stock
+from ..inputs.target import Target
+from .backends import FOLDER, publish
+from .changes import MAX_IMAGES, survey
+from .comparison import Comparison
+from .drawing import SIDE
+from .inference import Predictor
+from .pictures import background, contact_sheet, picture
+from .report import render
+from .scoring import score_set
+from .training import Training
+from .wording import shareable
+
+REPORT, SCORES, SHEET = 'report.html', 'scores.json', 'before_after.jpg'
+OUTPUTS = (REPORT, SCORES, SHEET, FOLDER)
+
+
+@dataclass(frozen=True)
+class Model:
+    title: str  # as the report calls it, such as 'your checkpoint'
+    weights: Mapping[str, Any]  # under their stock names
+    labelled: Collection[str] = ()  # the SHA-256 digests of the target images that it was trained on with labels
+
+
+def _write(
+    stock: Stock,
+    classes: Sequence[str],
+    models: dict[str, Model],
+    target: Target,
+    sets: dict[str, LabelledSet | None],
+    folder: Path,
+    training: Training | None = None,
+    notes: Sequence[str] = (),
+    max_images: int = MAX_IMAGES,
+    max_scored: int | None = None,
+) -> tuple[Comparison, np.ndarray]:
+    names = [printable(str(name)) for name in classes]
+    networks = {when: stock.build_network(model.weights, model.title) for when, model in models.items()}
+    trained_on = {digest for model in models.values() for digest in model.labelled}
+    scores = {
+        part: score_set(networks, labelled.dataset, labelled.metrics, stock.scope, trained_on, max_scored)
+        for part, labelled in sets.items()
+        if labelled
+    }
+    predictor = Predictor(stock.inference_pipeline(), stock.scope, len(names), SIDE)
+    changes, most_changed, for_review = survey(networks, predictor, target.images, trained_on, max_images)
+    comparison = Comparison(
+        before=shareable(models['before'].title) if 'before' in models else '',
+        after=shareable(models['after'].title),
+        classes=names,
+        target=scores.get('target'),
+        validation=scores.get('validation'),
+        changes=changes,
+        reviewable=len(for_review),
+        warnings=training.warnings(names) if training else [],
+        notes=list(dict.fromkeys(map(shareable, [*notes, *(training.notes if training else ()), *target.notes]))),
+        report=folder / REPORT,
+    )
+    write_atomic(folder / SCORES, comparison.to_json())
+    loader, untinted = stock.image_loader(), background(changes)
+    gallery = [picture(example, loader, names, untinted) for example in most_changed]
+    write_image(folder / SHEET, sheet := contact_sheet(gallery))
+    # Scores would give away which model is the more confident one.
+    review = (
+        picture(example, loader, names, untinted, scores=False) for example in for_review if comparison.offers_review
+    )
+    write_atomic(folder / REPORT, render(comparison, gallery, review, training))
+    return comparison, sheet
+
+
+def assess(
+    stock: Stock,
+    classes: Sequence[str],
+    before: Model | None,
+    after: Model,
+    target: Target,
+    folder: Path,
+    labelled: LabelledSet | None = None,
+    validation: LabelledSet | None = None,
+    training: Training | None = None,
+    max_images: int = MAX_IMAGES,
+    notes: Sequence[str] = (),
+) -> Comparison:
+    """Write report.html, scores.json and before_after.jpg in `folder`, which the caller has claimed.
+
+    Args:
+        labelled: labelled target images, which give the verdict.
+        validation: the config's validation set.
+        max_images: of a larger target, predictions are compared on a random sample of this many.
+    """
+    models = dict(before=before, after=after) if before else dict(after=after)
+    sets = dict(target=labelled, validation=validation)
+    comparison, sheet = _write(stock, classes, models, target, sets, folder, training, notes, max_images)
+    failures = [shareable(failure) for failure in publish(stock, comparison, sheet, folder)]
+    return dataclasses.replace(comparison, warnings=comparison.warnings + failures)
+
+
+def rehearse(
+    stock: Stock,
+    classes: Sequence[str],
+    weights: Mapping[str, Any],
+    target: Target,
+    labelled: LabelledSet | None = None,
+    validation: LabelledSet | None = None,
+) -> None:
+    """Score and draw two images of each set, so that what would fail after training fails now. It leaves no trace."""
+    sets = dict(target=labelled, validation=validation)
+    with tempfile.TemporaryDirectory() as folder, seeded('rehearsal'):
+        _write(
+            stock,
+            classes,
+            dict(after=Model('The model', weights)),
+            target,
+            sets,
+            Path(folder),
+            max_images=2,
+            max_scored=2,
+        )

@@ -1,0 +1,77 @@
+"""Whether one model beats another on a few labelled images: the paired bootstrap, and the verdict that it allows."""
+
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+Verdict = Literal['better', 'worse', 'cannot tell', 'not measured']
+
+RESAMPLES, AT_ONCE = 2000, 250
+# By chance alone, 5 images all favour the same model 2 times in 2^5, which is more than 5%.
+FEWEST_IMAGES = 6
+
+
+class Tally(Protocol):
+    """What one model did on each of N labelled images, in a form that adds up to one of the evaluator's scores."""
+
+    @property
+    def name(self) -> str:
+        """As people know the score."""
+
+    @property
+    def key(self) -> str:
+        """As the evaluator calls it."""
+
+    @property
+    def scale(self) -> float:
+        """The factor from the evaluator's value to percent."""
+
+    def scores(self, weights: np.ndarray) -> np.ndarray:
+        """Each class's score (B, K) in percent, when image n counts weights[b, n] times. NaN if it has none."""
+
+    def outcomes(self) -> np.ndarray:
+        """(N, F) counts, whose row is the same for two models that did equally well on that image."""
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    interval: tuple[float, float] | None = None  # 95%, of after − before
+    reason: str = ''  # why the verdict is 'cannot tell'
+
+
+def class_mean(scores: np.ndarray) -> np.ndarray:
+    """The mean over the classes that have a score, or NaN if none has."""
+    with np.errstate(invalid='ignore'):
+        return np.nansum(scores, -1) / np.isfinite(scores).sum(-1)
+
+
+def tail_share(images: int) -> float:
+    """The share of resamples to cut from each end: Φ(−√(n / (n − 1)) · t_{0.975, n − 1}).
+
+    This is Hesterberg's expanded percentile interval. Cutting 2.5% makes the interval too narrow for small n.
+    """
+    return float(ndtr(-np.sqrt(images / (images - 1)) * stdtrit(images - 1, 0.975)))
+
+
+def judge(before: Tally, after: Tally, among: np.ndarray | None = None) -> Judgement:
+    """Score both models on the same resamples of the images, or of those whose numbers are in `among`."""
+    differs = (before.outcomes() != after.outcomes()).any(1)
+    among = np.arange(len(differs)) if among is None else among
+    count, differing = len(among), int(differs[among].sum())
+    if count < FEWEST_IMAGES:
+        return Judgement('cannot tell', reason=f'A verdict takes at least {FEWEST_IMAGES} labelled images.')
+    random, changes = np.random.default_rng(0), []
+    for _ in range(RESAMPLES // AT_ONCE):
+        weights = np.zeros((AT_ONCE, len(differs)))
+        np.add.at(weights.T, among, random.multinomial(count, np.full(count, 1 / count), AT_ONCE).T)
+        changes.append(class_mean(after.scores(weights)) - class_mean(before.scores(weights)))
+    # A resample with nothing labelled in it favours neither model.
+    share = tail_share(count)
+    low, high = np.quantile(np.nan_to_num(np.concatenate(changes)), [share, 1 - share]).tolist()
+    if differing < FEWEST_IMAGES:
+        reason = f'The two models fare differently on {differing} of the images, and a verdict takes {FEWEST_IMAGES}.'
+        return Judgement('cannot tell', (low, high), reason)
+    if low > 0 or high < 0:
+        return Judgement('better' if low > 0 else 'worse', (low, high))
+    return Judgement('cannot tell', (low, high), 'The interval includes zero. More labelled images would narrow it.')

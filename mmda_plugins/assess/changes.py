@@ -1,0 +1,99 @@
+"""What changed between two models' predictions over the target. This needs no labels, and says nothing of quality."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.owned import file_digest
+from ..inputs.target import TargetImage
+from .inference import Predictor
+from .predictions import Prediction
+from .progress import progress
+
+MAX_IMAGES = 2000  # of a larger target, a random sample of this many is looked at
+MOST_CHANGED, FOR_REVIEW = 8, 60
+
+
+@dataclass(frozen=True)
+class Change:
+    """The predictions on a group of images."""
+
+    images: int
+    changed: float  # the percentage of boxes or pixels that differ
+    amounts: dict[str, list[float]]  # ['before' or 'after'][class number]: boxes an image, or % of the pixels
+
+
+@dataclass(frozen=True)
+class Changes:
+    unit: str  # 'boxes' or 'pixels'
+    total_images: int  # in the target, of which `overall.images` were looked at
+    overall: Change
+    folders: dict[str, Change]
+    most_changed: list[str]  # the images' names
+
+
+class Example(NamedTuple):
+    image: TargetImage
+    predictions: dict[str, Prediction]  # by 'before' and 'after'
+    changed: float  # boxes, or the share of the pixels
+
+
+class _Sums:
+    def __init__(self, models: Sequence[str], classes: int) -> None:
+        self.images, self.difference = 0, np.zeros(2)
+        self.amounts = {when: np.zeros(classes) for when in models}
+
+    def add(self, amounts: dict[str, np.ndarray], difference: tuple[float, float]) -> None:
+        self.images += 1
+        self.difference += difference
+        for when, amount in amounts.items():
+            self.amounts[when] += amount
+
+    def change(self) -> Change:
+        changed, total = self.difference.tolist()
+        amounts = {when: (amount / self.images).tolist() for when, amount in self.amounts.items()}
+        return Change(self.images, 100 * changed / total if total else 0.0, amounts)
+
+
+def random_images(images: Sequence[TargetImage], count: int) -> list[TargetImage]:
+    """At most `count` of them in a random order, the same each time."""
+    return [images[index] for index in np.random.default_rng(0).permutation(len(images))[:count]]
+
+
+def survey(
+    networks: dict[str, Any],
+    predictor: Predictor,
+    images: Sequence[TargetImage],
+    trained_on: Collection[str] = (),
+    max_images: int = MAX_IMAGES,
+) -> tuple[Changes, list[Example], list[Example]]:
+    """The changes, the images that changed most, and random ones that changed at all, for a blind review.
+
+    Only those examples' predictions are kept, so memory does not grow with the target.
+    """
+    overall, folders = _Sums(list(networks), predictor.classes), {}
+    most: list[Example] = []
+    review: list[Example] = []
+    for image in progress(random_images(images, max_images), 'Predicting on the target'):
+        found = dict(zip(networks, predictor(image.path, *networks.values()), strict=True))
+        difference = found['before'].difference(found['after']) if 'before' in found else (0.0, 0.0)
+        amounts = {when: prediction.amounts(predictor.classes) for when, prediction in found.items()}
+        if image.folder not in folders:
+            folders[image.folder] = _Sums(list(networks), predictor.classes)
+        for sums in (overall, folders[image.folder]):
+            sums.add(amounts, difference)
+        example = Example(image, found, difference[0])
+        most = sorted([*most, example], key=lambda one: -one.changed)[:MOST_CHANGED]
+        wanted = example.changed > 0 and len(review) < FOR_REVIEW
+        if wanted and not (trained_on and file_digest(image.path) in trained_on):
+            review.append(example)
+    changes = Changes(
+        'boxes' if predictor.scope == 'mmdet' else 'pixels',
+        len(images),
+        overall.change(),
+        {name: folders[name].change() for name in sorted(folders)},
+        [example.image.name for example in most],
+    )
+    return changes, most, review

@@ -1,0 +1,87 @@
+"""`mmda compare`."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePath
+from typing import Any
+
+from ..engine.safe_load import load_checkpoint
+from ..engine.weights import stock_weights
+from ..errors import InputError
+from ..inputs.labelled import read_labelled, validation_set
+from ..inputs.stock import class_names, read_stock
+from ..inputs.target import find_target
+from .assessment import OUTPUTS, Model, assess
+from .changes import MAX_IMAGES
+from .comparison import Comparison
+from .opening import PathLike, claimed, location, locations, replacing, trained_on
+from .progress import quiet
+
+
+def titles(before: str, after: str) -> tuple[str, str]:
+    """The files' names, with their folders' if they are alike. Nothing above those is given away."""
+    paths = PurePath(before.partition('?')[0]), PurePath(after.partition('?')[0])
+    for depth in (1, 2):
+        one, other = ('/'.join(path.parts[1:][-depth:]) for path in paths)
+        if one != other:
+            return one, other
+    return f'the first {paths[0].name}', f'the second {paths[1].name}'
+
+
+def compare(
+    config: PathLike,
+    before: PathLike,
+    after: PathLike,
+    target: PathLike | Sequence[PathLike],
+    work_dir: PathLike,
+    target_val: PathLike | Sequence[PathLike] | None = None,
+    max_images: int = MAX_IMAGES,
+    overwrite: bool = False,
+    cfg_options: Mapping[str, Any] | None = None,
+) -> Comparison:
+    """Say whether the checkpoint `after` is better than `before` on the target, and write the report in `work_dir`.
+
+    Args:
+        target: folders, images or videos.
+        target_val: labelled target images. Without them, the verdict is 'not measured'.
+        max_images: of a larger target, predictions are compared on a random sample of this many.
+        overwrite: replace an earlier comparison in `work_dir`.
+    """
+    if max_images < 1:
+        raise InputError(f'max_images is {max_images}; it must be at least 1.')
+    paths, targets, labels = locations([before, after]), locations(target), locations(target_val)
+    with (
+        claimed(work_dir, OUTPUTS, [location(config), *paths, *targets, *labels], overwrite) as owned,
+        tempfile.TemporaryDirectory() as frames,
+    ):
+        notes: list[str] = []
+        with quiet():
+            stock = read_stock(location(config), dict(cfg_options or {}))
+            models, classes = [], []
+            for title, path in zip(titles(*paths), paths, strict=True):
+                checkpoint = load_checkpoint(path)
+                models.append(Model(title, stock_weights(checkpoint), trained_on(checkpoint)))
+                stock.build_network(models[-1].weights, path)  # to refuse a misfit before anything is replaced
+                classes.append(class_names(stock, checkpoint))
+            if classes[0] != classes[1]:
+                raise InputError(
+                    f'The checkpoints do not number their classes alike: {classes[0]} in {paths[0]}, and '
+                    f'{classes[1]} in {paths[1]}.'
+                )
+            labelled = read_labelled(labels, stock, classes[0], notes) if labels else None
+            validation = validation_set(stock, classes[0], notes)
+            images = find_target(targets, stock, Path(frames))
+        with replacing(owned, OUTPUTS):
+            return assess(
+                stock,
+                classes[0],
+                models[0],
+                models[1],
+                images,
+                owned.path,
+                labelled,
+                validation,
+                None,
+                max_images,
+                notes,
+            )

@@ -1,0 +1,70 @@
+"""Before training: how a model's predictions on the target differ from those on the source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..data.names import printable, some
+from ..data.pictures import spread
+from ..inputs.stock import Stock
+from .drawing import SIDE
+from .inference import Predictor
+from .wording import amount
+
+HARDLY = 0.2  # of what the model finds of a class on the source
+FEWEST_SIGHTINGS = 3  # source images that show a class, for its absence on the target to mean something
+SHOWN = 6  # classes in the line about shares
+
+
+@dataclass(frozen=True)
+class Shift:
+    unit: str  # 'boxes' or 'pixels'
+    classes: list[str]
+    source: list[float]  # by class: boxes an image, or % of the pixels
+    target: list[float]
+    images: tuple[int, int]  # looked at, of the source and of the target
+    hardly_found: list[str]
+
+    def lines(self) -> list[str]:
+        shown = sorted(np.argsort(-np.abs(np.subtract(self.target, self.source)), kind='stable')[:SHOWN])
+        unit = 'boxes an image' if self.unit == 'boxes' else '% of the pixels'
+        figures = [f'{self.classes[k]} {amount(self.source[k])} -> {amount(self.target[k])}' for k in shown]
+        if self.unit == 'boxes' and len(self.classes) > 1:
+            figures.insert(0, f'in all {amount(sum(self.source))} -> {amount(sum(self.target))}')
+        lines = [
+            f'Predicted on {self.images[0]} source -> {self.images[1]} target images ({unit}): {", ".join(figures)}.'
+        ]
+        if self.hardly_found:
+            lines.append(
+                f'Hardly found on the target: {some(self.hardly_found, 10)}. Self-training cannot learn what the model '
+                'does not find; if they are there, label a few images (mmda pick).'
+            )
+        return lines
+
+
+def hardly_found(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Which classes (K,) all but vanish, from their amounts in each source image (M, K) and target image (N, K)."""
+    seen = (source > 0).sum(0) >= min(FEWEST_SIGHTINGS, len(source))
+    return seen & (target.mean(0) < HARDLY * source.mean(0))
+
+
+def describe_shift(
+    network: Any, stock: Stock, classes: Sequence[str], source: Sequence[str], target: Sequence[str], images: int = 16
+) -> Shift:
+    """Predict on up to `images` evenly spaced files of each of `source` and `target`. `network` is in eval mode."""
+    names = [printable(str(name)) for name in classes]
+    predictor = Predictor(stock.inference_pipeline(), stock.scope, len(names), SIDE)
+    on_source, on_target = (
+        np.array([predictor(path, network)[0].amounts(len(names)) for path in spread(paths, images)])
+        for paths in (source, target)
+    )
+    return Shift(
+        'boxes' if stock.scope == 'mmdet' else 'pixels',
+        names,
+        on_source.mean(0).tolist(),
+        on_target.mean(0).tolist(),
+        (len(on_source), len(on_target)),
+        [names[label] for label in np.flatnonzero(hardly_found(on_source, on_target))],
+    )

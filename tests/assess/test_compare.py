@@ -1,0 +1,244 @@
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from mmda_plugins.assess import Model, Training, assess, compare, describe_shift, inference, rehearse, report
+from mmda_plugins.assess.predictions import Boxes
+from mmda_plugins.assess.shift import hardly_found
+from mmda_plugins.data.owned import file_digest
+from mmda_plugins.errors import InputError
+from mmda_plugins.inputs.labelled import validation_set
+from mmda_plugins.inputs.stock import read_stock
+from mmda_plugins.inputs.target import find_target
+from scenes import write_split
+from support.painted import classifier, guesser, segmentor
+from support.tiny import DETECTOR, mmda
+
+CLASSES = ['ground', 'disc', 'square', 'triangle']
+
+
+@pytest.fixture
+def models(seg):
+    write_split(Path('labelled'), 8, seed=5, murky=True)
+    return classifier('old.pth', 'scenes/clear'), classifier('new.pth')
+
+
+def scores(folder='out'):
+    return json.loads(Path(folder, 'scores.json').read_text())
+
+
+def weights(path):
+    return torch.load(path)['state_dict']
+
+
+def test_the_headline_is_the_targets_in_the_configs_own_metric(models, capsys, here):
+    config = segmentor(**{'val_evaluator.iou_metrics': ['mDice'], 'val_dataloader.dataset.data_root': 'scenes/clear'})
+    words = ('--target', 'scenes/murky', '--target-val', 'labelled', '--work-dir', 'out')
+    assert mmda('compare', config, *models, *words) == 0
+    lines, content = capsys.readouterr().out.splitlines(), scores()
+    assert re.match(
+        r'On the target: BETTER\. mDice [\d.]+ -> [\d.]+ \(\+.*95% interval.*on 8 labelled images', lines[0]
+    )
+    assert any('validation set (8 images): mDice' in line and 'worse' in line for line in lines)
+    assert content['metrics'] == dict(validation='mDice', target='mDice') and content['verdict'] == 'better'
+    after, target = content['scores']['target']['after'], content['sets']['target']
+    assert list(after) == ['all', *CLASSES] and after['all'] == target['evaluator']['after']['mDice']
+    assert after['all'] == pytest.approx(np.mean([after[name] for name in CLASSES]), abs=0.02)
+    low, high = target['metrics']['mDice']['interval']
+    assert 0 < low < after['all'] - content['scores']['target']['before']['all'] < high
+    page = Path('out/report.html').read_text()
+    assert 'Blind review' not in page and str(here) not in page + json.dumps(content)
+    assert cv2.imread('out/before_after.jpg') is not None
+    assert compare(config, *models[::-1], 'scenes/murky', 'back', 'labelled').verdict == 'worse'
+
+
+def test_without_labels_or_source_data_it_says_what_changed_by_class_and_folder(models):
+    shutil.copytree('scenes/murky/images', 'site/night')
+    Path('site/day').mkdir()
+    cv2.imwrite('site/day/empty.png', np.random.default_rng(0).normal((136, 116, 66), 3, (20, 30, 3)))  # murky ground
+    shutil.rmtree('scenes')
+    result = compare(segmentor(), *models, 'site', 'out')
+    assert result.summary()[0] == 'On the target: NOT MEASURED.' and result.validation is None
+    assert scores()['scores'] == {} and result.offers_review
+    day, night = result.changes.folders.values()
+    assert (day.images, night.images, day.amounts['after']) == (1, 8, [100, 0, 0, 0])
+    assert result.changes.overall.changed == pytest.approx((day.changed + 8 * night.changed) / 9)
+    few = compare('seg.py', *models, 'site', 'few', max_images=3)
+    assert few.changes.overall.images == 3 and '3 random ones of the 9 target images' in ' '.join(few.summary())
+    same = compare('seg.py', 'new.pth', 'new.pth', 'site', 'same', 'labelled')
+    assert same.verdict == 'cannot tell' and not same.offers_review and 'predict alike' in ' '.join(same.summary())
+
+
+def test_images_that_either_model_was_trained_on_are_neither_scored_nor_reviewed(det):
+    files = sorted(Path('scenes/murky_test/images').iterdir())
+    first, rest = [file_digest(files[0])], [file_digest(file) for file in files[1:]]
+    old, new = guesser('old.pth', mmda=dict(labelled=first)), guesser('new.pth', 1)
+    result = compare(DETECTOR, old, new, files[0].parent, 'out', 'scenes/murky_test/boxes.json')
+    assert (result.target.images, result.target.left_out, result.validation.images, result.reviewable) == (3, 1, 3, 3)
+    assert result.verdict == 'cannot tell' and 'Left out: 1 image' in ' '.join(result.summary())
+    coco = json.loads(Path('scenes/murky_test/boxes.json').read_text())
+    coco.update(images=coco['images'][1:], annotations=[item for item in coco['annotations'] if item['image_id']])
+    Path('scenes/murky_test/three.json').write_text(json.dumps(coco))
+    three = compare(DETECTOR, guesser('clean.pth'), new, files[1], 'three', 'scenes/murky_test/three.json')
+    assert three.target.evaluator['before']['coco/bbox_mAP_50'] > 0
+    np.testing.assert_equal(three.target.evaluator, result.target.evaluator)
+    none = compare(
+        DETECTOR, old, guesser('all.pth', mmda=dict(labelled=rest)), files[1], 'none', 'scenes/murky_test/boxes.json'
+    )
+    assert none.verdict == 'not measured' and 'leaves none to score' in ' '.join(none.summary())
+
+
+def test_users_names_stay_text_and_the_page_stands_alone(models, here, monkeypatch):
+    monkeypatch.setenv('SERVICE_TOKEN', 'abc123xyz')
+    names = ['all', '</script><b>', 7, '$a^$']
+    classes = {f'{part}_dataloader.dataset.metainfo.classes': names for part in ('train', 'val', 'test')}
+    stock = read_stock(segmentor(**classes), {})
+    shutil.move('scenes/murky/images/0000.jpg', os.fsdecode(b'scenes/murky/images/caf\xe9 <i>{{7*7}}.jpg'))
+    reading = dict(step=1, counts=[1, 2, 0, 4], agreement=0.5, trust=1.0, alarm='')
+    training = Training(
+        'default',
+        notes=[f'Read {here}/scenes/list.txt with abc123xyz'],
+        series=dict(loss=([1, 2], [0.5, 0.4])),
+        health=dict(readings=[reading], source_shares=[0.25] * 4),
+        taught=[3, 1, 0, 2],
+    )
+    result = assess(
+        stock,
+        names,
+        *(Model(f'{here}/{path}', weights(path)) for path in models),
+        find_target(['scenes/murky'], stock, Path('frames')),
+        Path('out'),
+        validation=validation_set(stock, [str(name) for name in names], []),
+        training=training,
+    )
+    assert result.summary()[0].startswith('Warning: No pseudo-labels for 7:')
+    page, after = Path('out/report.html').read_text('utf-8'), scores()['scores']['validation']['after']
+    assert after['all'] == result.validation.scores[0].after != after['all (class 0)']
+    assert 'caf%E9 &lt;i&gt;{{7*7}}.jpg' in page and '&lt;/script&gt;&lt;b&gt;' in page and page.count('</script>') == 1
+    assert page.index('No pseudo-labels') < page.index('On the target') and 'raised no alarm' not in page
+    assert 'Read list.txt with (hidden)' in page and str(here) not in page
+    assert set(re.findall(r'(?:src="|href="|url\()(.{5})', page)) == {'data:', '${pai'}
+    assert page.count('image/svg+xml') == 4
+
+
+def test_the_page_stays_within_its_size(models, monkeypatch):
+    whole = compare(segmentor(), *models, 'scenes/murky', 'whole').report.stat().st_size
+    monkeypatch.setattr(report, 'PICTURE_BYTES', 150_000)
+    assert 100_000 < compare('seg.py', *models, 'scenes/murky', 'cut').report.stat().st_size < 330_000 < whole
+
+
+@pytest.mark.parametrize('scale', [None, (64, 48)], ids=['tiled', 'resized'])
+def test_a_huge_image_with_many_classes_never_has_all_its_logits_in_memory(seg, scale, monkeypatch):
+    stock = read_stock(segmentor(classes=150), {})
+    network = stock.build_network(weights(classifier('many.pth', classes=150)))
+    pipeline = stock.inference_pipeline()
+    pipeline[1:1] = [dict(type='Resize', scale=scale)] if scale else []
+    predictor, sizes = inference.Predictor(pipeline, 'mmseg', 150), []
+    (stock_result,) = predictor('scenes/murky/images/0000.jpg', network)
+    monkeypatch.setattr(inference, 'MOST_LOGITS', 150 * 64 * 48)
+    postprocess = network.postprocess_result
+
+    def watched(*arguments):
+        results = postprocess(*arguments)
+        sizes.append(results[0].seg_logits.data.numel())
+        return results
+
+    network.postprocess_result = watched
+    (bounded,) = predictor('scenes/murky/images/0000.jpg', network)
+    assert max(sizes) <= 150 * 64 * 48 and bounded.size == (96, 128) and len(np.unique(bounded.labels)) > 1
+    assert bounded.difference(stock_result)[0] <= (0.05 if scale else 0)
+
+
+def test_boxes_predicted_for_a_picture_are_the_stock_ones_scaled(det):
+    stock = read_stock(DETECTOR, {})
+    network = stock.build_network(weights(guesser('a.pth')))
+    full, half = (
+        inference.Predictor(stock.inference_pipeline(), 'mmdet', 3, side)('scenes/murky/images/0000.jpg', network)[0]
+        for side in (None, 64)
+    )
+    assert len(full.boxes) and half.size == (48, 64)
+    np.testing.assert_allclose(half.boxes * 2, full.boxes, atol=1e-3)
+
+
+def test_a_box_is_unchanged_only_with_one_counterpart_of_its_class():
+    def boxes(*rows):
+        rows = np.array(rows, float).reshape(-1, 5)
+        return Boxes.of((99, 99), rows[:, :4], np.ones(len(rows)), rows[:, 4].astype(int))
+
+    one = boxes([0, 0, 10, 10, 0], [0, 0, 10, 9, 0], [50, 50, 60, 60, 0], [20, 20, 30, 30, 1])
+    other = boxes([0, 0, 10, 8, 0], [50, 50, 60, 60, 1], [20, 20, 30, 26, 1])
+    assert one.difference(other) == (5, 7) and one.difference(boxes()) == boxes().difference(one) == (4, 4)
+
+
+def test_scores_and_pictures_reach_tensorboard_inside_the_work_folder(models):
+    events = pytest.importorskip('tensorboard.backend.event_processing.event_accumulator')
+    backends = [
+        dict(type='TensorboardVisBackend', save_dir='elsewhere'),
+        dict(type='Absent'),
+        dict(type='LocalVisBackend'),
+    ]
+    result = compare(segmentor(**{'visualizer.vis_backends': backends}), *models, 'scenes/murky', 'out', 'labelled')
+    (file,) = Path('out/vis_data').iterdir()
+    logged, score = events.EventAccumulator(str(file)).Reload(), result.target.scores[0]
+    assert [event.value for event in logged.Scalars('target/mIoU/all')] == pytest.approx([score.before, score.after])
+    assert logged.Tags()['images'] == ['target/before_after'] and not Path('elsewhere').exists()
+    assert len(result.warnings) == 1 and 'did not reach Absent' in result.warnings[0]
+
+
+def test_nothing_is_lost_to_a_comparison(models):
+    def refused(message, *pair, folder='out', **options):
+        with pytest.raises(InputError, match=message):
+            compare('seg.py', *(pair or models), 'scenes/murky/images', folder, max_images=1, **options)
+
+    segmentor()
+    torch.save(dict(state_dict={}), 'empty.pth')
+    refused('does not fit', 'old.pth', 'empty.pth')
+    refused('is an input', folder='scenes/murky/images')
+    refused('is a file', folder='seg.py')
+    assert not Path('out').exists()
+    compare('seg.py', *models, 'scenes/murky/images', 'out', max_images=1)
+    refused('pass --overwrite')
+    refused('does not fit', 'old.pth', 'empty.pth', overwrite=True)
+    assert scores()['before'] == 'old.pth'
+    compare('seg.py', *models[::-1], 'scenes/murky/images', 'out', max_images=1, overwrite=True)
+    assert scores()['before'] == 'new.pth'
+    Path('out/report.html').write_text('mine')
+    refused('changed since', overwrite=True)
+
+
+def test_the_rehearsal_meets_a_broken_metric_and_leaves_no_trace(models, here):
+    stock = read_stock(segmentor(), {})
+    target, validation = find_target(['scenes/murky'], stock, Path('frames')), validation_set(stock, CLASSES, [])
+    files, state = set(here.rglob('*')), torch.get_rng_state()
+    rehearse(stock, CLASSES, weights('new.pth'), target, None, validation)
+    assert set(here.rglob('*')) == files and torch.equal(state, torch.get_rng_state())
+    validation.metrics[0]['iou_metrics'] = ['mNothing']
+    with pytest.raises(KeyError, match='mNothing'):
+        rehearse(stock, CLASSES, weights('new.pth'), target, None, validation)
+
+
+def test_the_plan_names_the_classes_that_are_hardly_found(models):
+    source = np.array([[4, 4, 1], [4, 4, 1], [4, 4, 0], [4, 4, 0]])
+    assert hardly_found(source, np.array([[1, 0.7, 0]])).tolist() == [False, True, False]
+    stock = read_stock(segmentor(), {})
+    cv2.imwrite('white.png', np.full((20, 30, 3), 200, np.uint8))
+    clear = sorted(map(str, Path('scenes/clear/images').iterdir()))
+    network = stock.build_network(weights('old.pth'))
+    shift = describe_shift(network, stock, CLASSES, clear, ['white.png'])
+    assert shift.target == [100, 0, 0, 0] and shift.hardly_found == CLASSES[1:]
+    assert 'Hardly found on the target: disc, square, triangle' in shift.lines()[1]
+    assert describe_shift(network, stock, CLASSES, clear, clear).hardly_found == []
+
+
+def test_a_model_with_mmcvs_sync_batch_norm_is_scored_without_a_process_group(models):
+    head = {'model.decode_head.num_convs': 1, 'model.decode_head.norm_cfg': dict(type='BN')}
+    torch.save(dict(state_dict=read_stock(segmentor(**head), {}).build_network().state_dict()), 'bn.pth')
+    config = segmentor('sync.py', **{**head, 'model.decode_head.norm_cfg': dict(type='MMSyncBN')})
+    assert compare(config, 'bn.pth', 'bn.pth', 'scenes/murky', 'out', max_images=1).validation.images == 4
