@@ -9,6 +9,7 @@ import gzip
 import hashlib
 import json
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -33,12 +34,9 @@ def stamp(path: str) -> str:
 
 def signature(steps: Iterable[Any]) -> str:
     """Of built transforms: their settings, and the state of the files that define them."""
-    return repr(
-        [
-            (type(step).__qualname__, vars(step), stamp(getattr(sys.modules[type(step).__module__], '__file__', '')))
-            for step in steps
-        ]
-    )
+    modules = [(step, vars(sys.modules[type(step).__module__])) for step in steps]
+    text = repr([(type(step), vars(step), stamp(module.get('__file__') or '')) for step, module in modules])
+    return re.sub(r' at 0x\w+', '', text)
 
 
 def _file(question: str, folder: str) -> Path:

@@ -71,9 +71,9 @@ def _explain(leaf: dict, role: str) -> None:
         raise
     except Exception as error:
         file = os.path.join(leaf.get('data_root') or '', leaf.get('ann_file') or '')
+        file = file or some([*leaf.get('paths', ()), *(leaf.get('data_prefix') or {}).values()])
         raise InputError(
-            f'{kind(leaf)} cannot read the {role} data, {_being_read(error) or file or leaf.get("data_prefix")}: '
-            f'{error_text(error)}'
+            f'{kind(leaf)} cannot read the {role} data, {_being_read(error) or file}: {error_text(error)}'
         ) from error
     if not len(built):
         raise _no_images(built, role)

@@ -71,6 +71,10 @@ def label_sets(paths: Sequence[str], holds_labels: Callable[[str], bool]) -> lis
         path = os.path.abspath(os.path.expanduser(given))
         if not os.path.exists(path):
             raise InputError(f'{given} is neither a file nor a folder.')
+        if path.lower().endswith('.zip'):
+            raise InputError(f'{given} is an archive: unpack it, and name the folder.')
+        if path.lower().endswith(('.yaml', '.yml')):  # as Ultralytics' users name their data
+            path = os.path.dirname(path)
         follows = found and not found[-1][1] and os.path.isdir(path)
         if follows and (os.path.isfile(found[-1][0]) or not holds_labels(path)):
             found[-1] = found[-1][0], path

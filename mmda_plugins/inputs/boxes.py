@@ -10,12 +10,12 @@ from ..data.checks import open_dataset
 from ..data.names import counted, name_key, some
 from ..data.pictures import spread
 from ..data.steps import step_roles
-from ..data.walk import branches, full_pipeline, kind, leaves, records
+from ..data.walk import branches, full_pipeline, kind, leaves, nested, records
 from ..det.readers import coco, voc
 from ..det.readers.stock import Reader, annotation_file, metric_family, trial_prediction
 from ..errors import InputError, raise_if_any
 from .formats import Format, listed_classes
-from .stock import LOADERS, Stock
+from .stock import LOADERS, ROLES, Stock
 
 META_KEYS = (
     'img_id',
@@ -26,6 +26,7 @@ META_KEYS = (
     'flip',
     'flip_direction',
 )  # mmdet's default
+PADDING = {'pad_mask', 'mask_pad_value'}  # settings that a model without masks may have too
 BACKGROUND = ('background', 'bg')
 XML_SAMPLE = 2000  # files of a set in which the names that it leaves out are looked for
 
@@ -62,11 +63,12 @@ def _without_masks(steps: list[dict]) -> list[dict]:
 def _left_out_names(stock: Stock, classes: list[str]) -> list[str]:
     """The names that the config's own data sets pass over, and those that the user has asked to."""
     names = stock.names('ignore_classes')
-    for role in ('source', 'validation'):
-        for leaf in leaves(config) if (config := stock.dataset_config(role)) else ():  # type: ignore[arg-type]
-            names += [*leaf.get('ignore_classes', ()), *_other_names(_categories(leaf), classes)]
-            if Reader(leaf).xml and not stock.absent_files(role):  # type: ignore[arg-type]
-                names += _xml_names(stock.open(leaf, role))
+    for role in ROLES:
+        for leaf in leaves(config) if (config := stock.dataset_config(role)) else ():
+            with contextlib.suppress(InputError):  # which is reported when the data set itself is read
+                names += [*leaf.get('ignore_classes', ()), *_other_names(_categories(leaf), classes)]
+                if Reader(leaf).xml:
+                    names += _xml_names(stock.open(leaf, role))
     known = {name_key(name) for name in classes}
     return sorted({str(name) for name in names if name_key(name) not in known})
 
@@ -101,7 +103,8 @@ class Boxes(Format):
         for leaf in leaves(config):
             (listed, numbered, _), reader, file = self.numbering(stock, leaf), Reader(leaf), annotation_file(leaf)
             own = [str(name) for name in numbered]
-            if own == classes and numbered == listed and not isinstance(leaf.get('metainfo', {}).get('classes'), str):
+            is_text = isinstance((leaf.get('metainfo') or {}).get('classes'), str)  # as in classes=('cat')
+            if own == classes and numbered == listed and not is_text:
                 continue
             if own == classes[: len(own)] or reader.by_name or reader.xml:
                 pass  # only the list of names changes
@@ -160,6 +163,11 @@ class Boxes(Format):
                 self._check_file(file, dataset)
                 if family == 'coco':
                     metric['ignore_classes'] = _other_names(coco.survey(file).categories, classes)
+            if family in ('coco', 'coco-like') and 'segm' in metric.get('metric', ()):
+                if not any('mask' in key for part in nested(stock.entries['model']) for key in part.keys() - PADDING):
+                    raise InputError("val_evaluator scores 'segm', and the model predicts no masks.")
+                if not _has_masks(dataset):
+                    raise InputError(f"val_evaluator scores 'segm', and some objects of {file} have no segmentation.")
             self._by_class(metric)
         for branch in branches(config):
             if not any(level.get('pipeline') for level in branch[1:]):

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..data.names import counted, printable
+from ..data.names import counted, printable, some
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import check_fit, stock_weights
 from ..errors import InputError
 from .labelled import LabelledSet, held_out_images, read_labelled, validation_set
 from .source import Source, read_source
-from .stock import Stock, class_names
+from .stock import Stock, class_names, recorded_classes
 from .target import Target, find_target
 
 
@@ -49,6 +49,10 @@ def _check_model(inputs: Inputs, checkpoint: str | None) -> None:
     most = max(outputs, default=len(inputs.classes))
     if len(inputs.classes) > (max(most, 2) if stock.scope == 'mmseg' else most):  # one logit can stand for two classes
         raise InputError(f'The data has {len(inputs.classes)} classes, and the model has outputs for {most}.')
+    if (recorded := recorded_classes(inputs.checkpoint)) and inputs.classes and set(recorded) != set(inputs.classes):
+        inputs.notes.append(
+            f'{checkpoint} was trained for the classes {some(recorded, 8)}, which now have other names.'
+        )
     if inputs.checkpoint:
         check_fit(
             inputs.network, stock_weights(inputs.checkpoint), f'{checkpoint} does not fit the model of {stock.path}'
@@ -97,6 +101,9 @@ def check_inputs(
     if inputs.classes:
         with _collecting(problems):
             inputs.validation = validation_set(stock, inputs.classes, inputs.notes, required=bool(inputs.source))
+        with contextlib.suppress(InputError):  # only for its note, if `mim test` would number the classes otherwise
+            if config := stock.dataset_config('test'):
+                stock.format.aligned(stock, config, inputs.classes, inputs.notes)
         with _collecting(problems):
             if target_val:
                 inputs.target_val = read_labelled(target_val, stock, inputs.classes, inputs.notes, '--target-val')

@@ -46,6 +46,10 @@ class Format(ABC):
     def trial_prediction(self, sample: Any) -> dict:
         """A packed sample with a made-up prediction, as metrics take it."""
 
+    def stored_values(self, stock: Any, classes: list[str]) -> list[int]:
+        """What label files store for each class."""
+        return list(range(len(classes)))
+
     def explain(self, config: dict, error: InputError) -> str:
         """What more can be said of a data set that stock code failed to build."""
         return ''

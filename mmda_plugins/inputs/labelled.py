@@ -16,7 +16,8 @@ from ..data.checks import Census, check_dataset
 from ..data.facts import error_text, facts_of
 from ..data.names import some
 from ..data.walk import branches, kind, leaves, metainfo_of, records, registered
-from ..errors import InputError
+from ..errors import InputError, raise_if_any
+from .pixels import pixel_problems
 from .stock import Role, Stock
 
 WRITERS = ('DumpResults', 'DumpDetResults', 'DumpProposals', 'DumpODVGResults')
@@ -160,7 +161,10 @@ def read_labelled(
         config, metrics = stock.format.labelled(stock, [str(path) for path in paths], classes, _metrics(stock), notes)
     except InputError as error:
         raise InputError(str(error).replace('with ignore_classes=', 'with --cfg-options ignore_classes=')) from error
-    return _checked(stock, config, metrics, role, notes)
+    labelled = _checked(stock, config, metrics, role, notes)
+    images = dict(zip(labelled.images, facts_of(labelled.images, loader=stock.image_loader()), strict=True))
+    raise_if_any(f'The {role} data cannot be used', pixel_problems(stock, images))
+    return labelled
 
 
 def held_out_images(stock: Stock) -> list[str]:

@@ -17,7 +17,7 @@ from ..data.names import name_key
 from ..data.owned import MANIFEST
 from ..data.pairing import label_sets
 from ..data.steps import build_step, step_roles, try_step
-from ..data.walk import full_pipeline, kind, leaves, records, registered
+from ..data.walk import full_pipeline, kind, leaves, nested, records, registered
 from ..errors import InputError
 from ..seg.readers.labelled import holds_masks
 from ..seg.readers.legend import Entry, find_legend, read_legend
@@ -67,6 +67,18 @@ class Encoding:
         return list(range(256)) if mask is None else mask[4::8, 4::8].ravel().astype(int).tolist()
 
 
+def _model_ignores(stock: Stock) -> list[int]:
+    return [
+        part['ignore_index'] for part in nested(stock.entries['model']) if isinstance(part.get('ignore_index'), int)
+    ]
+
+
+def _ignored_value(stock: Stock, classes: list[str]) -> dict:
+    """Tells a data set of a value beyond the classes that the model ignores. That changes no label."""
+    values = [value for value in _model_ignores(stock) if len(classes) <= value < IGNORE]
+    return dict(ignore_index=values[0]) if values else {}
+
+
 def _unopened(leaf: dict) -> Any:
     """A data set that has its settings, and has read no file."""
     with contextlib.suppress(Exception):  # whatever the user's class raises without its files
@@ -88,15 +100,6 @@ def _replace_label_steps(pipelines: list[list[dict]], steps: list[dict]) -> list
     return [
         [new for step in pipeline for new in ([step] if next(roles) != 'labels' else waiting.pop() if waiting else [])]
         for pipeline in pipelines
-    ]
-
-
-def stored_values(stock: Stock, classes: list[str]) -> list[int]:
-    """The inverse of reading a mask. Of several values for a class: its own number, else 255, else the lowest."""
-    table = Encoding(stock).table()
-    return [
-        next((value for value in (label, 255, *range(256)) if table[value] == label), label)
-        for label in range(len(classes))
     ]
 
 
@@ -146,7 +149,9 @@ class Masks(Format):
 
     def aligned(self, stock: Stock, config: dict, classes: list[str], notes: list[str]) -> dict:
         """Masks hold numbers, not names, so all that can be done is to see that the lists agree."""
+        config = copy.deepcopy(config)
         for leaf in leaves(config):
+            leaf.update(_ignored_value(stock, classes))
             own = [str(name) for name in listed_classes(stock, leaf)]
             keys, wanted = ([name_key(name) for name in names] for names in (own, classes))
             if len(keys) != len(wanted) or any(
@@ -155,12 +160,12 @@ class Masks(Format):
                 raise InputError(f'A {kind(leaf)} numbers its classes {own}, and the model {classes}.')
             if keys != wanted:
                 notes.append(f"A {kind(leaf)} calls its classes {own}; they are taken as the model's {classes}.")
-        return copy.deepcopy(config)
+        return config
 
     def survey(self, stock: Stock, dataset: Any, notes: list[str]) -> list[str]:
         leaf = leaves(dataset)[0]
-        classes, ignored = leaf.metainfo['classes'], getattr(leaf, 'ignore_index', IGNORE)
-        return [str(name) for label, name in enumerate(classes) if label == ignored]
+        ignored = {getattr(leaf, 'ignore_index', IGNORE), *_model_ignores(stock)}
+        return [str(name) for label, name in enumerate(leaf.metainfo['classes']) if label in ignored]
 
     def scoring(self, stock: Stock, config: dict, metrics: list[dict], notes: list[str]) -> tuple[dict, list[dict]]:
         for metric in metrics:
@@ -185,7 +190,7 @@ class Masks(Format):
                 labels=labels,
                 **(dict(images=images) if images else {}),
                 metainfo=dict(classes=tuple(classes)),
-                **settings,
+                **settings | _ignored_value(stock, classes),
                 test_mode=True,
                 pipeline=encoding.pipeline,
             )
@@ -203,6 +208,14 @@ class Masks(Format):
         own = _label_steps(leaf['pipeline'])
         same = own == _label_steps([step for steps in pipelines for step in steps])
         return pipelines if same else _replace_label_steps(pipelines, own)
+
+    def stored_values(self, stock: Stock, classes: list[str]) -> list[int]:
+        """The inverse of reading a mask. Of several values for a class: its own number, else 255, else the lowest."""
+        table = Encoding(stock).table()
+        return [
+            next((value for value in (label, 255, *range(256)) if table[value] == label), label)
+            for label in range(len(classes))
+        ]
 
     def trial_prediction(self, sample: Any) -> dict:
         if 'gt_sem_seg' not in sample:

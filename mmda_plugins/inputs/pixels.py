@@ -1,6 +1,5 @@
 """Whether images reach the model with the channels and the range of values that it was trained on."""
 
-import os
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -11,28 +10,27 @@ from ..data.names import counted, some
 from ..data.pictures import spread
 from ..data.seeding import seeded
 from ..data.walk import leaves
-from .stock import Role, Stock
+from .stock import ROLES, Stock
 
 SAMPLE = 32  # of the config's own images
 
 
 def _own_images(stock: Stock) -> dict[str, Facts]:
     """A sample of the images that the config names; empty if they are not at hand."""
-    roles: tuple[Role, ...] = ('source', 'validation', 'test')
-    for role in roles:
+    for role in ROLES:
         if (dataset := stock.try_open(role)) is not None:
             leaf = leaves(dataset)[0]
             paths = [leaf.get_data_info(index)['img_path'] for index in spread(range(len(leaf)), SAMPLE)]
-            facts = zip(paths, facts_of(filter(os.path.exists, paths), loader=stock.image_loader()), strict=False)
-            if all(map(os.path.exists, paths)):
-                return {path: image for path, image in facts if not image.problem}
+            facts = zip(paths, facts_of(paths, loader=stock.image_loader()), strict=True)
+            if found := {path: image for path, image in facts if not image.problem}:
+                return found
     return {}
 
 
 def _is_squashed(images: Sequence[Facts]) -> bool:
-    """Whether 16-bit files lost their lower 8 bits on loading, and had little else: 14 bits or fewer."""
+    """Whether 16-bit files lost their lower 8 bits on loading, and had little else: under a quarter of the range."""
     cut = [image for image in images if image.stored_bits > 8 and image.bits == 8]
-    return bool(cut) and max(image.high for image in cut) < 64
+    return bool(cut) and max(image.high for image in cut) - min(image.low for image in cut) < 64
 
 
 def _peak(stock: Stock, path: str) -> float:
@@ -59,9 +57,9 @@ def pixel_problems(stock: Stock, images: dict[str, Facts]) -> Iterator[str]:
     if _is_squashed(list(cut.values())) and not _is_squashed(list(own.values())):
         low, high = min(image.low for image in cut.values()), max(image.high for image in cut.values())
         yield (
-            f'{some(list(cut))}: these are 16-bit files whose values need only {int(high).bit_length() + 8} bits or '
-            f"fewer. The config's loader keeps the top 8, which leaves {low:.0f} to {high:.0f} of 255, nearly "
-            'black. Rescale them to the full range, or save them with 8 bits.'
+            f'{some(list(cut))}: these are 16-bit files that use a small part of that range, as 12-bit data does. The '
+            f"config's loader keeps the top 8 bits, which leaves {low:.0f} to {high:.0f} of 255. Rescale them to the "
+            'full range, or save them with 8 bits.'
         )
     for bits in sorted({image.bits for image in images.values()} - {image.bits for image in own.values()}):
         paths = [path for path, image in images.items() if image.bits == bits]

@@ -57,7 +57,7 @@ def read_source(stock: Stock, notes: list[str]) -> Source:
             f'the config that the model was trained with. {NO_SOURCE}'
         )
     try:
-        stock.open(config, 'source')
+        stock.open(config, 'source')  # first, so that a file that cannot be read is named as such
         classes = class_names(stock)
         config = stock.format.aligned(stock, config, classes, notes)
         dataset = stock.open(config, 'source')

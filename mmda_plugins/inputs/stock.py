@@ -1,13 +1,14 @@
 """The user's config, and what its toolbox builds from it."""
 
+import contextlib
 import copy
 import functools
 import importlib
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from mmengine.config import Config, ConfigDict
 from mmengine.device import get_device
@@ -16,6 +17,7 @@ from mmengine.registry import MODELS, init_default_scope
 
 from ..data.checks import open_dataset
 from ..data.facts import error_text
+from ..data.names import name_key
 from ..data.steps import build_step
 from ..data.walk import kind, leaves, nested
 from ..engine.configs import load_config
@@ -25,6 +27,7 @@ from ..errors import InputError
 from .formats import Format
 
 Role = Literal['source', 'validation', 'test']
+ROLES: tuple[Role, ...] = ('source', 'validation', 'test')
 LOADERS = dict(source='train_dataloader', validation='val_dataloader', test='test_dataloader')
 OLD_KEYS = ('data', 'runner', 'lr_config', 'optimizer_config', 'checkpoint_config')
 
@@ -180,58 +183,78 @@ def read_stock(path: str, cfg_options: Mapping[str, Any] | None = None) -> Stock
     return stock_of(plain(load_config(path, cfg_options)), str(path))
 
 
-def _checkpoint_meta(checkpoint: dict | None) -> tuple[list[str], bool]:
-    """The classes that a checkpoint records, and whether it was saved by training, which copies the config's list."""
+class Numbering(NamedTuple):
+    """Of one of the config's data sets."""
+
+    listed: list[str]  # by the config
+    numbered: list[str]  # by the number that the data set gives them
+    ids: dict[str, list]  # in its COCO file, by name; empty without one
+
+
+def _numberings(stock: Stock) -> Iterator[Numbering]:
+    """Those of the source, the validation set and the test set, as far as they can be had."""
+    for role in ROLES:
+        with contextlib.suppress(InputError):  # which is reported when the data set itself is read
+            if config := stock.dataset_config(role):
+                listed, numbered, ids = stock.format.numbering(stock, leaves(config)[0])
+                if listed:
+                    yield Numbering(list(map(str, listed)), list(map(str, numbered)), ids)
+
+
+def recorded_classes(checkpoint: dict | None) -> list[str]:
     meta = (checkpoint or {}).get('meta') or {}
     about = meta.get('dataset_meta') or {}
     classes = (about[0] if isinstance(about, list) else about).get('classes') or meta.get('CLASSES') or ()
-    return [classes] if isinstance(classes, str) else [str(name) for name in classes], 'iter' in meta
+    return [classes] if isinstance(classes, str) else [str(name) for name in classes]
 
 
-def _numbering(stock: Stock, role: Role) -> tuple[list[str], list[str], dict[str, Any]] | None:
-    """The classes that a data set lists, those by the number that it gives them, and its COCO ids by name."""
-    if not (config := stock.dataset_config(role)):
-        return None
-    listed, numbered, ids = stock.format.numbering(stock, leaves(config)[0])
-    return [str(name) for name in listed], [str(name) for name in numbered], ids
+def _clash(one: list[str], other: list[str]) -> bool:
+    """Whether two lists give some name different numbers."""
+    keys, others = ([name_key(name) for name in names] for names in (one, other))
+    return any(key in others and others[number : number + 1] != [key] for number, key in enumerate(keys))
 
 
 def class_names(stock: Stock, checkpoint: dict | None = None) -> list[str]:
-    """The classes by the model's output number. That is the source's numbering, where its annotations are at hand."""
-    recorded, is_copied = _checkpoint_meta(checkpoint)
-    roles: tuple[Role, ...] = ('source', 'validation', 'test')
-    found = [numbering for role in roles if (numbering := _numbering(stock, role)) and numbering[0]]
-    if not found and not recorded:
-        raise InputError(f'{stock.path} names no classes: give its data set metainfo=dict(classes=(...)).')
-    listed, numbered, ids = found[0] if found else (recorded, recorded, {})
-    reordered = recorded != listed and sorted(recorded) == sorted(listed)
-    if stock.scope == 'mmdet' and not ids and stock.absent_files('source') or not stock.dataset_config('source'):
-        if reordered or recorded == listed and not is_copied:
+    """The classes by the model's output number. That is the source's numbering, where its annotations are at hand.
+
+    Stock training records the config's list in a checkpoint, even if a COCO file numbered the classes otherwise. What
+    `mmda adapt` and `mmda export` write records the true order.
+    """
+    recorded, meta = recorded_classes(checkpoint), (checkpoint or {}).get('meta') or {}
+    first = next(_numberings(stock), None)
+    if not first:
+        if not recorded:
+            raise InputError(f'{stock.path} names no classes: give its data set metainfo=dict(classes=(...)).')
+        return recorded
+    is_true_order = 'cfg' in meta and 'iter' not in meta or _clash(recorded, first.listed)
+    source_is_read = stock.dataset_config('source') and (first.ids or not stock.absent_files('source'))
+    if stock.scope == 'mmdet' and not source_is_read:
+        if is_true_order and sorted(recorded) == sorted(first.listed):
             return recorded
-        # Stock testing takes the validation file to be numbered as the source's was.
-        alike = (numbers for names, numbers, ids in found if names == listed and len(ids) == len(set(names)))
-        return next(alike, listed)
-    if reordered and recorded != numbered:
+        # Stock testing takes its file to be numbered as the source's was.
+        whole = (
+            item for item in _numberings(stock) if item.listed == first.listed and set(item.ids) == set(item.listed)
+        )
+        return next(whole, first).numbered
+    if is_true_order and len(recorded) == len(first.numbered) and _clash(recorded, first.numbered):
         raise InputError(
             f'The checkpoint was trained with its classes in the order {recorded}, and the source numbers them '
-            f"{numbered}, so they would be swapped. Give the config's data sets the checkpoint's order (for a COCO "
-            "file, that of its 'categories')."
+            f"{first.numbered}, so they would be swapped. Give the config's data sets the checkpoint's order (for a "
+            "COCO file, that of its 'categories')."
         )
-    return numbered
+    return first.numbered
 
 
 def category_ids(stock: Stock, checkpoint: dict | None = None) -> list[int]:
     """The id that the user's COCO files give each of `class_names`; a free one for a class that they lack."""
-    names = class_names(stock, checkpoint)
-    roles: tuple[Role, ...] = ('source', 'validation', 'test')
-    given = next((numbering[2] for role in roles if (numbering := _numbering(stock, role)) and numbering[2]), {})
+    given = next((item.ids for item in _numberings(stock) if item.ids), {})
     waiting = {name: list(ids) for name, ids in given.items()}
     last = max((number for ids in given.values() for number in ids if isinstance(number, int)), default=0)
-    return [waiting[name].pop(0) if waiting.get(name) else (last := last + 1) for name in names]
+    return [
+        waiting[name].pop(0) if waiting.get(name) else (last := last + 1) for name in class_names(stock, checkpoint)
+    ]
 
 
 def stored_values(stock: Stock, classes: list[str]) -> list[int]:
     """For a segmentor, the value that its mask files store for each class."""
-    from .masks import stored_values
-
-    return stored_values(stock, classes)
+    return stock.format.stored_values(stock, classes)

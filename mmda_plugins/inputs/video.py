@@ -2,6 +2,7 @@
 
 import math
 import os
+import zlib
 from pathlib import Path
 
 import cv2
@@ -19,11 +20,12 @@ USUAL_RATE = 25  # frames a second, for a file that does not say
 def write_frames(video: str, frames: Path, fps: float) -> Path:
     """Write `fps` frames of each second, unless that has been done, and return their folder.
 
-    It lies in a derived folder that is named after the video's content and the rate, and so is never out of date.
+    It lies in a derived folder that is named after the video's content, its name and the rate, so is never stale.
     """
     digest = cached('sha256', [video], lambda _: ['', file_digest(video)])[0][1]
-    derived = DerivedFolder(frames.absolute() / f'{digest[:12]}-{fps:g}fps')
-    folder = derived.path / printable(os.path.basename(video))
+    name = printable(os.path.basename(video))
+    derived = DerivedFolder(frames.absolute() / f'{digest[:12]}{zlib.crc32(name.encode()):08x}-{fps:g}fps')
+    folder = derived.path / name
     if (derived.manifest() or {}).get('complete') and folder.is_dir():
         return folder
     with open(video, 'rb') as file:  # OpenCV takes only names that are UTF-8

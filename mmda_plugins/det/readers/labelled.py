@@ -141,6 +141,8 @@ class LabelledBoxes(BaseDetDataset):
         strays = [file for file, image in images.items() if not image]
         if form == 'YOLO':  # any other text may lie there too
             strays = [file for file in strays if re.match(rb'\W*\d+\s+[\d.]+\s', Path(file).read_bytes())]
+        elif strays and voc.parse_xml(strays[0]).tag == 'annotations':
+            raise InputError(f"{strays[0]} is in CVAT's own format. Export the task as COCO, Pascal VOC or YOLO.")
         raise_if_any(f'Some {form} label files have no image of their name', strays, ADVICE)
         pairs = {file: image for file, image in images.items() if image}
         if not pairs:

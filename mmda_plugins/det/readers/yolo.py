@@ -36,7 +36,7 @@ def read_objects(path: str, given: dict[int, str] | None, names: ClassNames, wid
         try:
             number, *rest = map(float, line.split())
         except ValueError:
-            number, rest = 0, []
+            number, rest = 0.0, []
         values, is_outline = np.array(rest), len(rest) >= 6 and len(rest) % 2 == 0
         if not number.is_integer() or not is_outline and len(rest) not in (4, 5):  # a fifth is a confidence
             raise InputError(f"{path}: {line!r} is neither 'class x y width height' nor a class and an outline.")

@@ -1,0 +1,184 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from mmda_plugins.data import facts
+from mmda_plugins.data.folder import same_images
+from mmda_plugins.data.walk import records
+from mmda_plugins.errors import InputError
+from mmda_plugins.inputs import video
+from mmda_plugins.inputs.check import check_inputs
+from mmda_plugins.inputs.target import find_target
+from support.stocks import LOAD, det_stock, seg_stock
+
+IMAGES = [f'{index:04d}.jpg' for index in range(8)]
+
+
+def find(*paths, stock=None, **options):
+    """The target's names and notes, having seen that its config gives the same images."""
+    target = find_target(paths, stock or det_stock(), Path('frames'), **options)
+    config = target.dataset([])
+    assert [record['img_path'] for record in records(same_images(config))] == [image.path for image in target.images]
+    assert len(repr(config)) < 1000
+    return [image.name for image in target.images], '\n'.join(target.notes)
+
+
+def save(path, image):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    assert cv2.imwrite(str(path), image)
+
+
+def photo(index=0):
+    return cv2.imread(f'scenes/murky/images/{IMAGES[index]}')
+
+
+def test_several_folders_and_files_get_unique_names_and_overlaps_count_once():
+    names, notes = find('scenes/murky/images', 'scenes/murky_test/images', 'scenes/murky/images/0001.jpg')
+    assert names == [f'murky/images/{name}' for name in IMAGES] + [f'murky_test/images/{name}' for name in IMAGES[:4]]
+    assert notes == 'Found 12 target images: 8 in murky/images, 4 in murky_test/images.'
+    assert find('scenes/murky/images/0001.jpg')[0] == ['0001.jpg']
+
+
+def test_masks_are_left_out_wherever_they_lie_and_drawings_are_not():
+    mask = cv2.imread('scenes/clear/labels/0000.png', 0)
+    save('new/a.jpg', photo())
+    save('new/a_m.png', (mask > 0).astype(np.uint8) * 255)  # beside its photograph
+    save('new/other/q.png', mask)  # class numbers
+    save('new/Masks/z.png', np.dstack([mask * 60, mask * 20, 255 - mask]))  # so called
+    save('new/scan.png', (mask > 0).astype(np.uint8) * 255)
+    save('new/face_masks/b.jpg', photo(1))
+    names, notes = find('new')
+    assert names == ['a.jpg', 'face_masks/b.jpg', 'scan.png']
+    assert 'as masks: 3 files (Masks/z.png, a_m.png, other/q.png)' in notes
+    with pytest.raises(InputError, match='No image of the target is left.*as masks: 8 files'):
+        find('scenes/clear/labels')
+
+
+def test_our_own_outputs_are_left_out_unless_they_are_named():
+    for name in ('a.jpg', 'set/b.jpg', 'set_preview.jpg', 'old_run/c.jpg', 'theirs/d.jpg'):
+        save(f'new/{name}', photo())
+    Path('new/set/.mmda.json').write_text('{}')
+    Path('new/old_run/run.json').write_text(json.dumps(dict(request={}, written={})))
+    Path('new/theirs/run.json').write_text('{"camera": 1}')
+    names, notes = find('new')
+    assert names == ['a.jpg', 'theirs/d.jpg'] and 'as mmda wrote them: old_run, set, set_preview.jpg' in notes
+    assert find('new/set')[0] == ['b.jpg']
+
+
+def test_labelled_test_images_are_left_out_by_their_pixels():
+    save('scenes/murky/images/renamed.png', cv2.imread('scenes/murky_test/images/0002.jpg'))
+    inputs = check_inputs(det_stock(), target=['scenes/murky/images'], need_source=False)
+    assert [image.name for image in inputs.target.images] == IMAGES
+    assert 'Left out of the target, as labelled test images: 1 file (renamed.png).' in inputs.notes
+    names, notes = find('scenes/murky_test/images', exclude=inputs.validation.images)
+    assert len(names) == 4 and 'Every target image is also a labelled test image' in notes
+
+
+def test_a_long_list_of_skipped_images_stays_out_of_the_config():
+    for index in range(200):
+        save(f'scenes/murky/images/blank_{index}.png', np.full((8, 8, 3), (200, 0, 0), np.uint8))
+    names, notes = find('scenes/murky/images')
+    assert names == IMAGES and 'as blank, of one colour: 200 files (blank_0.png' in notes
+
+
+def test_slivers_are_named_and_a_target_of_nothing_else_is_refused():
+    save('new/black.png', photo() * 0)
+    save('new/line.png', cv2.resize(photo(), (900, 1)))
+    with pytest.raises(InputError, match=r'No image of the target is left.*\(line.png\).*\(black.png\)'):
+        find('new')
+
+
+def test_frames_are_taken_at_the_rate_and_written_once(monkeypatch):
+    os.mkdir('new')
+    writer = cv2.VideoWriter('new/clip.avi', cv2.VideoWriter_fourcc(*'MJPG'), 10, (128, 96))
+    for index in range(25):
+        writer.write(photo(index % 8))
+    writer.release()
+    names, notes = find('new/clip.avi', fps=2)
+    assert names == [f'clip_{number:06d}.jpg' for number in (0, 5, 10, 15, 20)] and '2 frames a second' in notes
+    tenth = cv2.imread(str(next(Path('frames').rglob('clip_000010.jpg'))))
+    assert np.argmin([np.abs(tenth.astype(int) - photo(index)).mean() for index in range(8)]) == 10 % 8
+    save('new/cover.jpg', photo())
+    assert find('new')[0] == ['new/cover.jpg', *(f'clip.avi/clip_{number:06d}.jpg' for number in (0, 10, 20))]
+    monkeypatch.setattr(video, 'write_image', None)
+    assert len(find('new')[0]) == 4
+    Path('new/bad.mp4').write_text('no film')
+    with pytest.raises(InputError, match='bad.mp4 cannot be read as a video'):
+        find('new')
+
+
+def test_links_that_lead_nowhere_or_back_and_unreadable_folders(monkeypatch):
+    os.symlink('loop', 'loop')
+    with pytest.raises(InputError, match='loop is a link that leads nowhere\n.*absent is not there'):
+        find('loop', 'absent')
+    os.symlink('../..', 'scenes/murky/images/up')
+    os.mkdir('scenes/murky/images/locked')
+    scandir = os.scandir
+
+    def refuse(path):  # permissions would not stop root
+        if str(path).endswith('locked'):
+            raise PermissionError(13, 'Permission denied', path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, 'scandir', refuse)
+    names, notes = find('scenes/murky/images')
+    assert names == IMAGES and 'as they cannot be read: locked' in notes
+
+
+def test_a_latin_1_name_can_be_printed_and_the_digest_follows_the_pixels():
+    os.rename('scenes/murky/images/0000.jpg', b'scenes/murky/images/caf\xe9.jpg')
+    assert find('scenes/murky/images')[0][-1] == 'caf%E9.jpg'
+    shutil.copytree('scenes/murky/images', 'moved')
+
+    def digest(folder):
+        return find_target([folder], det_stock(), Path('frames')).digest()
+
+    assert digest('moved') == digest('scenes/murky/images')
+    shutil.copy('moved/0001.jpg', 'moved/0002.jpg')
+    assert digest('moved') != digest('scenes/murky/images')
+
+
+def test_12_bit_images_are_refused_unless_the_source_is_read_alike():
+    save('new/a.png', photo().astype(np.uint16) * 16)
+    with pytest.raises(InputError, match='a.png: these are 16-bit files.*top 8 bits'):
+        find('new')
+    for path in Path('scenes/clear/images').iterdir():
+        save(path.with_suffix('.png'), cv2.imread(str(path)).astype(np.uint16) * 16)
+    assert find('new', stock=seg_stock(source=dict(img_suffix='.png')))[0] == ['a.png']
+
+
+def test_a_loader_that_keeps_the_depth_needs_the_sources_range_and_channels():
+    deep = dict(LOAD, color_type='unchanged', to_float32=True)
+    save('deep/a.png', photo().astype(np.uint16) * 16)
+    save('grey/a.png', photo()[..., 0])
+    with pytest.raises(InputError, match='a.png: .* reads these with 16 bits.* expects up to about 2[0-9][0-9]'):
+        find('deep', stock=seg_stock(load=deep))
+    with pytest.raises(InputError, match='gives 1 channel for .*a.png, and the model takes 3'):
+        find('grey', stock=seg_stock(load=deep))
+    for path in Path('scenes/clear/images').iterdir():
+        save(path.with_suffix('.png'), cv2.imread(str(path)).astype(np.uint16) * 16)
+    stock = seg_stock(source=dict(img_suffix='.png'), load=deep)
+    assert find('deep', stock=stock)[0] == ['a.png']
+    with pytest.raises(InputError, match='reads these with 8 bits'):
+        find('scenes/murky/images', stock=stock)
+
+
+def test_tiffs_are_judged_by_the_loader():
+    save('signed.tif', photo()[..., 0].astype(np.int16) * 128)
+    save('float.tif', photo()[..., 0].astype(np.float32))
+    signed, floating = facts.facts_of(['signed.tif', 'float.tif'])
+    assert (signed.problem, signed.stored_bits) == ('', 16) and 'has 32 bits a channel' in floating.problem
+
+
+def test_a_damaged_cache_costs_only_time():
+    first = list(facts.facts_of(f'scenes/murky/images/{name}' for name in IMAGES))
+    (file,) = Path('.cache').rglob('*.gz')
+    content = bytearray(file.read_bytes())
+    content[40:60] = bytes(20)
+    file.write_bytes(content)
+    assert list(facts.facts_of(f'scenes/murky/images/{name}' for name in IMAGES)) == first
