@@ -81,6 +81,8 @@ def _examine_image(path: str, loader: Any) -> Facts:
     except Exception as error:  # whatever the user's loader raises
         if content is None:
             return Facts('is missing' if not os.path.islink(path) else 'is a link that leads nowhere')
+        if isinstance(error, KeyError):
+            return Facts(f"cannot be read by the config's loader, which needs more than an image's path: {error}")
         if stored_bits > 8:
             return Facts(f"has {stored_bits} bits a channel, in a form that the config's loader cannot read")
         return Facts(f'is truncated or is not an image ({error_text(error)})')

@@ -2,6 +2,7 @@
 
 import copy
 import random
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from ..errors import InputError
 from .facts import error_text
 from .seeding import seeded
 from .walk import kind
+
+LABEL_WORDS = re.compile('gt_|seg_|_map|instances|ann|label|mask')  # in the key that a step misses
 
 
 class Effect(NamedTuple):
@@ -80,9 +83,8 @@ def step_roles(pipeline: Sequence[dict]) -> list[str]:
         if isinstance(effect.error, KeyError | AssertionError) and 'img' in results:
             labelled = try_step(step, given := {**results, **_made_up_labels(results)})
             after = labelled.results or given
-            if labelled.error and 'gt_' not in str(effect.error) and 'seg_map' not in str(effect.error):
-                is_loader = isinstance(effect.error, KeyError) and not hasattr(step, 'get_indexes')
-                roles.append('labels' if is_loader else 'image')  # or else it objects to the made-up image
+            if labelled.error and not LABEL_WORDS.search(str(effect.error)):
+                roles.append('image')  # it objects to something else about the made-up sample
             elif labelled.draws or not np.array_equal(after.get('img'), results['img']):
                 roles.append('both')
             else:

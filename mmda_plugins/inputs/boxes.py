@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import os
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -86,7 +87,8 @@ class Boxes(Format):
             spelling = {name_key(name): str(name) for name in listed}
             ids = {spelling[key]: [item['id']] for item in categories if (key := name_key(item['name'])) in spelling}
             return listed, listed, ids
-        kept = [item for item in categories if item['name'] in listed]
+        waiting = Counter(listed)
+        kept = [item for item in categories if item['name'] in waiting]
         if categories and not reader.numbers_as_stock:
             by_id = {item['id']: item for item in categories}
             kept = [by_id[number] for number in getattr(stock.open(leaf, 'source'), 'cat_ids', ()) if number in by_id]
@@ -95,8 +97,7 @@ class Boxes(Format):
         numbered, ids = [item['name'] for item in kept], {}
         for item in kept:
             ids.setdefault(str(item['name']), []).append(item['id'])
-        numbered += [name for index, name in enumerate(listed) if listed[:index].count(name) >= numbered.count(name)]
-        return listed, numbered, ids
+        return listed, numbered + list((waiting - Counter(numbered)).elements()) if kept else listed, ids
 
     def aligned(self, stock: Stock, config: dict, classes: list[str], notes: list[str]) -> dict:
         config = copy.deepcopy(config)
@@ -124,7 +125,7 @@ class Boxes(Format):
     def survey(self, stock: Stock, dataset: Any, notes: list[str]) -> list[str]:
         excused = []
         for leaf in leaves(dataset):
-            reader, classes, others = Reader(dict(type=type(leaf))), leaf.metainfo['classes'], []
+            reader, classes, others = Reader(dict(type=type(leaf))), set(leaf.metainfo['classes']), []
             excused += [str(name) for name in classes if str(name).strip('_').lower() in BACKGROUND]
             if reader.coco and os.path.isfile(leaf.ann_file):
                 categories, orphans = coco.survey(leaf.ann_file)
@@ -138,7 +139,7 @@ class Boxes(Format):
                         f'that {leaf.ann_file} does not list.'
                     )
             elif reader.xml:
-                others = sorted(_xml_names(leaf) - set(classes))
+                others = sorted(_xml_names(leaf) - classes)
             if others and not reader.by_name:
                 notes.append(f'Left out, as the config does not list them: {others} in {leaf.ann_file}.')
         return excused

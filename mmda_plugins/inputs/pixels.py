@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from mmengine.dataset import Compose
 
-from ..data.facts import Facts, facts_of
+from ..data.facts import Facts, error_text, facts_of
 from ..data.names import counted, some
 from ..data.pictures import spread
 from ..data.seeding import seeded
@@ -41,6 +41,11 @@ def _peak(stock: Stock, path: str) -> float:
 
 def pixel_problems(stock: Stock, images: dict[str, Facts]) -> Iterator[str]:
     mean = np.atleast_1d((stock.entries['model'].get('data_preprocessor') or {}).get('mean') or 0)
+    try:
+        _peak(stock, min(images, key=lambda path: images[path].width * images[path].height))
+    except Exception as error:  # whatever the user's steps raise
+        yield f"The config's test pipeline fails on a plain image: {error_text(error)}"
+        return
     kinds = {(image.channels, image.stored_bits, image.bits) for image in images.values()}
     loader = stock.inference_pipeline()[0]
     if kinds == {(3, 8, 8)} and mean.max() <= 255 and not loader.keys() & {'imdecode_backend', 'color_type'}:

@@ -31,7 +31,7 @@ def _chose_classes(leaf: dict) -> bool:
 
 def _check_classes(stock: Stock, source: Source, notes: list[str]) -> None:
     findings: list[str] = []
-    excused = [*stock.format.survey(stock, source.dataset, findings), *stock.names('absent_classes')]
+    excused = {*stock.format.survey(stock, source.dataset, findings), *stock.names('absent_classes')}
     notes += findings
     files = some([leaf.ann_file or leaf.data_prefix.get('seg_map_path', '') for leaf in leaves(source.dataset)])
     if not source.census.totals:

@@ -211,7 +211,8 @@ def recorded_classes(checkpoint: dict | None) -> list[str]:
 def _clash(one: list[str], other: list[str]) -> bool:
     """Whether two lists give some name different numbers."""
     keys, others = ([name_key(name) for name in names] for names in (one, other))
-    return any(key in others and others[number : number + 1] != [key] for number, key in enumerate(keys))
+    shared = set(keys) & set(others)
+    return any(key in shared and others[number : number + 1] != [key] for number, key in enumerate(keys))
 
 
 def class_names(stock: Stock, checkpoint: dict | None = None) -> list[str]:

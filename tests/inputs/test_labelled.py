@@ -106,6 +106,7 @@ def test_boxes_in_every_form(files, paths):
         ({'d/a.txt': '1 32 24 32 24', 'd/a.jpg': IMAGE}, 'not in shares of the image'),
         ({'d/a.txt': '1 0,25 0,25 0,25 0,25', 'd/a.jpg': IMAGE}, 'a.txt: .* is neither'),
         ({'d/a.txt': YOLO.format(3), 'd/a.jpg': IMAGE}, 'there is no class 3'),
+        ({'d/a.txt': YOLO.format(0), 'd/a.jpg': IMAGE, 'd/classes.txt': ''}, 'there is no class 0'),
         ({'d/a.txt': '', 'd/a.jpg': IMAGE}, 'has no objects'),
     ],
 )

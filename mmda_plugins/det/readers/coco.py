@@ -107,7 +107,8 @@ def labelled_annotations(content: dict, names: ClassNames, path: str) -> list[di
     """
     given = {str(category['id']): category['name'] for category in content['categories']}
     images = {str(image['id']): image['id'] for image in content['images']}
-    known = [number for number, name in given.items() if name in names.classes]
+    classes = set(names.classes)
+    known = [number for number, name in given.items() if name in classes]
     labels: dict[str, int | None] = {}
     if [given[number] for number in known] == names.classes:  # then a name may be repeated
         labels = {number: label for label, number in enumerate(known)}

@@ -42,8 +42,9 @@ def read_objects(path: str, given: dict[int, str] | None, names: ClassNames, wid
             raise InputError(f"{path}: {line!r} is neither 'class x y width height' nor a class and an outline.")
         if not ((values > -0.5) & (values < 1.5)).all():
             raise InputError(f'{path}: {line!r} is not in shares of the image, from 0 to 1, as YOLO labels are.')
-        if int(number) not in (given or range(len(names.classes))):
-            raise InputError(f'{path}: there is no class {int(number)}; they are {given or names.classes}.')
+        if int(number) not in (range(len(names.classes)) if given is None else given):
+            known = f'the model has {names.classes}' if given is None else f'the list of names beside it has {given}'
+            raise InputError(f'{path}: there is no class {int(number)}; {known}.')
         label = names.label(given[int(number)], path) if given else int(number)
         if label is None:
             continue
