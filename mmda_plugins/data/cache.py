@@ -32,11 +32,14 @@ def stamp(path: str) -> str:
     return f'{status.st_size}:{status.st_mtime_ns}'
 
 
+def source_stamp(instance: Any) -> str:
+    """Of the file that defines an object's class, which its user may edit."""
+    return stamp(getattr(sys.modules.get(type(instance).__module__), '__file__', None) or '')
+
+
 def signature(steps: Iterable[Any]) -> str:
     """Of built transforms: their settings, and the state of the files that define them."""
-    modules = [(step, vars(sys.modules[type(step).__module__])) for step in steps]
-    text = repr([(type(step), vars(step), stamp(module.get('__file__') or '')) for step, module in modules])
-    return re.sub(r' at 0x\w+', '', text)
+    return re.sub(r' at 0x\w+', '', repr([(type(step), vars(step), source_stamp(step)) for step in steps]))
 
 
 def _file(question: str, folder: str) -> Path:
@@ -45,11 +48,25 @@ def _file(question: str, folder: str) -> Path:
     return home / 'mmda-plugins' / f'files-{VERSION}' / f'{name}.json.gz'
 
 
-def _read(file: Path) -> dict[str, list]:
+def _read(file: Path) -> dict[str, Any]:
     try:
         return json.loads(gzip.decompress(file.read_bytes()))
     except (OSError, EOFError, ValueError, zlib.error):
         return {}
+
+
+def _write(file: Path, content: dict) -> None:
+    with contextlib.suppress(OSError):  # a read-only home costs time, not the run
+        write_atomic(file, gzip.compress(json.dumps(content).encode(), 1))
+
+
+def remembered(question: str, state: str, answer: Callable[[], Any]) -> Any:
+    """`answer()`, a JSON value, as it was last given in this folder if `state` is the same. None is not kept."""
+    if (known := _read(file := _file(question, '.'))).get('state') == state:
+        return known['answer']
+    if (found := answer()) is not None:
+        _write(file, dict(state=state, answer=found))
+    return found
 
 
 def cached(
@@ -82,6 +99,5 @@ def cached(
                             news[chunk[index]] = [stamps[index], found]
             finally:  # an interrupted look keeps what it has seen
                 if news:
-                    with contextlib.suppress(OSError):  # a read-only home costs time, not the run
-                        write_atomic(file, gzip.compress(json.dumps(known | news).encode(), 1))
+                    _write(file, known | news)
     return answers

@@ -14,7 +14,7 @@ from mmengine.registry import DATASETS
 
 from ..errors import InputError, raise_if_any
 from .facts import Facts, error_text
-from .labels import IGNORE, LabelReader, Labels, class_counts, label_counts
+from .labels import IGNORE, LabelReader, Labels, ignored_labels, label_counts
 from .names import counted, some
 from .steps import try_step
 from .walk import branches, build_dataset, kind, leaves, registered
@@ -93,17 +93,18 @@ def open_dataset(config: dict, role: str) -> Any:
 
 
 class _LeafCheck:
-    """Iterating gives the problems of one leaf, and adds its counts and notes to `census`."""
+    """Iterating gives the problems of one leaf, and counts its labels."""
 
-    def __init__(self, branch: list[Any], census: Census, training: bool) -> None:
-        self.reader, self.leaf, self.census, self.training = LabelReader(branch), branch[0], census, training
+    def __init__(self, branch: list[Any], training: bool) -> None:
+        self.reader, self.leaf, self.training = LabelReader(branch), branch[0], training
+        self.ignored, self.unit = ignored_labels(self.leaf), ''
+        self.totals: Counter = Counter()
         self.classes = [str(name) for name in self.leaf.metainfo.get('classes') or ()]
         self.other_size: list[str] = []
         self.resizes: bool | None = None
 
     def __iter__(self) -> Iterator[str]:
         for record, image, labels in self.reader:
-            self.census.images += 1
             path = record['img_path']
             file = record.get('seg_map_path') or f'{record.get("xml_path") or self.leaf.ann_file}: {path}'
             if image.problem:
@@ -115,11 +116,32 @@ class _LeafCheck:
                 yield f'{file} {labels.problem}'
             elif labels.unit and (problem := self._misfit(record, image, labels) or self._count(labels)):
                 yield f'{file} {problem}'
-        if self.other_size:
-            self.census.notes.append(
-                f'The labels of {counted(len(self.other_size), "image")} are for another size than the image has, and '
-                f'are used as in stock training: {some(self.other_size)}.'
+
+    def add_to(self, census: Census) -> list[str]:
+        """Returns the problems. A leaf that had none is not looked through again."""
+        problems: list[str] = []
+
+        def look() -> list | None:
+            problems.extend(self)
+            return None if problems else [self.unit, list(self.totals.items()), self.other_size]
+
+        steps = [type(step).__name__ for step in self.reader.pipeline if self.training]  # which may resize masks
+        found = self.reader.remember(f'check {len(self.classes)} {self.ignored} {steps}', look)
+        unit, totals, other_size = found or ('', (), ())
+        census.images, census.unit = census.images + len(self.leaf), unit or census.unit
+        census.counts.update(dict.fromkeys(self.classes, 0))
+        for label, count in totals:
+            if label in self.ignored:
+                census.ignored += count
+            else:
+                census.totals[label] += count
+                census.counts[self.classes[label]] += count
+        if other_size:
+            census.notes.append(
+                f'The labels of {counted(len(other_size), "image")} are for another size than the image has, and are '
+                f'used as in stock training: {some(other_size)}.'
             )
+        return problems
 
     def _misfit(self, record: dict, image: Facts, labels: Labels) -> str:
         size = f'{image.width}x{image.height}'
@@ -159,15 +181,13 @@ class _LeafCheck:
         return self.resizes
 
     def _count(self, labels: Labels) -> str:
-        counts, classes, census = class_counts(labels, self.leaf), self.classes, self.census
-        if outside := sorted(label for label in counts if not 0 <= label < len(classes)):
-            ignore = f', or {IGNORE} to ignore' if labels.unit == 'pixels' else ''
-            return f'has the labels {outside[:8]}, outside the {len(classes)} classes (0 to {len(classes) - 1}{ignore})'
-        census.unit = labels.unit
-        census.ignored += sum(count for label, count in labels.counts if label not in counts)
-        for label, count in counts.items():
-            census.totals[label] += count
-            census.counts[classes[label]] += count
+        classes = len(self.classes)
+        if outside := [label for label, _ in labels.counts if not 0 <= label < classes and label not in self.ignored]:
+            ignore = f', or {self.ignored[-1]} to ignore' if self.ignored else ''
+            return f'has the labels {outside[:8]}, outside the {classes} classes (0 to {classes - 1}{ignore})'
+        self.unit = labels.unit
+        for label, count in labels.counts:
+            self.totals[label] += count
         return ''
 
 
@@ -175,8 +195,7 @@ def _problems(dataset: Any, census: Census, role: str) -> Iterator[str]:
     for branch in branches(dataset):
         if not len(branch[0]):
             raise _no_images(branch[0], role)
-        census.counts.update(dict.fromkeys(map(str, branch[0].metainfo.get('classes') or ()), 0))
-        yield from _LeafCheck(branch, census, training=role in ('source', 'target_like'))
+        yield from _LeafCheck(branch, training=role in ('source', 'target_like')).add_to(census)
     if census.ignored and len(census.counts) > 1 and set(census.totals) <= {0}:
         yield (
             f'The masks in {leaves(dataset)[0].data_prefix.get("seg_map_path")} hold no class but the first. If they '

@@ -2,6 +2,8 @@
 
 import contextlib
 import copy
+import functools
+import hashlib
 import pickle
 import zlib
 from collections import Counter
@@ -11,13 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from .cache import cached, signature, stamp
+from .cache import cached, remembered, signature, source_stamp, stamp
 from .facts import PILLOW_ERRORS, Facts, error_text, facts_of
 from .folder import ImageFolder
 from .steps import try_step
 from .walk import branches
 
 IGNORE = 255
+TRIED = 50  # records, of which one is used to find the steps
 
 
 class Labels(NamedTuple):
@@ -77,6 +80,8 @@ class LabelReader:
         self.loads_masks = any(getattr(step, 'with_mask', False) for step in self.pipeline)
         self.steps: list[Callable] = []
         self.quick: list[Callable] | None = []  # the same without the image and objects' masks, if that will do
+        if self.loader and not isinstance(self.leaf, ImageFolder) and (sample := self._sample()):
+            self._choose_steps(*sample)
 
     def record(self, index: int) -> dict:
         record = self.leaf.get_data_info(index)
@@ -84,12 +89,17 @@ class LabelReader:
             record = step(record)
         return record
 
-    def prepare(self, record: dict) -> None:
-        """Choose the steps, by trying them on the record of a readable image."""
-        results = self.loader and try_step(self.loader, record).results
-        if not results:
-            return
-        self.steps, self.quick = [], None
+    def _sample(self) -> tuple[dict, dict] | None:
+        """One of the first records, with objects if any has some, and what the loader makes of it."""
+        first = [self.record(index) for index in range(min(len(self.leaf), TRIED))]
+        for record in sorted(first, key=lambda record: not record.get('instances')):
+            readable = not next(facts_of([str(record['img_path'])], loader=self.loader)).problem
+            if readable and (results := try_step(self.loader, record).results):
+                return record, results
+        return None
+
+    def _choose_steps(self, record: dict, results: dict) -> None:
+        self.quick = None
         for step in copy.deepcopy(self.pipeline[1:]):
             if hasattr(step, 'get_indexes'):  # it mixes several images
                 continue
@@ -135,9 +145,6 @@ class LabelReader:
         images = list(facts_of(paths, loader=self.loader))
         if isinstance(self.leaf, ImageFolder):
             return zip(records, images, [Labels()] * len(records), strict=True)
-        usable = [index for index, image in enumerate(images) if not image.problem]
-        if usable:
-            self.prepare(records[next((index for index in usable if records[index].get('instances')), usable[0])])
         stamps = []
         for record, image in zip(records, images, strict=True):
             content = zlib.crc32(pickle.dumps({**record, 'sample_idx': 0}))
@@ -151,20 +158,47 @@ class LabelReader:
         answers = cached(signature(self.steps), paths, answer, stamps)
         return zip(records, images, map(Labels._make, answers), strict=True)
 
+    @functools.cached_property
+    def _state(self) -> tuple[str, str]:
+        """Which data set this is, and a digest of all that its labels depend on; empty if a file cannot be seen."""
+        leaf = self.leaf
+        listed = leaf.data_bytes if leaf.serialize_data else pickle.dumps(leaf.data_list)
+        steps = signature([*self.first, *self.pipeline[:1], *self.steps])
+        name = f'{leaf.ann_file} {leaf.data_prefix} {len(leaf)} {steps}'
+        state = f'{hashlib.sha256(listed).hexdigest()} {type(leaf)} {source_stamp(leaf)}'
 
-def class_counts(labels: Labels, leaf: Any) -> Counter:
-    """Without the ignored pixels."""
-    ignored = (IGNORE, getattr(leaf, 'ignore_index', IGNORE)) if labels.unit == 'pixels' else ()
-    return Counter({label: count for label, count in labels.counts if label not in ignored})
+        def files() -> list[str]:
+            records = map(self.record, range(len(leaf)))
+            return [
+                str(path) for record in records for key in ('img_path', 'seg_map_path') if (path := record.get(key))
+            ]
+
+        stamps = [stamp(path) for path in remembered(f'files of {name}', state, files)]
+        return name, hashlib.sha256(repr([state, stamps]).encode()).hexdigest() if all(stamps) else ''
+
+    def remember(self, question: str, answer: Callable[[], Any]) -> Any:
+        """`answer()` about the whole leaf, which is not worked out again until its records, steps or files change."""
+        name, state = self._state
+        return remembered(f'{question} of {name}', state, answer) if state else answer()
+
+
+def ignored_labels(leaf: Any) -> tuple[int, ...]:
+    """For a detection set, none: 255 may be one of its classes."""
+    return () if 'instances' in leaf.get_data_info(0) else (IGNORE, getattr(leaf, 'ignore_index', IGNORE))
+
+
+def _counts_by_path(reader: LabelReader) -> dict[str, list]:
+    return reader.remember('counts', lambda: {str(record['img_path']): labels.counts for record, _, labels in reader})
 
 
 def label_counts(dataset: Any) -> dict[str, Counter]:
-    """Each image's objects or pixels by class number, by the image's path."""
-    return {
-        record['img_path']: class_counts(labels, branch[0])
-        for branch in branches(dataset)
-        for record, _, labels in LabelReader(branch)
-    }
+    """Each image's objects or pixels by class number, by the image's path. Ignored ones are not counted."""
+    found = {}
+    for branch in branches(dataset):
+        ignored = ignored_labels(branch[0])
+        for path, counts in _counts_by_path(LabelReader(branch)).items():
+            found[path] = Counter({label: count for label, count in counts if label not in ignored})
+    return found
 
 
 def sample_masks(dataset: Any, count: int) -> Iterator[np.ndarray]:
@@ -172,7 +206,6 @@ def sample_masks(dataset: Any, count: int) -> Iterator[np.ndarray]:
     for branch in branches(dataset):
         reader, leaf = LabelReader(branch), branch[0]
         records = [reader.record(int(index)) for index in np.unique(np.linspace(0, len(leaf) - 1, count, dtype=int))]
-        reader.prepare(records[0])
         images = facts_of((record['img_path'] for record in records), loader=reader.loader)
         for record, image in zip(records, images, strict=True):
             yield reader.load(record, (image.height, image.width))['gt_seg_map']

@@ -24,6 +24,7 @@ from .stock import Stock
 from .video import VIDEOS, write_frames
 
 SHORTEST_SIDE, LONGEST_RATIO = 8, 100  # beyond these, a resized image can have a side of no pixels
+FEW_COLOURS = 64  # a mask has no more, on the grid where they are counted, and a photograph has far more
 LISTED = 12  # names that a config may skip; more go in a file
 MASK_WORDS = re.compile(
     r'(?<![a-z])(labels?|masks?|annotations?|ann_dir|gt|gtfine|gtcoarse|ground.?truth|segmentation(class|object)?)(?![a-z])'
@@ -134,10 +135,12 @@ def _list(given: list[str], frames: Path, fps: float, notes: list[str]) -> dict[
 def _masks(images: dict[str, Facts], places: dict[str, str]) -> set[str]:
     """Images of few colours are masks if their names say so, if they are mostly flat and lie beside a photograph of
     their name and size, or if they are flat greys too dark to be anything but class numbers."""
-    photos = {(stem(name), image.width, image.height) for name, image in images.items() if image.colours > 64}
+    if all(image.colours > FEW_COLOURS for image in images.values()):
+        return set()
+    photos = {(stem(name), image.width, image.height) for name, image in images.items() if image.colours > FEW_COLOURS}
     found = set()
     for name, image in images.items():
-        if image.colours > 64:
+        if image.colours > FEW_COLOURS:
             continue
         stems = (stem(name), stem(stem(name)), re.sub(r'[_-][^_-]*$', '', stem(name)))
         has_photo = any((other, image.width, image.height) in photos for other in stems)

@@ -255,3 +255,15 @@ def test_a_pure_python_config_names_its_ops_as_mmdet_looks_them_up():
 def test_other_configs_are_refused_with_the_reason(entries, message):
     with pytest.raises(InputError, match=message):
         stock_of(dict(model=dict(type='FasterRCNN'), **entries), 'my.py')
+
+
+def test_an_unchanged_source_is_not_looked_through_again_and_a_changed_one_is(monkeypatch):
+    first = read_source(seg_stock(), [])
+    counts = label_counts(first.dataset)
+    with monkeypatch.context() as patch:
+        patch.setattr(LabelReader, '__iter__', None)
+        again = read_source(seg_stock(), [])
+        assert again.census == first.census and label_counts(again.dataset) == counts
+    Image.new('L', (128, 96), 2).save('scenes/clear/labels/0004.png')
+    assert label_counts(first.dataset)['scenes/clear/images/0004.jpg'] == {2: 128 * 96}
+    assert read_source(seg_stock(), []).census != first.census
