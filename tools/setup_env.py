@@ -3,7 +3,8 @@
     python tools/setup_env.py [--venv .venv]
 
 mmcv has no wheel on PyPI, so it is compiled once for each Python, torch and CUDA and kept in
-$XDG_CACHE_HOME/mmda-plugins, where later clones find it.
+$XDG_CACHE_HOME/mmda-plugins, where later clones find it. On a login node without a GPU, set FORCE_CUDA=1 and
+TORCH_CUDA_ARCH_LIST for CUDA ops; FORCE_CUDA=0 asks for the CPU alone.
 """
 
 import argparse
@@ -12,7 +13,6 @@ import fcntl
 import hashlib
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,6 +20,8 @@ import time
 import venv
 from collections.abc import Iterator
 from pathlib import Path
+
+from cuda_choice import choose, look_at_machine
 
 ROOT = Path(__file__).resolve().parent.parent
 LOCK = ROOT / 'requirements' / 'lock.txt'
@@ -30,11 +32,10 @@ PYTHONS = ((3, 11), (3, 12))  # what the pinned versions have wheels for
 
 PROBE = """
 import json, platform, sys, sysconfig, torch
-from torch.utils.cpp_extension import CUDA_HOME, include_paths
-gpus = {'%d.%d' % torch.cuda.get_device_capability(i) for i in range(torch.cuda.device_count())}
+from torch.utils.cpp_extension import include_paths
 print(json.dumps(dict(
     tag=f'{sys.implementation.cache_tag}-{platform.machine()}-torch{torch.__version__}',
-    gpus=sorted(gpus), cuda_home=CUDA_HOME, site=sysconfig.get_path('purelib'), include=include_paths())))
+    site=sysconfig.get_path('purelib'), include=include_paths())))
 """
 
 
@@ -55,7 +56,7 @@ def run(*command: object, env: dict[str, str] | None = None) -> str:
     return done.stdout
 
 
-def build_mmcv(python: Path, probe: dict, nvcc: Path | None, wheels: Path) -> None:
+def build_mmcv(python: Path, probe: dict, nvcc: Path | None, archs: tuple[str, ...], wheels: Path) -> None:
     env = {
         'MAX_JOBS': os.environ.get('MAX_JOBS', str(min(os.cpu_count() or 1, 16))),
         'CFLAGS': '-g0 -O3',
@@ -65,7 +66,7 @@ def build_mmcv(python: Path, probe: dict, nvcc: Path | None, wheels: Path) -> No
         headers = Path(probe['site']) / 'nvidia' / 'cu13' / 'include'  # some toolkits lack cusparse.h
         env.update(
             FORCE_CUDA='1',
-            TORCH_CUDA_ARCH_LIST=';'.join(probe['gpus']),
+            TORCH_CUDA_ARCH_LIST=';'.join(archs),
             CUDA_HOME=str(nvcc.parent.parent),
             CPATH=os.pathsep.join(filter(None, [os.environ.get('CPATH'), str(headers)])),
         )
@@ -118,25 +119,18 @@ def build_mmcv(python: Path, probe: dict, nvcc: Path | None, wheels: Path) -> No
         (work / 'wheels').rename(wheels)
 
 
-def mmcv_wheel(python: Path) -> Path:
-    probe = json.loads(run(python, '-c', PROBE))
-    nvcc = None
-    if probe['gpus']:
-        found = shutil.which('nvcc', path=f'{probe["cuda_home"]}/bin') or shutil.which('nvcc')
-        nvcc = Path(found).resolve() if found else None
-        if not nvcc:
-            print(
-                '[set-up] There is a GPU but no nvcc, so mmcv gets CPU ops only. To train on the GPU, install the '
-                'CUDA 13 toolkit, delete the environment and run this again.'
-            )
-    wheels = CACHE / f'mmcv-{MMCV}-{probe["tag"]}-{"sm" + "_".join(probe["gpus"]) if nvcc else "cpu"}'
+def mmcv_wheel(python: Path, probe: dict, nvcc: Path | None, archs: tuple[str, ...]) -> Path:
+    nvcc = nvcc if archs else None
+    wheels = CACHE / f'mmcv-{MMCV}-{probe["tag"]}-{"sm" + "_".join(archs) if archs else "cpu"}'
     with open(CACHE / 'build.lock', 'w') as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not wheels.exists():
+            if archs and not nvcc:
+                sys.exit(f'[set-up] {wheels} is gone, and building it needs nvcc. For the CPU alone, set FORCE_CUDA=0.')
             with step(
                 f'Compiling mmcv {MMCV} once, into {wheels}', '20 min on 2 cores' if nvcc else '3 min on 2 cores'
             ):
-                build_mmcv(python, probe, nvcc, wheels)
+                build_mmcv(python, probe, nvcc, archs, wheels)
     return next(wheels.glob('*.whl'))
 
 
@@ -144,9 +138,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument('--venv', type=Path, default=ROOT / '.venv')
     folder = parser.parse_args().venv.resolve()
-    python, stamp = folder / 'bin' / 'python', folder / '.ready'
-    state = hashlib.sha256(LOCK.read_bytes() + (ROOT / 'setup.py').read_bytes() + bytes(ROOT)).hexdigest()
-    if stamp.exists() and stamp.read_text() == state:
+    python, stamp, machine = folder / 'bin' / 'python', folder / '.ready', look_at_machine()
+    ready = stamp.read_text().splitlines() if stamp.exists() else []
+    choice = choose(machine, os.environ, built=tuple(ready[2:]))
+    if choice.note:
+        print(f'[set-up] {choice.note}')
+    sources = hashlib.sha256(LOCK.read_bytes() + (ROOT / 'setup.py').read_bytes() + bytes(ROOT)).hexdigest()
+    state = [sources, f'hide_gpus={choice.hide_gpus}', *choice.archs]
+    if ready == state:
         return
     if sys.version_info[:2] not in PYTHONS:
         sys.exit(
@@ -161,13 +160,18 @@ def main() -> None:
         run(python, '-m', 'pip', 'install', UV)
     with step('Installing torch and the OpenMMLab toolboxes', '1 min and 4 GB the first time, then seconds'):
         run(*install, '-r', LOCK)
-    wheel = mmcv_wheel(python)
+    probe = json.loads(run(python, '-c', PROBE))
+    hiding = Path(probe['site']) / 'mmda_cpu_only.pth'  # Python runs its line at every start
+    hiding.unlink(missing_ok=True)
+    if choice.hide_gpus:
+        hiding.write_text("import os; os.environ['CUDA_VISIBLE_DEVICES'] = ''\n")
+    wheel = mmcv_wheel(python, probe, machine.nvcc, choice.archs)
     with step('Installing mmcv and mmda_plugins', '5 s'):
-        run(*install, '--no-build-isolation', wheel, '-e', ROOT)
+        run(*install, '--no-build-isolation', '--reinstall-package=mmcv', wheel, '-e', ROOT)
     with step('Importing the toolboxes once, so that later starts are quick', '20 s'):
         modules = 'mmda_plugins.det, mmda_plugins.seg, torch._dynamo, mim, matplotlib.pyplot, pytest'
         run(python, '-c', f'import {modules}', env={'PYTHONDONTWRITEBYTECODE': ''})
-    stamp.write_text(state)
+    stamp.write_text('\n'.join(state))
 
 
 if __name__ == '__main__':
