@@ -4,6 +4,7 @@ torch, mmcv and numpy are left out on purpose: mmcv is compiled against one torc
 environment must keep the ones it has. `mmda doctor` says what is missing.
 """
 
+import re
 from pathlib import Path
 
 from setuptools import find_packages, setup
@@ -15,7 +16,7 @@ TOOLBOX = ['mmengine>=0.10.4,<1', 'opencv-python<4.12', 'openmim<0.3.8', 'setupt
 
 setup(
     name='mmda-plugins',
-    version='0.1.0',
+    version=re.findall(r"__version__ = '(.+)'", (HERE / 'mmda_plugins' / '__init__.py').read_text())[0],
     description='Unsupervised domain adaptation for mmdetection and mmsegmentation',
     long_description=(HERE / 'README.md').read_text(encoding='utf-8'),
     long_description_content_type='text/markdown',

@@ -6,6 +6,8 @@ Import `mmda_plugins.det` or `mmda_plugins.seg` to register the parts. This modu
 
 from pathlib import Path
 
+__version__ = '0.2.0.dev0'
+
 
 def config_root() -> Path:
     """The folder of the configs that come with the package, installed or in a checkout."""

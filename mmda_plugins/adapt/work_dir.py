@@ -1,80 +1,236 @@
-"""The work folder of `mmda adapt`: what may be written to it, and what may not."""
+"""The run folder of `mmda adapt`: what it was started with, and what may be written to it.
 
-import hashlib
+Its record, run.json, holds:
+    format    2
+    version   of the package that planned the run
+    request   the command's arguments
+    planned   both configs as they were last planned, and the digests of their files
+    snapshot  what the run learns from; see `Snapshot`
+    changes   a sentence for each change that it was resumed with
+    finished  whether every result has been written
+Format 1 has only `request`, and the digests under `written`.
+"""
+
+import contextlib
+import dataclasses
 import json
-from dataclasses import asdict
+import os
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from .. import __version__
 from ..data.atomic import write_atomic
+from ..data.derived import DerivedFolder
+from ..data.owned import FORMAT, OwnedFolder, file_digest, read_record, refuse_inside, remove_files
 from ..engine.checkpoint_hook import last_checkpoint
-from ..engine.configs import Code, config_text
-from ..errors import InputError
+from ..engine.differences import as_json
+from ..engine.outputs import runner_files
+from ..engine.safe_load import load_checkpoint, stored_config
+from ..engine.snapshot import AGAIN, Snapshot, deciding_entries, go_on, take_snapshot, what_changed
+from ..errors import InputError, raise_if_any
+from .export import stock_network
 from .request import Plan, Request
+from .run_configs import CONFIG, STOCK, Configs, Planner, keep_configs, plan_configs, update_configs
 
+RECORD = 'run.json'
 TRAINING = 'training'  # the runner's folder: it would write its own config.py over ours
-RESULTS = ('adapted.pth', 'scores.json', 'before_after.jpg', 'report.html')  # the last marks a finished run
+TRANSLATED = ('translated/source_like', 'translated/target_like')
+WEIGHTS, REPORT = 'adapted.pth', 'report.html'
+RESULTS = (WEIGHTS, 'scores.json', 'before_after.jpg', 'vis_data', REPORT)
 
 
-def _decisive(request: Request) -> dict:
-    """What a resumed run must repeat, as JSON gives it back."""
-    return json.loads(json.dumps({name: value for name, value in asdict(request).items() if name != 'target_val'}))
+def _listed(value: Any) -> list:
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+class RunFolder:
+    """Used by rank 0 alone, under the folder's lock. `prepare` comes first."""
 
+    plan: Plan
+    config: dict[str, Any]  # what is trained
+    record: dict[str, Any]
 
-def admit(folder: Path, request: Request, resume: bool) -> bool:
-    """Refuse a call that would lose something. Returns whether the folder's configs are to be kept as they are."""
-    if folder.resolve().is_relative_to(Path(request.target).resolve()):
-        raise InputError(
-            f'{folder} lies inside the target folder, where its pictures would be taken for target images.'
+    def __init__(self, path: Path, request: Request) -> None:
+        self.path, self.request, self.training = path, request, path / TRAINING
+
+    @property
+    def changes(self) -> list[str]:
+        """A sentence for each change that the run has been resumed with. They quote no path or other text."""
+        return self.record['changes']
+
+    @property
+    def start_digest(self) -> str | None:
+        """The SHA-256 of the checkpoint that the run began from."""
+        return self.record['snapshot']['checkpoint']
+
+    def prepare(self, planner: Planner, resume: bool = False, overwrite: bool = False, dry_run: bool = False) -> bool:
+        """Plan the run, and write its configs and record. Returns whether there is anything to do.
+
+        Nothing is written or removed unless every check has passed.
+        """
+        old = self._open()
+        last = last_checkpoint(self.training) if old else None
+        if old and not overwrite and self._has_finished(old, last):
+            if not resume:
+                raise InputError(f'{self.path} holds a finished run. Name another --work-dir, or add --overwrite.')
+            self._check_unchanged(planner, old, last)
+            print(f'{self.path} holds this run, finished. There is nothing to do.')
+            return False
+        self.owned.refuse_foreign(*RESULTS)
+        if old and not resume and not overwrite:
+            self._check_nothing_is_lost(old, last)
+        configs = self._configs(planner, old if resume else None, last)
+        self._refuse_inputs(configs.config.get('load_from'))
+        snapshot, changes = take_snapshot(configs.config), []
+        if old and resume and last:
+            changes = old['changes'] + self._go_on(old, snapshot, configs.config, last)
+        self._use(configs)
+        if overwrite and dry_run and (last or self.owned.files):
+            print(f'This is a dry run, so the earlier run in {self.path} is kept, and nothing is written.')
+            return False
+        self.record = dict(
+            format=FORMAT,
+            version=old['version'] if old and resume and self._keeps_config(old, last) else __version__,
+            request=dataclasses.asdict(self.request),
+            planned=configs.planned,
+            snapshot=snapshot,
+            changes=changes,
+            finished=False,
         )
-    if (folder / RESULTS[-1]).exists():
-        raise InputError(f'{folder} holds a finished run, which is never overwritten. Name another --work-dir.')
-    if not (folder / 'run.json').exists():
-        if taken := [name for name in ('config.py', 'stock.py', TRAINING, *RESULTS) if (folder / name).exists()]:
+        if not (old and resume):
+            self._start()
+        for name, text in configs.texts.items():
+            if not (self.path / name).exists() or (self.path / name).read_text('utf-8') != text:
+                write_atomic(self.path / name, text)
+        self._save()
+        print(*self.plan.notes, *changes, f'The adaptation config is {self.path / CONFIG}', sep='\n', flush=True)
+        return not dry_run
+
+    @contextlib.contextmanager
+    def writing_results(self) -> Iterator[None]:
+        """Write `RESULTS` in the block. After it the run is finished."""
+        with self.owned.writing(*RESULTS):
+            yield
+        self.record['finished'] = True
+        self._save()
+
+    def _open(self) -> dict[str, Any] | None:
+        """The record, in today's format, once it is certain that the folder is ours."""
+        refuse_inside(self.path, self.request.target)
+        self.owned = OwnedFolder(self.path, 'adapt')
+        for field in dataclasses.fields(self.request):
+            self._refuse_inputs(*_listed(getattr(self.request, field.name)))
+        old = read_record(self.path / RECORD, 'request')
+        if old is None or not isinstance(old['request'], dict) or not old.keys() & {'planned', 'written'}:
+            names = (RECORD, CONFIG, STOCK, TRAINING, *RESULTS)
+            if taken := [name for name in names if os.path.lexists(self.path / name)]:
+                raise InputError(
+                    f'{self.path} holds {", ".join(taken)}, which mmda adapt did not write. Name another --work-dir.'
+                )
+            return None
+        if 'format' in old:
+            return old
+        if not self.owned.files:
+            self.owned.adopt(WEIGHTS, 'scores.json', 'before_after.jpg', REPORT)
+        return dict(old, version=None, planned=dict(digests=old['written']), snapshot=None, changes=[], finished=True)
+
+    def _refuse_inputs(self, *values: Any) -> None:
+        paths = [value for value in values if isinstance(value, str | Path) and os.path.exists(value)]
+        self.owned.refuse_inputs(paths, RECORD, CONFIG, STOCK, TRAINING, *TRANSLATED, *RESULTS)
+
+    def _has_finished(self, old: dict[str, Any], last: Path | None) -> bool:
+        if old['finished'] and (self.path / REPORT).exists():
+            return True
+        return not last and WEIGHTS in self.owned.files and (self.path / WEIGHTS).exists()
+
+    def _check_nothing_is_lost(self, old: dict[str, Any], last: Path | None) -> None:
+        if last:
             raise InputError(
-                f'{folder} holds {", ".join(taken)}, which mmda adapt did not write. Name another --work-dir.'
+                f'{self.path} holds an unfinished run. Add --resume to go on with it, or --overwrite to start again.'
             )
-        return False
-    record = json.loads((folder / 'run.json').read_bytes())
-    if not (folder / 'config.py').exists():
-        return False
-    if resume:
-        if changed := [name for name, value in _decisive(request).items() if record['request'].get(name) != value]:
+        for name, digest in old['planned']['digests'].items():
+            if (self.path / name).exists() and file_digest(self.path / name) != digest:
+                raise InputError(
+                    f'{self.path / name} has been edited. Add --resume to train it so, or --overwrite to start again.'
+                )
+
+    def _changed_arguments(self, old: dict[str, Any]) -> list[str]:
+        """The fields of the request that differ. One that an earlier version did not have had its default."""
+        blank = as_json(dataclasses.asdict(type(self.request)(config='', target=self.request.target)))
+        before, now = {**blank, **old['request']}, as_json(dataclasses.asdict(self.request))
+        return [name for name, value in now.items() if _listed(before[name]) != _listed(value)]
+
+    def _keeps_config(self, old: dict[str, Any], last: Path | None) -> bool:
+        return old['version'] != __version__ and bool(last or (self.path / CONFIG).exists())
+
+    def _configs(self, planner: Planner, old: dict[str, Any] | None, last: Path | None) -> Configs:
+        if old and last and old['request']['method'] != self.request.method:
+            raise InputError(f'The run was started with another --method, {old["request"]["method"]}. {AGAIN}')
+        if old and old['version'] == __version__:
+            return update_configs(self.path, self.request, planner, old['planned'])
+        if not (old and self._keeps_config(old, last)):
+            return plan_configs(self.path, self.request, planner)
+        if fixed := set(self._changed_arguments(old)) - {'config', 'cfg_options', 'amp', 'target_val'}:
             raise InputError(
-                f'{folder} was started with another {", ".join(changed)}: '
-                f'{[record["request"].get(name) for name in changed]}. Repeat the first command with --resume.'
+                f'{self.path} was started by another version of mmda-plugins, with another {", ".join(sorted(fixed))}. '
+                f'Repeat the first command, and make any change in {self.path / CONFIG}.'
             )
-        return True
-    if last_checkpoint(folder / TRAINING):
-        raise InputError(
-            f'{folder} holds an unfinished run. Add --resume to go on with it, or name another --work-dir.'
-        )
-    if any(_digest((folder / name).read_text('utf-8')) != digest for name, digest in record['written'].items()):
-        raise InputError(
-            f'The configs in {folder} have been edited. Add --resume to train them as they are, or name '
-            'another --work-dir.'
-        )
-    return False
+        return keep_configs(self.path, self.request, planner, old)
 
+    def _snapshot_before(self, old: dict[str, Any], now: Snapshot, checkpoint: dict | None) -> Snapshot:
+        """Format 1 recorded no contents, and so they are taken to be the same. Its checkpoint holds its config."""
+        if old['snapshot']:
+            return old['snapshot']
+        before = now.copy()
+        if checkpoint:
+            before['config'] = deciding_entries(stored_config(checkpoint, self.training).to_dict())
+        return before
 
-def write_configs(folder: Path, request: Request, plan: Plan) -> None:
-    texts = {
-        'stock.py': config_text(plan.stock, 'Your config, with all that it inherits, as mmda adapt read it.'),
-        'config.py': config_text(
-            {'_base_': Code("'./stock.py'"), **plan.entries},
-            f'Written by mmda adapt, method {request.method}. `mim train '
-            f'{plan.stock["default_scope"]}` runs it to the same result.',
-        ),
-    }
-    (folder / 'config.py').unlink(missing_ok=True)  # written last, so that its presence vouches for the others
-    write_atomic(
-        folder / 'run.json',
-        json.dumps(
-            dict(request=_decisive(request), written={name: _digest(text) for name, text in texts.items()}), indent=1
-        ),
-    )
-    for name, text in texts.items():
-        write_atomic(folder / name, text)
+    def _go_on(self, old: dict[str, Any], now: Snapshot, config: dict[str, Any], last: Path) -> list[str]:
+        checkpoint = load_checkpoint(last)
+        before = self._snapshot_before(old, now, checkpoint)
+        changes = go_on(before, now, config, checkpoint)
+        if 'config' in old['planned'] and not self.request.steps and set(self._changed_arguments(old)) - {'amp'}:
+            print(f'The run keeps its {config["train_cfg"]["max_iters"]} steps; --steps gives it another length.')
+        if not old['snapshot']:
+            changes.append('The run was started by a version that kept no record of the contents of its inputs.')
+        return changes
+
+    def _check_unchanged(self, planner: Planner, old: dict[str, Any], last: Path | None) -> None:
+        """Refuse to pass a finished run off as the result of another command."""
+        arguments = self._changed_arguments(old)
+        try:
+            configs = self._configs(planner, old, last or self.path)
+        except (InputError, OSError):
+            if arguments:
+                raise
+            return  # the same command, whose inputs have since been cleared away
+        now = take_snapshot(configs.config)
+        changes = what_changed(self._snapshot_before(old, now, load_checkpoint(last) if last else None), now)
+        if (
+            'target_val' in arguments
+            and old['snapshot']
+            and not (old['request']['target_val'] and self.request.target_val)
+        ):
+            changes.append('--target-val was not the same; `mmda compare` scores a finished model')
+        raise_if_any(f'{self.path} holds a finished run, and since then', changes, AGAIN)
+
+    def _use(self, configs: Configs) -> None:
+        """What is scored is what was trained, even if config.py has been edited."""
+        self.plan, self.config = configs.plan, configs.config
+        if as_json(self.config['model']) != configs.planned.get('config', {}).get('model'):
+            self.plan.stock['model'] = stock_network(self.config)
+
+    def _start(self) -> None:
+        """Remove what an earlier run wrote, if anything, and claim the folder before its configs appear."""
+        self.owned.remove()
+        remove_files(self.training, ['last_checkpoint', *runner_files(self.training, CONFIG)])
+        for name in TRANSLATED:
+            DerivedFolder(self.path / name).remove()
+        remove_files(self.path, [CONFIG, STOCK])
+        self._save()
+
+    def _save(self) -> None:
+        write_atomic(self.path / RECORD, json.dumps(self.record, default=str))
+        self.owned.save()

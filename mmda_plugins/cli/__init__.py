@@ -1,13 +1,12 @@
 """The `mmda` command: arguments in, one call out. Nothing heavy is imported until a command needs it."""
 
+import os
 import sys
 import warnings
 from collections.abc import Sequence
 
-from ..errors import InputError
 from .arguments import build_parser
-
-TOOLBOXES = ('torch', 'torchvision', 'mmcv', 'mmengine', 'mmdet', 'mmseg', 'mmagic', 'cv2', 'numpy')
+from .failures import explain
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,12 +17,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         warnings.filterwarnings('ignore', module=r'(mm(engine|cv|det|seg|agic)|torch|timm|diffusers|pkg_resources)\b')
         try:
             return args.run(args) or 0
-        except (InputError, FloatingPointError, OSError) as error:
-            print(f'mmda {args.command}: {error}', file=sys.stderr)
-        except ImportError as error:
-            if (error.name or '').partition('.')[0] not in TOOLBOXES:
+        except Exception as error:
+            if os.environ.get('MMDA_TRACEBACK') or (message := explain(error)) is None:
                 raise
-            print(f'mmda {args.command}: {error}. Run `mmda doctor` for the fix.', file=sys.stderr)
+            print(f'mmda {args.command}: {message}', file=sys.stderr)
         except KeyboardInterrupt:
             print(f'mmda {args.command}: interrupted. What was saved is kept.', file=sys.stderr)
             return 130

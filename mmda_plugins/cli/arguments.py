@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
+from .. import __version__
 from . import assess, commands
 
 
@@ -26,6 +27,7 @@ def _positive(text: str) -> int:
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog='mmda', description='Adapt mmdet and mmseg models to unlabelled images.')
+    parser.add_argument('--version', action='version', version=f'mmda-plugins {__version__}')
     subparsers = parser.add_subparsers(dest='command', required=True, metavar='COMMAND')
 
     def command(run: Callable, options: bool = False, launcher: bool = False) -> Any:
@@ -81,7 +83,8 @@ def build_parser() -> argparse.ArgumentParser:
     add('--seed', type=int, help="by default the config's, or 0")
     add('--amp', action='store_true', help='mixed precision: float16 on a GPU, bfloat16 on a CPU')
     add('--gpus', type=_positive, default=1, metavar='N', help='start this many processes on this machine')
-    add('--resume', action='store_true', help='go on with the run in the work folder')
+    add('--resume', action='store_true', help='go on with the run in the work folder, with any changed options')
+    add('--overwrite', action='store_true', help='start again, removing only what the earlier run wrote')
     add('--dry-run', action='store_true', help='stop after checking the data and writing the config')
 
     assess.add_commands(command)
@@ -97,16 +100,17 @@ def build_parser() -> argparse.ArgumentParser:
     add('--source', metavar='FOLDER')
     add('--target', metavar='FOLDER')
     add('--out', metavar='FOLDER', help='gets source_like/ and target_like/')
-    add('--overwrite', action='store_true', help='replace sets that another translator made')
+    add('--overwrite', action='store_true', help='replace sets made by another translator or for another domain')
 
     add = command(commands.rounds, options=True, launcher=True)
     add('stages', nargs='+', metavar='CONFIG', help='the warm-up, then each round')
     add('--work-dir', default='work_dirs', metavar='FOLDER', help='gets a folder for each stage')
+    add('--overwrite', action='store_true', help='start again, removing only what these stages wrote')
 
     add = command(commands.label, options=True, launcher=True)
     add('config', help='the round that will train on the labels')
     add('checkpoint', help='of the stage before')
-    add('--overwrite', action='store_true', help='replace labels that another checkpoint made')
+    add('--overwrite', action='store_true', help='replace labels that another checkpoint or config made')
 
     add = command(commands.export)
     add('checkpoint')

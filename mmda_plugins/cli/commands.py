@@ -1,38 +1,23 @@
 """Each command's one call. The docstrings are the help."""
 
 import shutil
-import socket
-import subprocess
 import sys
 from argparse import Namespace
 from pathlib import Path
 
 from .. import config_root
 from ..errors import InputError, raise_if_any
+from .ranks import run_ranks
 
 
 def adapt(args: Namespace) -> int:
     """Fit a stock model to a folder of unlabelled images."""
     if args.target_val and len(args.target_val) > 2:
         raise InputError('--target-val takes the labels and, if needed, the folder of their images.')
+    if args.resume and args.overwrite:
+        raise InputError('--resume goes on and --overwrite starts again; give one of them.')
     if args.gpus > 1 and args.launcher == 'none':
-        return subprocess.call(
-            [
-                sys.executable,
-                '-m',
-                'torch.distributed.run',
-                '--nnodes=1',
-                '--master-addr=127.0.0.1',
-                f'--master-port={_free_port()}',
-                f'--nproc-per-node={args.gpus}',
-                '-m',
-                '--',
-                'mmda_plugins.cli',
-                *args.argv,
-                '--launcher',
-                'pytorch',
-            ]
-        )
+        return run_ranks([sys.executable, '-m', 'mmda_plugins.cli', *args.argv, '--launcher', 'pytorch'], args.gpus)
     from ..adapt.request import Request
     from ..adapt.run import adapt
 
@@ -48,14 +33,8 @@ def adapt(args: Namespace) -> int:
         args.cfg_options,
         args.settings,
     )
-    adapt(request, args.work_dir, args.resume, args.dry_run, args.launcher)
+    adapt(request, args.work_dir, args.resume, args.dry_run, args.launcher, args.overwrite)
     return 0
-
-
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(('127.0.0.1', 0))
-        return probe.getsockname()[1]
 
 
 def translate(args: Namespace) -> None:
@@ -84,7 +63,8 @@ def rounds(args: Namespace) -> None:
     from ..seg.rounds import run_rounds
 
     with launched(args.launcher):
-        print(f'The final checkpoint is {run_rounds(args.stages, args.work_dir, args.cfg_options, args.launcher)}')
+        final = run_rounds(args.stages, args.work_dir, args.cfg_options, args.launcher, args.overwrite)
+        print(f'The final checkpoint is {final}')
 
 
 def label(args: Namespace) -> None:
@@ -102,7 +82,7 @@ def export(args: Namespace) -> None:
     from ..adapt.export import export
 
     out = args.out or f'{Path(args.checkpoint).with_suffix("")}_stock.pth'
-    print('Wrote {} and {}'.format(*export(args.checkpoint, out, args.network)))
+    print(*export(args.checkpoint, out, args.network), sep='\n')
 
 
 def check(args: Namespace) -> None:

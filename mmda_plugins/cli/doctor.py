@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 
+from .. import __version__
+
 # Run apart, since a mismatched binary can crash the interpreter. Each line is printed as soon as it is known.
 PROBE = """
 import importlib, json, warnings
@@ -89,18 +91,23 @@ def problems(found: dict[str, dict]) -> list[tuple[str, str]]:
                 wrong.append((f'{name.split(".")[0]} cannot be imported ({found.get(name, crashed)["error"]})', fix))
         if not wrong and not {'mmdet.models', 'mmseg.models'} & set(works):
             wrong.append(('neither mmdet nor mmseg is installed', ' or '.join(list(TOOLBOXES.values())[:2])))
-    if 'pkg_resources' in found.get('mim', {}).get('error', ''):  # the forks' mim does without it
-        wrong.append(('pkg_resources is missing, which mim needs', 'pip install "setuptools<80"'))
+    mim = found.get('mim', {})
+    if 'error' in mim and not mim.get('missing'):  # mmda itself runs without mim
+        # pkg_resources is gone from new setuptools, and that of old ones fails on Python 3.12.
+        wrong.append((f'mim cannot be imported ({mim["error"]})', 'pip install "setuptools>=68,<80" "openmim<0.3.8"'))
     return wrong
 
 
 def examine() -> int:
     """Print the findings, and return the exit status."""
-    print(f'Python {sys.version.split()[0]} at {sys.executable}; importing each package ...', flush=True)
+    print(
+        f'mmda-plugins {__version__}, Python {sys.version.split()[0]} at {sys.executable}; importing each package ...',
+        flush=True,
+    )
     found = probe()
     for name, state in found.items():
-        if name not in ('mim', 'mmcv._ext'):
-            shown = state.get('version') or ('not installed' if state.get('missing') else 'broken')
+        if name != 'mmcv._ext':
+            shown = state.get('version', 'not installed' if state.get('missing') else 'broken')
             print(f'  {name.split(".")[0]:9} {shown}{" with a GPU" if state.get("gpu") else ""}')
     if (0,) < _release(found.get('torch', {})) < (2, 6):
         print('Note: before torch 2.6, loading a checkpoint runs any code that it holds. Open only files you trust.')

@@ -1,8 +1,9 @@
 """A folder that a command writes to: locked while in use, with a manifest of the files that are ours.
 
 The manifest, `.mmda.json`, holds:
-    format  2
-    files   the SHA-256 of each file that we wrote, by name; null for a file or subfolder that is being written
+    format   2
+    command  the one whose results these are
+    files    the SHA-256 of each file that we wrote, by name; null for a file or subfolder that is being written
 """
 
 import contextlib
@@ -30,9 +31,22 @@ def file_digest(path: str | Path) -> str:
     return digest.hexdigest()
 
 
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def lies_in(path: str | Path, folder: str | Path) -> bool:
     """Whether `path` is `folder` or below it, through whatever links."""
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
+def refuse_inside(folder: str | Path, roots: str | Iterable[str]) -> None:
+    """Keep what we write out of the folders whose every image is an input."""
+    for root in [roots] if isinstance(roots, str) else roots:
+        if lies_in(folder, os.path.expanduser(root)):
+            raise InputError(
+                f'{folder} lies inside {root}, where its pictures would be taken for originals. Name another folder.'
+            )
 
 
 def read_record(path: Path, *keys: str) -> dict | None:
@@ -85,9 +99,12 @@ def remove_files(folder: Path, names: Iterable[str | Path]) -> None:
 class OwnedFolder:
     """Use it inside `locked(path)`. A name is that of a file or of a subfolder, relative to the folder."""
 
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
-        self.files: dict[str, str | None] = (read_record(self.path / MANIFEST, 'files') or {}).get('files', {})
+    def __init__(self, path: str | Path, command: str = '') -> None:
+        self.path, self.command = Path(path), command
+        manifest = read_record(self.path / MANIFEST, 'files') or dict(files={})
+        if manifest.get('command', command) != command:
+            raise InputError(f'{self.path} holds the results of another mmda command. Name another folder.')
+        self.files: dict[str, str | None] = manifest['files']
 
     def _present(self, names: Iterable[str]) -> list[str]:
         paths = (found for name in names for found in (self.path / name, *(self.path / name).rglob('*')))
@@ -123,7 +140,9 @@ class OwnedFolder:
         self.files.update((name, file_digest(self.path / name)) for name in self._present(names))
 
     def save(self) -> None:
-        write_atomic(self.path / MANIFEST, json.dumps(dict(format=FORMAT, files=self.files), indent=1))
+        write_atomic(
+            self.path / MANIFEST, json.dumps(dict(format=FORMAT, command=self.command, files=self.files), indent=1)
+        )
 
     @contextlib.contextmanager
     def writing(self, *names: str) -> Iterator[None]:

@@ -9,6 +9,8 @@ from mmengine.hooks import CheckpointHook
 from mmengine.registry import HOOKS
 
 from ..data.atomic import atomic_path, write_atomic
+from .resuming import follow_config, optimizer_layout
+from .safe_load import checkpoint_digest
 
 
 def last_checkpoint(work_dir: str | Path) -> Path | None:
@@ -37,11 +39,29 @@ def settle_resume(runner: Any) -> None:
 
 @HOOKS.register_module()
 class AtomicCheckpointHook(CheckpointHook):
-    """`CheckpointHook` for a local disk that writes the new file whole, then points to it, then deletes old ones."""
+    """`CheckpointHook` for a local disk that writes the new file whole, then points to it, then deletes old ones.
+
+    With it, a resumed run takes its rates, schedules, seed and precision from the config, not from the checkpoint.
+    """
+
+    start_sha256: str | None = None  # of the checkpoint that the run began from
+
+    def before_train(self, runner: Any) -> None:
+        super().before_train(runner)
+        if not runner._resume and is_main_process():
+            self.start_sha256 = checkpoint_digest(runner._load_from)
+
+    def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+        checkpoint['meta']['start_sha256'] = self.start_sha256
+        if 'optimizer' in checkpoint:
+            checkpoint['optimizer_layout'] = optimizer_layout(runner)
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
         # On resume mmengine runs this legacy entry as Python, which `weights_only` cannot prevent.
         checkpoint.get('meta', {}).pop('config', None)
+        if runner._resume:
+            self.start_sha256 = checkpoint['meta'].get('start_sha256')
+            follow_config(runner, checkpoint)
 
     def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict) -> None:
         folder = Path(self.out_dir).absolute()

@@ -1,6 +1,8 @@
 """Reading configs as the toolboxes' own scripts do, and writing ones that people can read."""
 
 import math
+import os
+import sys
 from collections.abc import Mapping
 from keyword import iskeyword
 from pathlib import Path
@@ -18,12 +20,31 @@ class Code(str):
     """Python source to be written as it stands, where a plain `str` would be quoted."""
 
 
+def _reason(error: BaseException) -> str:
+    while isinstance(error, ImportError) and error.__context__:  # mmengine wraps that of custom_imports twice
+        error = error.__context__
+    if isinstance(error, ModuleNotFoundError):
+        return f'{error}. Install it, run from the folder that holds it, or add that folder to PYTHONPATH.'
+    error = error.__cause__ or error
+    if isinstance(error, SyntaxError):  # its file name is that of mmengine's temporary copy, if any
+        return f'{error.msg}, in line {error.lineno} of it or of a file that it loads: {(error.text or "").strip()}'
+    return f'{type(error).__name__}: {error}'
+
+
 def load_config(path: str | Path, options: Mapping[str, Any] | None = None) -> Config:
     """The config with `--cfg-options` merged in, its custom imports done and its toolbox made the default scope."""
     if not Path(path).is_file():
         raise InputError(f'{path} is not a file.')
-    config = Config.fromfile(str(path))
-    config.merge_from_dict(dict(options or {}))
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # for custom_imports, as under `python -m`, but behind what is installed
+    try:
+        config = Config.fromfile(str(path))
+    except Exception as error:  # a config is a program, and may raise anything
+        raise InputError(f'{path} cannot be read: {_reason(error)}') from error
+    try:
+        config.merge_from_dict(dict(options or {}))
+    except (KeyError, TypeError, IndexError) as error:
+        raise InputError(f'--cfg-options does not fit {path}: {error}') from error
     if config.get('default_scope'):
         init_default_scope(config.default_scope)
     return config

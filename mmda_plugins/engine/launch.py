@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import logging
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -18,8 +19,11 @@ from mmengine.dist import barrier, init_dist, is_main_process
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
+from ..errors import InputError
 from .checkpoint_hook import last_checkpoint
 from .model import unwrapped
+from .outputs import confined
+from .safe_load import downloads_checked_too
 
 _runs = itertools.count(1)
 
@@ -27,17 +31,26 @@ _runs = itertools.count(1)
 @contextlib.contextmanager
 def launched(launcher: str) -> Iterator[None]:
     """Join the launcher's other processes for a block. Without a GPU they talk over gloo."""
-    if launcher == 'none':
+    if launcher != 'none':
+        _join(launcher)
+    with downloads_checked_too():
         yield
-        return
+    if launcher != 'none':  # not after an error, when the others may never come
+        barrier()
+        torch.distributed.destroy_process_group()
+
+
+def _join(launcher: str) -> None:
+    variable, starter = ('RANK', 'torchrun') if launcher == 'pytorch' else ('SLURM_PROCID', 'srun')
+    if variable not in os.environ:
+        raise InputError(f'--launcher {launcher} is for a command that {starter} starts, and {variable} is not set.')
+    if launcher == 'pytorch' and int(os.environ.get('LOCAL_RANK', 0)) >= torch.cuda.device_count() > 0:
+        raise InputError(f'There are more processes than GPUs: this machine shows {torch.cuda.device_count()}.')
     patience = timedelta(hours=2)  # the others wait while rank 0 checks a large data set for the first time
     if launcher == 'pytorch' and not torch.cuda.is_available():
         torch.distributed.init_process_group('gloo', timeout=patience)
     else:
         init_dist(launcher, backend='nccl', timeout=int(patience.total_seconds()))
-    yield
-    barrier()
-    torch.distributed.destroy_process_group()
 
 
 class Progress(Hook):
@@ -72,6 +85,10 @@ class Progress(Hook):
 def train(config: Config, work_dir: str, launcher: str = 'none') -> Runner:
     """Train `config`, from the last checkpoint in `work_dir` if there is one, printing progress and warnings only."""
     last = last_checkpoint(work_dir)
+    entries = config.to_dict()
+    for key, value in confined(entries, Path(work_dir)).items():
+        if value != entries[key]:
+            config[key] = value
     config.merge_from_dict(
         dict(
             work_dir=work_dir,
@@ -100,5 +117,10 @@ def train(config: Config, work_dir: str, launcher: str = 'none') -> Runner:
             handler.addFilter(lambda record: 'deprecated' not in record.getMessage())
     if is_main_process():
         runner.register_hook(Progress(), 'LOW')
-    runner.train()
+    try:
+        runner.train()
+    finally:  # the logger stays the current one, and would take in whatever this process does next
+        for handler in [handler for handler in runner.logger.handlers if isinstance(handler, logging.FileHandler)]:
+            runner.logger.removeHandler(handler)
+            handler.close()
     return runner

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import hashlib
 import importlib
 import os
 import pickle
@@ -15,6 +16,7 @@ from mmengine.config import ConfigDict
 from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader
 
+from ..data.owned import file_digest
 from ..errors import InputError
 
 
@@ -31,7 +33,7 @@ def load_from_local(path: str, map_location: Any = None) -> Any:
 
 
 @contextlib.contextmanager
-def _downloads_checked_too() -> Iterator[None]:
+def downloads_checked_too() -> Iterator[None]:
     """torch.hub turns `weights_only` off. Either of torch's two switches, if the user has set it, is left to decide."""
     switch = 'TORCH_FORCE_WEIGHTS_ONLY_LOAD'
     if torch.__version__ < '2.6' or switch in os.environ or 'TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD' in os.environ:
@@ -71,7 +73,7 @@ def allow_mmengine_checkpoints() -> None:
 def load_checkpoint(path: str | Path) -> dict:
     """A checkpoint's contents, always with a 'state_dict' and a 'meta'."""
     try:
-        with _downloads_checked_too():
+        with downloads_checked_too():
             checkpoint = CheckpointLoader.load_checkpoint(str(path), map_location='cpu', logger='silent')
     except pickle.UnpicklingError as error:
         detail = next((line.strip() for line in str(error).splitlines() if 'Unsupported' in line), str(error)[:200])
@@ -84,6 +86,18 @@ def load_checkpoint(path: str | Path) -> dict:
     if not isinstance(checkpoint, dict):
         raise InputError(f'{path} is not a checkpoint: it holds a {type(checkpoint).__name__}.')
     return {'meta': {}, **checkpoint} if 'state_dict' in checkpoint else dict(state_dict=checkpoint, meta={})
+
+
+def checkpoint_digest(path: str | None) -> str | None:
+    """The file's SHA-256; for a URL, that of the weights behind it."""
+    if path is None:
+        return None
+    if os.path.isfile(os.path.expanduser(path)):
+        return file_digest(os.path.expanduser(path))
+    digest = hashlib.sha256()
+    for weight in filter(torch.is_tensor, load_checkpoint(path)['state_dict'].values()):
+        digest.update(weight.detach().double().numpy().tobytes())
+    return digest.hexdigest()
 
 
 def _literal(node: ast.expr) -> Any:

@@ -1,5 +1,7 @@
 """Stored pseudo-labels: writing them with a checkpoint, and training on them."""
 
+import hashlib
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,13 +15,16 @@ from mmengine.device import get_device
 from mmengine.model import revert_sync_batchnorm
 from mmseg.registry import DATASETS, MODELS
 
-from ..data.derived import DerivedFolder, file_digest
+from ..data.derived import DerivedFolder
 from ..data.folder import ImageFolder, same_images
 from ..data.images import write_image
-from ..data.walk import records
+from ..data.owned import file_digest, refuse_inside
+from ..data.walk import nested, records
+from ..engine.differences import as_json
 from ..engine.inference import inference_pipeline
 from ..engine.safe_load import load_checkpoint
 from ..engine.sharding import fill_folder
+from ..engine.weights import check_fit, stock_weights
 from ..errors import InputError, raise_if_any
 
 
@@ -29,6 +34,15 @@ def _label_name(image_name: str) -> str:
 
 def _inputs(images: ImageFolder) -> dict[str, str]:
     return {_label_name(record['name']): record['img_path'] for record in records(images)}
+
+
+def _predicting_digest(*parts: Any) -> str:
+    """Of the parts of a config that decide predictions: without their losses, or how they were initialised."""
+    plain = as_json(parts)
+    for part in nested(plain):
+        for key in [key for key in part if key.startswith(('loss_', 'train_cfg', 'init_cfg', 'pretrained'))]:
+            del part[key]
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
 
 
 @DATASETS.register_module()
@@ -68,18 +82,24 @@ class PseudoLabelledFolder(ImageFolder):
 
 def label_target(config: Config, checkpoint: str | Path, overwrite: bool = False) -> Path:
     """Write the pseudo-labels that a round's `config` trains on: the argmax at the test scale, at each image's size."""
-    target = config.train_dataloader.dataset.get('target') or {}
+    target = (config.get('train_dataloader') or {}).get('dataset', {}).get('target') or {}
     if 'labels' not in target:
         raise InputError(f"{config.filename} stores no pseudo-labels: its target is not a 'PseudoLabelledFolder'.")
-    images = same_images(target, inference_pipeline(config))
+    refuse_inside(target['labels'], target['root'])
+    pipeline = inference_pipeline(config)
+    images = same_images(target, pipeline)
     inputs = _inputs(images)
     index_of = {name: index for index, name in enumerate(inputs)}
     model = revert_sync_batchnorm(
         MODELS.build(config.model, default_args=dict(data_preprocessor=config.get('data_preprocessor')))
     )
-    weights = load_checkpoint(checkpoint)['state_dict']
-    model.load_state_dict(weights, strict=False)  # the networks must fit; the stage's discriminator need not be ours
     model.predict_with = 'teacher' if model.mopl else 'student'
+    network, weights = (
+        getattr(model, model.predict_with),
+        stock_weights(load_checkpoint(checkpoint), model.predict_with),
+    )
+    check_fit(network, weights, f'{checkpoint} does not fit the model of {config.filename}')
+    network.load_state_dict(weights, strict=False)
     model.to(get_device()).eval()
 
     def write(names: list[str]) -> Iterator[str]:
@@ -91,11 +111,17 @@ def label_target(config: Config, checkpoint: str | Path, overwrite: bool = False
 
     fill_folder(
         target['labels'],
-        dict(sha256=file_digest(checkpoint), network=model.predict_with),
+        {
+            'sha256': file_digest(checkpoint),
+            'network': model.predict_with,
+            'model config': _predicting_digest(config.model.segmentor, config.get('data_preprocessor')),
+            'test pipeline': _predicting_digest(pipeline),
+        },
         inputs,
         write,
         'Labelling',
         overwrite,
         notes=dict(checkpoint=os.path.relpath(os.path.realpath(checkpoint), os.path.realpath(target['labels']))),
+        trust_format_1=not overwrite,
     )
     return Path(target['labels'])

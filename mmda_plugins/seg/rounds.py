@@ -1,75 +1,51 @@
 """TransDA's stages in turn: train, label the target, train again."""
 
-import hashlib
-import json
+import contextlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
-from mmengine.dist import barrier, is_main_process
+from mmengine.dist import is_main_process
 
-from ..data.atomic import write_atomic
-from ..data.derived import DerivedFolder
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.configs import load_config
 from ..engine.launch import train
+from ..engine.sharding import lock_for_all, on_main_rank
 from ..errors import InputError
 from .pseudo_labels import label_target
-
-RECORD = 'stage.json'  # what a stage was started with and, once it has finished, its scores
-LEARNED_FROM = ('model', 'optim_wrapper', 'param_scheduler', 'custom_hooks', 'randomness', 'load_from')
+from .stage_folder import StageFolder
 
 
 def _target(config: Config) -> Any:
     return config.train_dataloader.dataset.get('target') or {}
 
 
-def _fingerprint(config: Config) -> str:
-    """Of all that decides a stage's weights. Workers, logging and the place of the work folder may change."""
-    dataset = config.train_dataloader.dataset.to_dict()
-    labels = (dataset.get('target') or {}).pop('labels', None)
-    manifest = DerivedFolder(labels).manifest() if labels else None
-    decisive = [
-        [config.get(key) for key in LEARNED_FROM],
-        dataset,
-        config.train_dataloader.get('batch_size'),
-        config.train_cfg.max_iters,
-        manifest and [manifest['recipe'], manifest['inputs']],
-    ]
-    return hashlib.sha256(repr(decisive).encode()).hexdigest()
-
-
-def _run_stage(config: Config, folder: Path, previous: Path | None, launcher: str) -> dict[str, float]:
-    record = dict(fingerprint=_fingerprint(config), scores=None)
-    if previous and Path(config.get('load_from') or '').parent.name == previous.parent.name:
+def _run_stage(config: Config, stage: StageFolder, previous: Path | None, launcher: str) -> dict[str, float]:
+    if 'labels' in _target(config):
+        _target(config)['labels'] = str(stage.labels)
+        label_target(config, str(previous), overwrite=not last_checkpoint(stage.path))
+    given = config.get('load_from')
+    if previous and Path(given or '').parent.name == previous.parent.name:
         config.load_from = str(previous)  # the stage before, wherever --work-dir has put it
-    if last_checkpoint(folder):
-        old = json.loads((folder / RECORD).read_bytes()) if (folder / RECORD).exists() else {}
-        if old.get('fingerprint') != record['fingerprint']:
-            raise InputError(
-                f'{folder} was trained with another config or other pseudo-labels, or not by mmda rounds. '
-                'Move it away, with the later stages, or name another --work-dir.'
-            )
-        if old['scores'] is not None:
-            return old['scores']
-    barrier()
-    if is_main_process():
-        write_atomic(folder / RECORD, json.dumps(record))
-    runner = train(config, str(folder), launcher)
+    if (scores := on_main_rank(stage.begin, config, given)) is not None:
+        return scores
+    runner = train(config, str(stage.path), launcher)
     scores = {
         name.removeprefix('val/'): float(history.current())
         for name, history in runner.message_hub.log_scalars.items()
         if name.startswith('val/') and 'IoU' in name
     }
-    if is_main_process():
-        write_atomic(folder / RECORD, json.dumps(dict(record, scores=scores)))
-    barrier()
+    on_main_rank(stage.finish, scores)
     return scores
 
 
 def run_rounds(
-    stages: Sequence[str], work_dir: str = 'work_dirs', options: Mapping[str, Any] | None = None, launcher: str = 'none'
+    stages: Sequence[str],
+    work_dir: str = 'work_dirs',
+    options: Mapping[str, Any] | None = None,
+    launcher: str = 'none',
+    overwrite: bool = False,
 ) -> Path:
     """Run each config in `work_dir/<its name>`, going on from wherever an earlier call stopped.
 
@@ -78,21 +54,29 @@ def run_rounds(
     configs = [load_config(path, options) for path in stages]
     if len({Path(path).stem for path in stages}) < len(stages):
         raise InputError('The stages need different file names, since each names a work folder.')
+    for path, config in zip(stages, configs, strict=True):
+        if not config.get('train_dataloader') or not config.get('train_cfg'):
+            raise InputError(f'{path} trains nothing: it has no train_dataloader or train_cfg.')
     if 'labels' in _target(configs[0]):
         raise InputError(f'{stages[0]} needs pseudo-labels, so it cannot come first. Start with the warm-up.')
+    folders = [StageFolder(Path(work_dir), Path(path)) for path in stages]
     checkpoint = None
-    for number, (path, config) in enumerate(zip(stages, configs, strict=True), 1):
-        folder = Path(work_dir) / Path(path).stem
-        if is_main_process():
-            print(f'Stage {number} of {len(stages)}: {folder}', flush=True)
-        if 'labels' in _target(config):
-            _target(config)['labels'] = str(folder / 'pseudo_labels')
-            label_target(config, str(checkpoint), overwrite=not last_checkpoint(folder))
-        scores = _run_stage(config, folder, checkpoint, launcher)
-        if is_main_process():
-            print('  done.', *(f'{name}: {score:.2f}' for name, score in scores.items() if 'mIoU' in name), flush=True)
-        checkpoint = last_checkpoint(folder)
-        if checkpoint is None:
-            raise InputError(f'{path} saved no checkpoint; its checkpoint hook needs save_last=True.')
+    with contextlib.ExitStack() as stack:
+        for index, (stage, config) in enumerate(zip(folders, configs, strict=True)):
+            lock_for_all(stack, stage.path)
+            starts = [earlier.load_from for earlier in configs[: index + 1] if earlier.get('load_from')]
+            on_main_rank(stage.check, [*stages, *starts], _target(config).get('root', ()))
+        for stage in reversed(folders) if overwrite else ():
+            on_main_rank(stage.clear)
+        for number, (stage, config) in enumerate(zip(folders, configs, strict=True), 1):
+            if is_main_process():
+                print(f'Stage {number} of {len(stages)}: {stage.path}', flush=True)
+            scores = _run_stage(config, stage, checkpoint, launcher)
+            if is_main_process():
+                means = (f'{name}: {score:.2f}' for name, score in scores.items() if 'mIoU' in name)
+                print('  done.', *means, flush=True)
+            checkpoint = last_checkpoint(stage.path)
+            if checkpoint is None:
+                raise InputError(f'{config.filename} saved no checkpoint; its checkpoint hook needs save_last=True.')
     assert checkpoint is not None
     return checkpoint

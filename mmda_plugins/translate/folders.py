@@ -13,7 +13,7 @@ from mmengine.config import Config
 from ..data.derived import DerivedFolder, images_digest
 from ..data.folder import ImageFolder, same_images
 from ..data.images import read_image, write_image
-from ..data.owned import file_digest, lies_in
+from ..data.owned import file_digest, lies_in, refuse_inside
 from ..data.pictures import spread
 from ..data.seeding import derive_seed
 from ..data.styles import style_named
@@ -109,17 +109,8 @@ def _jobs(
     return [Job(into, images, references, Path(folder)) for into, images, references, folder in wanted if folder]
 
 
-def _outside(outputs: list, roots: list[str]) -> None:
-    for output in filter(None, outputs):
-        for root in roots:
-            if lies_in(output, root):
-                raise InputError(
-                    f'{output} lies inside {root}, so its images would be taken for originals. Name a folder elsewhere.'
-                )
-
-
 def folder_jobs(source: str, target: str, out: str) -> list[Job]:
-    _outside([out], [source, target])
+    refuse_inside(out, [source, target])
     return _jobs(
         images_of(ImageFolder(source)),
         images_of(ImageFolder(target)),
@@ -137,5 +128,6 @@ def config_jobs(config: Config) -> list[Job]:
             f'{config.filename} needs no translation: its train_dataloader.dataset has no target with a '
             'source_like or target_like folder. Pass the UMT config, or --source, --target and --out.'
         )
-    _outside(folders, [streams['target']['root']])
+    for folder in filter(None, folders):
+        refuse_inside(folder, streams['target']['root'])
     return _jobs(images_of(build_dataset(streams['source'])), images_of(same_images(streams['target'])), *folders)

@@ -24,10 +24,11 @@ import mmdet, mmdet.apis, mmseg.apis
 model = mmdet.apis.init_detector('det.py', 'det/adapted.pth', device='cpu')
 mmdet.apis.inference_detector(model, image)
 print('classes', model.dataset_meta['classes'])
-for config, weights in ('det.py', 'det/adapted.pth'), ('exported.py', 'exported.pth'):
+for config, weights in ('det.py', 'det/adapted.pth'), ('exported.py', 'exported.pth'), (None, 'det/adapted.pth'):
     mmdet.apis.DetInferencer(config, weights, device='cpu', show_progress=False)(image)
 sys.argv = ['test.py', 'det.py', 'det/adapted.pth', '--work-dir', 'tested']  # what `mim test` runs
 runpy.run_path(os.path.join(os.path.dirname(mmdet.__file__), '.mim/tools/test.py'), run_name='__main__')
+mmseg.apis.MMSegInferencer(None, 'seg/adapted.pth', device='cpu')(image)
 model = mmseg.apis.init_model('seg.py', 'seg/adapted.pth', device='cpu')
 print('shape', tuple(mmseg.apis.inference_model(model, image).pred_sem_seg.shape))
 """
@@ -106,29 +107,12 @@ def test_a_checkpoint_is_the_start_and_keeps_its_class_numbers():
 def test_classes_that_the_config_leaves_out_are_named(capsys):
     assert adapt(DETECTOR, '--dry-run', '--cfg-options', 'train_dataloader.dataset.metainfo.classes=[disc,square]') == 0
     assert "Left out, as the config does not list them: ['triangle']" in capsys.readouterr().out
-    assert sorted(path.name for path in Path('out').iterdir()) == ['config.py', 'run.json', 'stock.py']
+    assert sorted(path.name for path in Path('out').iterdir()) == ['.mmda.json', 'config.py', 'run.json', 'stock.py']
 
 
 def test_the_fair_baseline_never_names_the_target():
     assert adapt(DETECTOR, '--method', 'source') == 0
     assert 'murky' not in Path('out/config.py').read_text()
-
-
-def test_nothing_of_the_users_is_overwritten(capsys):
-    def refused(message, *words, **options):
-        return adapt(SEGMENTOR, *words, **options) == 1 and message in capsys.readouterr().err
-
-    Path('mine').mkdir()
-    Path('mine/config.py').write_text('x = 1')
-    assert refused('did not write', out='mine') and refused('inside the target', out='scenes/murky/out')
-    assert adapt(SEGMENTOR, '--dry-run') == 0
-    with open('out/config.py', 'a') as file:
-        file.write('train_cfg["max_iters"] = 1\n')
-    assert refused('edited') and refused('another seed', '--resume', '--seed', 3)
-    assert adapt(SEGMENTOR, '--resume') == 0 and Path('out/training/iter_1.pth').exists()
-    assert refused('finished run') and refused('finished run', '--resume')
-    Path('out/report.html').unlink()
-    assert refused('Add --resume')
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,8 @@ HEALTHY = {
         ({'mmcv._ext': BROKEN, 'torch': dict(version='2.14.0', gpu=False)}, 'torch has changed', 'torch==2.11.0'),
         ({'torch': dict(version='2.11.0', gpu=True)}, 'no CUDA ops', 'FORCE_CUDA=1'),
         ({'mmseg.models': BROKEN}, 'mmseg cannot be imported', 'ftfy'),
-        ({'mim': dict(error="No module named 'pkg_resources'", missing=False)}, 'mim', 'setuptools<80'),
+        ({'mim': dict(error="No module named 'pkg_resources'", missing=False)}, 'mim', ',<80'),
+        ({'mim': dict(error="module 'pkgutil' has no attribute 'ImpImporter'")}, 'mim', 'setuptools>=68'),
     ],
 )
 def test_each_problem_is_named_once_with_its_fix(changes, problem, fix):

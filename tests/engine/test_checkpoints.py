@@ -1,4 +1,5 @@
 import os
+import pickle
 import threading
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -8,6 +9,7 @@ import torch
 from mmengine.logging import HistoryBuffer
 
 from mmda_plugins.engine.configs import config_text, load_config
+from mmda_plugins.engine.launch import launched
 from mmda_plugins.engine.safe_load import load_checkpoint, stored_config
 from mmda_plugins.errors import InputError
 from support.tiny import DETECTOR, det_config, runner_for, same_weights, train
@@ -86,6 +88,8 @@ def test_a_downloaded_checkpoint_is_checked_too(monkeypatch):
         assert load_checkpoint(f'{site}/plain.pth')['state_dict']['x'] == 1
         with pytest.raises(InputError, match='crafted.pth is refused'):
             load_checkpoint(f'{site}/crafted.pth')
+        with pytest.raises(pickle.UnpicklingError), launched('none'):
+            runner_for(det_config(options=dict(load_from=f'{site}/crafted.pth'))).load_or_resume()
         server.shutdown()
     assert not Path('marker').exists() and 'TORCH_FORCE_WEIGHTS_ONLY_LOAD' not in os.environ
 

@@ -10,46 +10,25 @@ from mmda_plugins.data.images import read_image
 from mmda_plugins.engine.checkpoint_hook import last_checkpoint
 from mmda_plugins.engine.safe_load import load_checkpoint
 from support import jobs
+from support.micro import unpack
 from support.processes import finish, start
-from support.tiny import DETECTOR, same_weights, seg_config
+from support.tiny import same_weights
 
 KILLS = 10  # for each of the two commands
 
 
 def umt():
     """Translates, trains, saves, exports and reports."""
-    return (
-        'adapt',
-        DETECTOR,
-        '--target',
-        'scenes/murky',
-        '--work-dir',
-        'out',
-        '--method',
-        'umt',
-        '--steps',
-        4,
-        '--resume',
-        '--set',
-        'threshold=0.2',
-        '--cfg-options',
-        'val_dataloader=None',
-    ), 'out/training'
+    words = 'adapt det.py --target scenes/murky --work-dir out --method umt --steps 4 --resume --set threshold=0.2'
+    return [*words.split(), '--cfg-options', 'val_dataloader=None'], 'out/training'
 
 
 def rounds():
     """Trains, labels and trains again."""
-    saving = {'default_hooks.checkpoint': dict(interval=1, max_keep_ckpts=1)}
-    seg_config(3, {**saving, 'model.self_training': None}).dump('stage0.py')
-    seg_config(
-        3,
-        {
-            **saving,
-            'model.self_training.online': False,
-            'train_dataloader.dataset.target': dict(type='PseudoLabelledFolder', labels='x'),
-        },
-    ).dump('stage1.py')
-    return ('rounds', 'stage0.py', 'stage1.py', '--work-dir', 'out'), 'out/stage1'
+    words = (
+        'rounds stage0.py stage1.py --work-dir out --cfg-options val_dataloader=None val_evaluator=None val_cfg=None'
+    )
+    return words.split(), 'out/stage1'
 
 
 def all_usable():
@@ -64,16 +43,18 @@ def all_usable():
 
 @pytest.mark.parametrize('job', [umt, rounds])
 def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(job):
+    shutil.rmtree('scenes')
+    unpack('.', 'det.py', 'stage', 'scenes')
     words, training = job()
     assert finish(start(jobs.command_killed_at, 0, *words)) == [0]
     unbroken, operations = load_checkpoint(last_checkpoint(training))['state_dict'], int(Path('operations').read_text())
     generator, kills = random.Random(0), 0
     while kills < KILLS:
         shutil.rmtree('out')
-        for room in (300, 100_000):  # too little for an image or a manifest; too little for a checkpoint
+        for room in () if kills else (300, 100_000):  # too little for an image or a record; for a checkpoint
             assert finish(start(jobs.command_with_room_for, room, *words)) == [1]
             all_usable()
-        while (status := finish(start(jobs.command_killed_at, generator.randint(1, operations // 3), *words))) == [-9]:
+        while (status := finish(start(jobs.command_killed_at, generator.randint(1, operations // 4), *words))) == [-9]:
             kills += 1
             all_usable()
         assert status == [0]

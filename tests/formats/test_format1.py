@@ -2,13 +2,14 @@
 
 import hashlib
 import json
-import tarfile
 from pathlib import Path
 
 import pytest
 import torch
 
+from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.safe_load import load_checkpoint
+from support.micro import unpack
 from support.tiny import mmda, same_weights
 
 MADE_IN = '/tmp/format1'
@@ -19,8 +20,7 @@ SEG = ('seg.py', '--checkpoint', 'seg.pth')
 def stored(here, monkeypatch):
     """Unpack the files as if they had been made here: format 1 names its inputs by absolute path."""
     root = here / 'format1'
-    with tarfile.open(Path(__file__).with_name('format1.tar.xz')) as archive:
-        archive.extractall(root)
+    unpack(root)
     monkeypatch.chdir(root)
     for path in (*root.glob('*/config.py'), *root.glob('*/run.json'), *root.rglob('last_checkpoint')):
         path.write_text(path.read_text().replace(MADE_IN, str(root)))
@@ -60,9 +60,19 @@ def test_an_unfinished_run_goes_on_with_its_own_config(folder, words, capsys):
     assert Path(folder, 'report.html').exists()
 
 
+def test_an_unfinished_run_takes_another_rate_and_precision_but_no_new_recipe(capsys):
+    words = ('unfinished_seg', *SEG, '--resume', '--dry-run')
+    assert adapt(*words, '--amp', '--cfg-options', 'optim_wrapper.optimizer.lr=0.001') == 0
+    config = load_config('unfinished_seg/config.py')
+    assert config.optim_wrapper.optimizer.lr == 0.001 and config.train_cfg.amp
+    assert 'lr went from 0.003 to 0.001' in capsys.readouterr().out
+    assert adapt(*words, '--set', 'weight=2') == 1 and 'make any change in' in capsys.readouterr().err
+
+
 def test_a_finished_run_is_kept_and_exports_the_same_weights():
     made = stamps('finished_seg')
-    assert adapt('finished_seg', *SEG) == 1 and stamps('finished_seg') == made
+    assert adapt('finished_seg', *SEG) == 1 and adapt('finished_seg', *SEG, '--resume') == 0
+    assert stamps('finished_seg') == made
     assert mmda('export', 'finished_seg/training/iter_6.pth', 'again.pth') == 0
     assert same_weights(*(torch.load(path)['state_dict'] for path in ('again.pth', 'finished_seg/adapted.pth')))
 

@@ -7,12 +7,13 @@ import pytest
 import torch
 from PIL import Image
 
-from mmda_plugins.data.derived import file_digest
 from mmda_plugins.data.images import read_mask
+from mmda_plugins.data.owned import file_digest
 from mmda_plugins.data.streams import as_streams
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.history import logged_series
 from mmda_plugins.errors import InputError
+from support.micro import unpack
 from support.tiny import mmda, seg_config, train
 
 STORED = {
@@ -39,8 +40,8 @@ def test_rounds_on_a_folder_of_mixed_images_with_repeated_names():
         (70, 130),
         (47, 33),
     ]
-    assert json.loads((labels / '.mmda.json').read_text())['recipe'] == dict(
-        sha256=file_digest('work_dirs/stage0/iter_1.pth'), network='teacher'
+    assert json.loads((labels / '.mmda.json').read_text())['recipe']['sha256'] == file_digest(
+        'work_dirs/stage0/iter_1.pth'
     )
 
 
@@ -52,6 +53,31 @@ def test_finished_stages_are_kept_and_changed_ones_refused(capsys):
     assert mmda('rounds', 'stage0.py', 'stage1.py', '--work-dir', 'moved', '--cfg-options', 'model.mofa=False') == 1
     assert 'another config' in capsys.readouterr().err
     assert Path('moved/stage1/iter_1.pth').stat().st_mtime_ns == made
+    Path('moved/stage1/mine.pth').write_text('mine')
+    assert mmda('rounds', 'stage0.py', 'stage1.py', '--work-dir', 'moved', '--overwrite') == 0
+    assert Path('moved/stage1/iter_1.pth').stat().st_mtime_ns != made and Path('moved/stage1/mine.pth').exists()
+
+
+@pytest.mark.parametrize(('first', 'message'), [('exp/stage0/stage0.py', 'is an input'), ('stage0.py', 'iter_1.pth')])
+def test_rounds_replace_no_config_or_checkpoint_of_the_users(first, message, capsys):
+    Path('exp/stage0').mkdir(parents=True)
+    shutil.copy('stage0.py', 'exp/stage0')
+    Path('exp/stage0/iter_1.pth').write_text('mine')
+    assert mmda('rounds', first, 'stage1.py', '--work-dir', 'exp', '--overwrite') == 1
+    assert message in capsys.readouterr().err
+    assert sorted(path.name for path in Path('exp').rglob('*')) == ['iter_1.pth', 'stage0', 'stage0.py']
+
+
+def test_labels_record_the_model_and_pipeline_and_stay_out_of_the_target(capsys):
+    unpack('.', 'stage', 'seg.pth')
+    label = ('label', 'stage1.py', 'seg.pth', '--cfg-options')
+    assert mmda(*label, 'model.segmentor.decode_head.loss_decode.type=DiceLoss') == mmda(*label[:-1]) == 0
+    for option, message in (
+        ('model.segmentor.data_preprocessor.mean=[1,2,3]', 'another model config'),
+        ('test_dataloader.dataset.pipeline.0.to_float32=True', 'another test pipeline'),
+        ('train_dataloader.dataset.target.labels=scenes/murky/images/labels', 'lies inside'),
+    ):
+        assert mmda(*label, option) == 1 and message in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

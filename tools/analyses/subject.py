@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from mmda_plugins.adapt.export import stock_config
+from mmda_plugins.adapt.export import stock_network
 from mmda_plugins.data.walk import build_dataset, images_of
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.safe_load import load_checkpoint
@@ -19,7 +19,7 @@ class Subject:
     def __init__(self, args: Namespace) -> None:
         self.args = args
         config = plain(load_config(args.paths[0], args.cfg_options))
-        model = stock_config(config)['model']
+        model = stock_network(config)
         source = config['train_dataloader']['dataset']
         self._source = source.get('source', source)
         tested = dict(val_dataloader=config['test_dataloader'], val_evaluator=config['test_evaluator'])

@@ -1,0 +1,128 @@
+"""The two configs in a run folder: writing them from a plan, and bringing them up to date for `--resume`.
+
+A run's config can change from two sides: the command and the user's config give a new plan, and the files in the
+folder may have been edited. Both are merged against what was planned last time.
+"""
+
+import dataclasses
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..data.owned import text_digest
+from ..engine.configs import Code, config_text, load_config
+from ..engine.differences import as_json, differences, merged, same
+from ..engine.outputs import confined
+from ..errors import raise_if_any
+from .request import Plan, Request
+
+STOCK, CONFIG = 'stock.py', 'config.py'
+Planner = Callable[[Request], Plan]
+# config.py has its own version of these, so that a change in stock.py does not reach them.
+REPLANNED = ('train_dataloader.dataset', 'param_scheduler', 'custom_hooks', 'train_cfg', 'randomness', 'load_from')
+
+
+@dataclasses.dataclass
+class Configs:
+    plan: Plan
+    texts: dict[str, str]  # by file name
+    config: dict[str, Any]  # config.py with all that it inherits: what will be trained
+    planned: dict[str, Any]  # for the record: both configs as they would be without any edit
+
+
+def _read(path: Path) -> dict[str, Any]:
+    return load_config(path).to_dict()
+
+
+def _resolved(texts: dict[str, str]) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in texts.items():
+            Path(folder, name).write_text(text, 'utf-8')
+        return _read(Path(folder, CONFIG))
+
+
+def _replacing(new: dict, old: dict) -> dict[str, Any]:
+    """The entries that turn the config `old` into `new`."""
+    changed = {key: new.get(key) for key in {**old, **new} if not same(new.get(key), old.get(key))}
+    return {key: {'_delete_': True, **value} if isinstance(value, dict) else value for key, value in changed.items()}
+
+
+def _stock_text(stock: dict[str, Any]) -> str:
+    return config_text(stock, 'Your config, with all that it inherits, as mmda adapt read it.')
+
+
+def _texts(folder: Path, request: Request, plan: Plan, edits: dict[str, Any] | None = None) -> dict[str, str]:
+    entries = {
+        '_base_': Code("'./stock.py'"),
+        'work_dir': str(folder / 'mim_train'),
+        'adaptation': dict(method=request.method),
+        **confined(plan.entries, folder / 'training'),
+        **(edits or {}),
+    }
+    comment = f'Written by mmda adapt. `mim train {plan.stock["default_scope"]}` runs it to the same result.'
+    return {STOCK: _stock_text(confined(plan.stock, folder / 'training')), CONFIG: config_text(entries, comment)}
+
+
+def plan_configs(folder: Path, request: Request, planner: Planner) -> Configs:
+    plan = planner(request)
+    texts = _texts(folder, request, plan)
+    config = _resolved(texts)
+    digests = {name: text_digest(text) for name, text in texts.items()}
+    stock = confined(plan.stock, folder / 'training')
+    return Configs(plan, texts, config, as_json(dict(stock=stock, config=config, digests=digests)))
+
+
+def with_steps(request: Request, steps: int) -> Request:
+    """A run keeps its length, unless `--steps` gives another. `--time` would measure a new one."""
+    untimed: dict[str, Any] = {field.name: None for field in dataclasses.fields(request) if field.name == 'time'}
+    return dataclasses.replace(request, steps=request.steps or steps, **untimed)
+
+
+def update_configs(folder: Path, request: Request, planner: Planner, planned: dict[str, Any]) -> Configs:
+    """Today's plan, with any edits that were made in the folder since `planned` was recorded."""
+    request = with_steps(request, planned['config']['train_cfg']['max_iters'])
+    fresh = plan_configs(folder, request, planner)
+    if not ((folder / STOCK).exists() and (folder / CONFIG).exists()):
+        return fresh
+    stock = confined(fresh.plan.stock, folder / 'training')
+    if edits := _replacing(merged(planned['stock'], _read(folder / STOCK), stock), stock):
+        # Planned again, since config.py holds copies of parts of stock.py.
+        options = {key: value for key, value in request.cfg_options.items() if key.partition('.')[0] not in edits}
+        again = plan_configs(folder, dataclasses.replace(request, cfg_options={**options, **edits}), planner)
+        fresh = dataclasses.replace(again, planned={**fresh.planned, 'config': again.planned['config']})
+    on_disk = {STOCK: fresh.texts[STOCK], CONFIG: (folder / CONFIG).read_text('utf-8')}
+    config = merged(planned['config'], _read(folder / CONFIG), fresh.config)
+    if same(_resolved(on_disk), config):
+        return dataclasses.replace(fresh, texts=on_disk, config=config)  # with the user's comments and layout
+    texts = _texts(folder, request, fresh.plan, _replacing(config, fresh.config))
+    return dataclasses.replace(fresh, texts=texts, config=_resolved(texts))
+
+
+def keep_configs(folder: Path, request: Request, planner: Planner, record: dict[str, Any]) -> Configs:
+    """For a run that another version planned: its own config.py, over the user's config as it is now."""
+    was, own = record['request'], _read(folder / CONFIG)
+    plan = planner(with_steps(request, own['train_cfg']['max_iters']))
+    on_disk, stock = _read(folder / STOCK), confined(plan.stock, folder / 'training')
+    texts = {name: (folder / name).read_text('utf-8') for name in (STOCK, CONFIG)}
+    planned = record['planned']
+    base = planned.get('stock') or confined(on_disk, folder / 'training')
+    if 'stock' not in planned and text_digest(texts[STOCK]) != planned['digests'][STOCK]:
+        earlier = dataclasses.replace(request, cfg_options=was['cfg_options'])
+        base = confined(planner(with_steps(earlier, own['train_cfg']['max_iters'])).stock, folder / 'training')
+    new = merged(base, confined(on_disk, folder / 'training'), stock)
+    raise_if_any(
+        f'{folder} was started by another version of mmda-plugins, and goes on with its own config.py. It cannot '
+        'follow these changes',
+        (path for path, *_ in differences(base, new) if path.startswith(REPLANNED)),
+        f'Undo them, and make them in {folder / CONFIG} instead.',
+    )
+    texts[STOCK] = _stock_text(new)
+    if request.amp != was['amp']:
+        lines = [f"train_cfg['amp'] = {request.amp}"]
+        lines += ["del model['bfloat16']"] * ('bfloat16' in own['model'])
+        lines += ["optim_wrapper['type'] = 'OptimWrapper'", "del optim_wrapper['loss_scale']"] * (
+            "type='AmpOptimWrapper', loss_scale" in texts[CONFIG] and own['optim_wrapper']['type'] == 'AmpOptimWrapper'
+        )
+        texts[CONFIG] = '\n'.join([texts[CONFIG].rstrip('\n'), *lines, ''])
+    return Configs(plan, texts, _resolved(texts), {**planned, 'stock': as_json(stock)})
