@@ -14,12 +14,11 @@ from mmengine.registry import DATASETS
 
 from ..errors import InputError, raise_if_any
 from .facts import Facts, error_text
-from .labels import IGNORE, LabelReader, Labels, ignored_labels, label_counts
+from .labels import IGNORE, LabelReader, Labels, ignored_labels
 from .names import counted, some
 from .steps import try_step
 from .walk import branches, build_dataset, kind, leaves, registered
 
-__all__ = ['IGNORE', 'Census', 'check_dataset', 'label_counts', 'open_dataset']
 SLACK = 2  # pixels by which tools round sizes and boxes differently
 
 
@@ -33,13 +32,6 @@ class Census:
     notes: list[str] = field(default_factory=list)
     totals: Counter = field(default_factory=Counter)  # by class number, as names may repeat
     ignored: int = 0  # pixels
-
-
-def mask_label(value: int, record: dict) -> int:
-    """The class number that mmseg's `LoadAnnotations` gives a stored value."""
-    if record.get('reduce_zero_label') and value != IGNORE:
-        value = value - 1 if value else IGNORE
-    return (record.get('label_map') or {}).get(value, value)
 
 
 def _no_images(leaf: Any, role: str) -> InputError:
@@ -101,13 +93,16 @@ class _LeafCheck:
         self.totals: Counter = Counter()
         self.classes = [str(name) for name in self.leaf.metainfo.get('classes') or ()]
         self.other_size: list[str] = []
+        self.unreadable: list[str] = []
         self.resizes: bool | None = None
 
     def __iter__(self) -> Iterator[str]:
         for record, image, labels in self.reader:
             path = record['img_path']
             file = record.get('seg_map_path') or f'{record.get("xml_path") or self.leaf.ann_file}: {path}'
-            if image.problem:
+            if image.problem and self.training and getattr(self.reader.loader, 'ignore_empty', False):
+                self.unreadable.append(path)
+            elif image.problem:
                 yield f'{path} {image.problem}'
             elif "KeyError: 'mask'" in labels.problem:
                 box = next((item['bbox'] for item in record['instances'] if 'mask' not in item), None)
@@ -123,11 +118,11 @@ class _LeafCheck:
 
         def look() -> list | None:
             problems.extend(self)
-            return None if problems else [self.unit, list(self.totals.items()), self.other_size]
+            return None if problems else [self.unit, list(self.totals.items()), self.other_size, self.unreadable]
 
         steps = [type(step).__name__ for step in self.reader.pipeline if self.training]  # which may resize masks
         found = self.reader.remember(f'check {len(self.classes)} {self.ignored} {steps}', look)
-        unit, totals, other_size = found or ('', (), ())
+        unit, totals, other_size, unreadable = found or ('', (), (), ())
         census.images, census.unit = census.images + len(self.leaf), unit or census.unit
         census.counts.update(dict.fromkeys(self.classes, 0))
         for label, count in totals:
@@ -141,6 +136,8 @@ class _LeafCheck:
                 f'The labels of {counted(len(other_size), "image")} are for another size than the image has, and are '
                 f'used as in stock training: {some(other_size)}.'
             )
+        if unreadable:
+            census.notes.append(f'Unreadable, and skipped as the loader has ignore_empty: {some(unreadable)}.')
         return problems
 
     def _misfit(self, record: dict, image: Facts, labels: Labels) -> str:

@@ -90,10 +90,8 @@ def read_image(path: str | Path) -> np.ndarray:
     return image
 
 
-def read_mask(path: str | Path, red_channel: bool = False) -> np.ndarray:
+def read_mask(path: str | Path) -> np.ndarray:
     """A mask's stored values at their full depth; for a palette image, the indices."""
-    if red_channel:
-        return cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)[..., 2]
     with Image.open(path) as mask:
         return np.array(mask)
 

@@ -1,5 +1,7 @@
 """Finding the image that a label file, or an entry in one, is for."""
 
+import functools
+import json
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -8,6 +10,7 @@ from pathlib import Path
 from ..errors import InputError
 from .images import EXTENSIONS, list_folder
 from .names import some
+from .owned import MANIFEST, file_digest
 
 UPLOAD_PREFIX = re.compile(r'^[0-9a-f]{8}[-_]+')  # which Label Studio puts before the name of an uploaded file
 
@@ -59,6 +62,23 @@ def images_beside(folder: str) -> list[str]:
     """For a folder of labels alone: the images in the folder next to it that labelling tools put them in."""
     places = [os.path.join(os.path.dirname(folder), name) for name in ('images', 'JPEGImages')]
     return [path for place in places if os.path.isdir(place) for path in images_in(place)]
+
+
+def unchanged(paths: Iterable[str]) -> list[str]:
+    """Those label files that are still as `mmda pick` or `mmda predict` wrote them: a model's predictions."""
+
+    @functools.cache
+    def written(folder: Path) -> dict[Path, str]:
+        try:
+            return {
+                folder / name: digest for name, digest in json.loads((folder / MANIFEST).read_bytes())['files'].items()
+            }
+        except (OSError, ValueError, KeyError):
+            return written(folder.parent) if folder != folder.parent else {}
+
+    return [
+        path for path in paths if (digest := written(Path(path).parent).get(Path(path))) and digest == file_digest(path)
+    ]
 
 
 def label_sets(paths: Sequence[str], holds_labels: Callable[[str], bool]) -> list[tuple[str, str | None]]:

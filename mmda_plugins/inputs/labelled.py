@@ -15,10 +15,11 @@ from mmengine.registry import METRICS
 from ..data.checks import Census, check_dataset
 from ..data.facts import error_text, facts_of
 from ..data.names import some
+from ..data.pairing import unchanged
 from ..data.walk import branches, kind, leaves, metainfo_of, records, registered
 from ..errors import InputError, raise_if_any
 from .pixels import pixel_problems
-from .stock import Role, Stock
+from .stock import ROLES, Stock
 
 WRITERS = ('DumpResults', 'DumpDetResults', 'DumpProposals', 'DumpODVGResults')
 OUTPUT = re.compile(r'(^|_)(out|output|outfile|save|dump|results?)_(dir|file|path|prefix|folder)')
@@ -129,8 +130,8 @@ def validation_set(stock: Stock, classes: list[str], notes: list[str], required:
     config = stock.dataset_config('validation')
     if not config or not stock.entries.get('val_evaluator'):
         return None
-    if not required and (absent := stock.absent_files('validation')) and not _has_images(stock):
-        notes.append(f"The config's validation set is not scored: {absent[0]} is not there.")
+    if not required and (absent := stock.absent_data('validation')):
+        notes.append(f"The config's validation set is not scored: {absent} is not there.")
         return None
     try:
         metrics = _metrics(stock)
@@ -148,11 +149,6 @@ def validation_set(stock: Stock, classes: list[str], notes: list[str], required:
         ) from error
 
 
-def _has_images(stock: Stock) -> bool:
-    dataset = stock.try_open('validation')
-    return dataset is not None and os.path.exists(dataset.get_data_info(0)['img_path'])
-
-
 def read_labelled(
     paths: Sequence[str], stock: Stock, classes: list[str], notes: list[str], role: str = 'labelled target'
 ) -> LabelledSet:
@@ -164,13 +160,15 @@ def read_labelled(
     labelled = _checked(stock, config, metrics, role, notes)
     images = dict(zip(labelled.images, facts_of(labelled.images, loader=stock.image_loader()), strict=True))
     raise_if_any(f'The {role} data cannot be used', pixel_problems(stock, images))
+    files = {record.get('label_path') or record['seg_map_path'] for record in records(stock.open(config, role))}
+    if predicted := sorted(unchanged(files)):
+        notes.append(f"These labels of {role} are still a model's predictions, with no correction: {some(predicted)}.")
     return labelled
 
 
 def held_out_images(stock: Stock) -> list[str]:
     """The labelled images of the config's validation and test sets, as far as they are at hand."""
-    roles: tuple[Role, ...] = ('validation', 'test')
-    datasets = [dataset for role in roles if (dataset := stock.try_open(role)) is not None]
+    datasets = [dataset for role in ROLES[1:] if (dataset := stock.try_open(role)) is not None]
     # A test set without labels, as for a challenge's server, is as good a target as any.
     datasets = [
         dataset

@@ -22,7 +22,7 @@ from ..errors import InputError
 from ..seg.readers.labelled import holds_masks
 from ..seg.readers.legend import Entry, find_legend, read_legend
 from .formats import Format, listed_classes
-from .stock import Role, Stock
+from .stock import ROLES, Stock
 
 
 class Encoding:
@@ -33,8 +33,7 @@ class Encoding:
         self.steps: list[dict] = [dict(type='LoadAnnotations')]
         self.settings: dict[str, Any] = dict(label_map=None, reduce_zero_label=False)
         self.palette: list = []
-        roles: tuple[Role, ...] = ('validation', 'test', 'source')
-        for role in roles:
+        for role in (*ROLES[1:], ROLES[0]):
             pipeline = full_pipeline(config) if (config := stock.dataset_config(role)) else []
             if config and (steps := _label_steps(pipeline)):
                 self.steps = steps

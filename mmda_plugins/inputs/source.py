@@ -63,10 +63,10 @@ def read_source(stock: Stock, notes: list[str]) -> Source:
         dataset = stock.open(config, 'source')
         source = Source(config, dataset, classes, check_dataset(dataset, 'source'))
     except InputError as error:
-        if not (absent := stock.absent_files('source')):
+        if not (absent := stock.absent_data('source')):
             raise
         raise InputError(
-            f"Adaptation needs the config's labelled source data, and {absent[0]} is not there (relative paths start "
+            f"Adaptation needs the config's labelled source data, and {absent} is not there (relative paths start "
             f'at {os.getcwd()}; --cfg-options can point elsewhere). {NO_SOURCE}'
         ) from error
     notes += source.census.notes

@@ -18,6 +18,7 @@ from mmengine.registry import MODELS, init_default_scope
 from ..data.checks import open_dataset
 from ..data.facts import error_text
 from ..data.names import name_key
+from ..data.pictures import spread
 from ..data.steps import build_step
 from ..data.walk import kind, leaves, nested
 from ..engine.configs import load_config
@@ -128,6 +129,17 @@ class Stock:
             return self.open(config, role) if config else None
         except InputError:
             return None
+
+    def absent_data(self, role: Role) -> str:
+        """A file or folder that shows that a data set is not at hand, as opposed to damaged; or else nothing."""
+        if (dataset := self.try_open(role)) is None:
+            return next(iter(self.absent_files(role)), '')
+        sample = [dataset.get_data_info(index) for index in spread(range(len(dataset)), 8)]
+        for key in ('img_path', 'seg_map_path'):
+            paths = [record[key] for record in sample if record.get(key) and '://' not in record[key]]
+            if paths and not any(map(os.path.exists, paths)):
+                return paths[0]
+        return ''
 
     def build_network(self, weights: Mapping | None = None, name: str = 'The checkpoint') -> Any:
         """The stock model. With `weights`, which errors call `name`, it is on the device and ready to predict."""

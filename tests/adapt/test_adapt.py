@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from mmda_plugins.adapt.outcome import Outcome
-from mmda_plugins.data.checks import label_counts
+from mmda_plugins.data.labels import label_counts
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.safe_load import load_checkpoint
 from mmda_plugins.engine.weights import stock_weights

@@ -12,6 +12,7 @@ from mmengine.registry import DATASETS
 from mmseg.datasets import BaseSegDataset
 from PIL import Image
 
+from mmda_plugins.data.owned import OwnedFolder
 from mmda_plugins.data.walk import build_dataset, metainfo_of, records
 from mmda_plugins.errors import InputError
 from mmda_plugins.inputs.check import check_inputs
@@ -75,7 +76,7 @@ def discs_only(sample):
         ({'d/result.json': coco('/data/upload/4/cb0618f6-a.jpg'), 'e/a.jpg': IMAGE}, ['d/result.json', 'e']),
         ({'d/valid/_annotations.coco.json': coco('a.jpg', ('128', '96')), 'd/valid/a.jpg': IMAGE}, ['d']),
         ({'d/.mmda.json': '{}', 'd/annotations.json': coco('x/a.jpg'), 'd/images/x/a.jpg': IMAGE, 'd/cvat/b.json': coco('a.jpg')}, ['d']),
-        ({'d/.mmda.json': '{}', 'd/annotations.json': coco('a.jpg', category='disc'), 'd/images/a.jpg': IMAGE, 'd/images/a.xml': XML}, ['d']),
+        ({'d/annotations.json': coco('a.jpg'), 'd/images/a.jpg': IMAGE, 'd/to do.txt': 'the rest'}, ['d']),
         ({'d/Annotations/a.xml': XML, 'd/JPEGImages/a.jpg': IMAGE, 'd/ImageSets/Main/default.txt': 'a'}, ['d']),
         ({'d/Annotations/a.xml': XML, 'd/JPEGImages/a.jpg': IMAGE}, ['d/Annotations']),
         ({'d/a.XML': XML, 'd/a.JPG': IMAGE, 'd/unlabelled.jpg': IMAGE}, ['d']),
@@ -114,6 +115,21 @@ def test_bad_boxes_are_named(files, message):
     write(files)
     with pytest.raises(InputError, match=message):
         read_labelled(['d'], det_stock(), list(BOXES), [])
+
+
+def test_picked_labels_are_noted_until_corrected_and_give_way_to_a_tools_own():
+    def read():
+        return read_labelled(['d'], det_stock(), list(BOXES), notes := []).census.totals, ' '.join(notes)
+
+    with OwnedFolder('d').writing('annotations.json', 'images'):
+        write({'d/annotations.json': coco('a.jpg', category='disc'), 'd/images/a.jpg': IMAGE})
+    totals, notes = read()
+    assert totals == {0: 1} and "still a model's predictions" in notes
+    write({'d/images/a.xml': XML})
+    assert read() == ({1: 1}, '')
+    Path('d/images/a.xml').unlink()
+    write({'d/annotations.json': coco('a.jpg', category='triangle')})
+    assert read() == ({2: 1}, '')
 
 
 def test_the_same_files_get_the_same_score_and_no_file_of_the_users_is_written():

@@ -267,3 +267,19 @@ def test_an_unchanged_source_is_not_looked_through_again_and_a_changed_one_is(mo
     Image.new('L', (128, 96), 2).save('scenes/clear/labels/0004.png')
     assert label_counts(first.dataset)['scenes/clear/images/0004.jpg'] == {2: 128 * 96}
     assert read_source(seg_stock(), []).census != first.census
+
+
+def test_a_loader_that_skips_unreadable_images_may():
+    Path('scenes/clear/images/0002.jpg').write_text('')
+    with pytest.raises(InputError, match='0002.jpg is truncated'):
+        read_source(det_stock(), [])
+    read_source(det_stock(load=dict(LOAD, ignore_empty=True)), notes := [])
+    assert 'ignore_empty: scenes/clear/images/0002.jpg' in notes[0]
+
+
+def test_annotations_without_their_images_are_data_that_is_not_at_hand():
+    for path in Path('scenes').glob('*/images/*.jpg'):
+        path.unlink()
+    with pytest.raises(InputError, match='0000.jpg is not there.*--no-source'):
+        read_source(det_stock(), [])
+    assert check_inputs(det_stock(), need_source=False).validation is None

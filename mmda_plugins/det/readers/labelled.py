@@ -13,8 +13,7 @@ from mmdet.registry import DATASETS
 from ...data.facts import facts_of
 from ...data.images import list_folder
 from ...data.names import ClassNames, counted, some
-from ...data.owned import MANIFEST
-from ...data.pairing import ImageIndex, images_beside, images_in, label_sets, stem
+from ...data.pairing import ImageIndex, images_beside, images_in, label_sets, stem, unchanged
 from ...errors import InputError, raise_if_any
 from . import voc, yolo
 from .coco import labelled_annotations, read_coco
@@ -28,6 +27,11 @@ def _is_coco(path: str) -> bool:
     return b'"images"' in content and b'"file_name"' in content
 
 
+def _is_yolo(path: str) -> bool:
+    """Whether a text file is empty or starts with two numbers. Any other text may lie among the labels too."""
+    return bool(re.match(rb'\W*(\d[\d.]*[\s,;]+-?[\d.]|$)', Path(path).read_bytes().replace(b'\0', b'')))
+
+
 def label_files(path: str) -> dict[str, list[str]]:
     """The label files in and below a folder, by format, the preferred format first."""
     if os.path.isfile(path):
@@ -37,11 +41,11 @@ def label_files(path: str) -> dict[str, list[str]]:
     found = dict(
         COCO=[file for file in json if _is_coco(file)],
         VOC=xml,
-        YOLO=[file for file in text if not NOT_LABELS.search(os.path.relpath(file, path))],
+        YOLO=[file for file in text if not NOT_LABELS.search(os.path.relpath(file, path)) and _is_yolo(file)],
     )
     # What `mmda pick` wrote gives way to the corrections that a tool has saved beside it.
-    if Path(path, MANIFEST).exists() and sum(map(len, found.values())) > 1:
-        found['COCO'] = [file for file in found['COCO'] if file != os.path.join(path, 'annotations.json')]
+    if sum(map(len, found.values())) > len(predicted := unchanged(found['COCO'])):
+        found['COCO'] = [file for file in found['COCO'] if file not in predicted]
     return {form: files for form, files in found.items() if files}
 
 
@@ -139,14 +143,10 @@ class LabelledBoxes(BaseDetDataset):
         index = ImageIndex(path for path in candidates if 'Segmentation' not in Path(path).parent.name)
         images = {file: index.find(stem(file), file) for file in files}
         strays = [file for file, image in images.items() if not image]
-        if form == 'YOLO':  # any other text may lie there too
-            strays = [file for file in strays if re.match(rb'\W*\d+\s+[\d.]+\s', Path(file).read_bytes())]
-        elif strays and voc.parse_xml(strays[0]).tag == 'annotations':
+        if form == 'VOC' and strays and voc.parse_xml(strays[0]).tag == 'annotations':
             raise InputError(f"{strays[0]} is in CVAT's own format. Export the task as COCO, Pascal VOC or YOLO.")
         raise_if_any(f'Some {form} label files have no image of their name', strays, ADVICE)
         pairs = {file: image for file, image in images.items() if image}
-        if not pairs:
-            raise InputError(f'{given} holds no labels for its images: no COCO file, VOC XML files or YOLO text files.')
         if unlabelled := sorted(set(index.paths) - set(pairs.values())):
             self.notes.append(
                 f'Not used, having no label file: {counted(len(unlabelled), "image")} ({some(unlabelled)}). '

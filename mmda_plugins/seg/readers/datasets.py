@@ -4,6 +4,7 @@ import logging
 import os
 from typing import Any
 
+import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
 from mmengine.logging import print_log
@@ -11,7 +12,7 @@ from mmseg.datasets import BaseSegDataset, CityscapesDataset
 from mmseg.registry import DATASETS, TRANSFORMS
 
 from ...data.facts import facts_of
-from ...data.images import list_images, read_mask
+from ...data.images import list_images
 from ...data.labels import IGNORE
 from ...errors import raise_if_any
 
@@ -140,9 +141,6 @@ class SynthiaDataset(_StreetScenes):
 
     IDS, LAST_ID = SYNTHIA_IDS, 22
 
-    def load_data_list(self) -> list[dict]:
-        return [dict(record, red_channel=True) for record in super().load_data_list()]
-
 
 @TRANSFORMS.register_module()
 class LoadSynthiaAnnotations(BaseTransform):
@@ -151,6 +149,7 @@ class LoadSynthiaAnnotations(BaseTransform):
     def transform(self, results: dict) -> dict:
         table = np.full(2**16, IGNORE, np.uint8)
         table[list(results['label_map'])] = list(results['label_map'].values())
-        return dict(
-            results, gt_seg_map=table[read_mask(results['seg_map_path'], red_channel=True)], seg_fields=['gt_seg_map']
-        )
+        stored = cv2.imdecode(np.fromfile(results['seg_map_path'], np.uint8), cv2.IMREAD_UNCHANGED)
+        if np.ndim(stored) != 3:
+            raise ValueError('SYNTHIA keeps its classes in the red channel of a colour image')
+        return dict(results, gt_seg_map=table[stored[..., 2]], seg_fields=['gt_seg_map'])
