@@ -40,7 +40,7 @@ class Facts(NamedTuple):
     high: float = 0
     colours: int = 0  # on a grid of pixels
     grey: bool = False
-    flat: float = 0  # the share of pixels that equal their right neighbour
+    flat: float = 0  # of the pixels that are not of the commonest colour, the share that equal their left neighbour
     turned: bool = False  # whether EXIF asks for a quarter turn
 
 
@@ -89,6 +89,8 @@ def _examine_image(path: str, loader: Any) -> Facts:
     height, width, channels = image.shape
     rows = image[:: -(-height // GRID)]
     grid = rows[:, :: -(-width // GRID)].astype(np.float64)
+    _, first, counts = np.unique(grid @ 65536.0 ** -np.arange(channels), return_index=True, return_counts=True)
+    is_blank = (image[0] == image[0, 0]).all() and (image == image[0]).all()
     return Facts(
         width=width,
         height=height,
@@ -99,16 +101,17 @@ def _examine_image(path: str, loader: Any) -> Facts:
         bits=8 * image.itemsize,
         low=float(image.min()),
         high=float(image.max()),
-        colours=len(np.unique(grid @ 65536.0 ** -np.arange(channels))),
+        colours=len(counts),
         grey=bool((grid == grid[..., :1]).all()),
-        flat=1.0 if (image[0] == image[0, 0]).all() and (image == image[0]).all() else _flatness(rows),
+        flat=1.0 if is_blank else _flatness(rows, grid.reshape(-1, channels)[first[counts.argmax()]]),
         turned=turned,
     )
 
 
-def _flatness(rows: np.ndarray) -> float:
+def _flatness(rows: np.ndarray, commonest: np.ndarray) -> float:
     """Below 1, which is kept for an image of one colour."""
-    return min(round(float((rows[:, 1:] == rows[:, :-1]).all(2).sum() / rows[..., 0].size), 3), 0.999)
+    drawn, same = (rows[:, 1:] != commonest).any(2), (rows[:, 1:] == rows[:, :-1]).all(2)
+    return min(round(float(same[drawn].sum() / max(drawn.sum(), 1)), 3), 0.999)
 
 
 def _examine_mask(path: str, with_boxes: bool) -> Facts:

@@ -27,7 +27,7 @@ SHORTEST_SIDE, LONGEST_RATIO = 8, 100  # beyond these, a resized image can have 
 FEW_COLOURS = 64  # a mask has no more, on the grid where they are counted, and a photograph has far more
 LISTED = 12  # names that a config may skip; more go in a file
 MASK_WORDS = re.compile(
-    r'(?<![a-z])(labels?|masks?|annotations?|ann_dir|gt|gtfine|gtcoarse|ground.?truth|segmentation(class|object)?)(?![a-z])'
+    r'(?<![a-z])(labels?|masks?|annotations?|ann_dir|gt|gtfine|gtcoarse|ground.?truth|segmentation(class|object))(?![a-z])'
 )
 OTHER_PICTURES = (
     '.heic',
@@ -145,7 +145,9 @@ def _masks(images: dict[str, Facts], places: dict[str, str]) -> set[str]:
         stems = (stem(name), stem(stem(name)), re.sub(r'[_-][^_-]*$', '', stem(name)))
         has_photo = any((other, image.width, image.height) in photos for other in stems)
         numbers = image.grey and image.stored_bits == 8 and 0 < image.high < 32
-        if MASK_WORDS.search(places[name].lower()) or 0.7 < image.flat < 1 and (has_photo or numbers):
+        is_jpeg = name.lower().endswith(('.jpg', '.jpeg', '.jfif'))  # which flattens a dark photograph too
+        so_called = MASK_WORDS.search(places[name].lower()) and (not is_jpeg or image.high == 255)
+        if so_called or not is_jpeg and 0.6 < image.flat < 1 and (has_photo or numbers):
             found.add(name)
     return found
 

@@ -52,8 +52,10 @@ def test_masks_are_left_out_wherever_they_lie_and_drawings_are_not():
     save('new/Masks/z.png', np.dstack([mask * 60, mask * 20, 255 - mask]))  # so called
     save('new/scan.png', (mask > 0).astype(np.uint8) * 255)
     save('new/face_masks/b.jpg', photo(1))
+    for name in ('dark.png', 'dark.jpg'):  # as under a fluorescence microscope
+        save(f'new/{name}', (mask > 0) * np.random.default_rng(0).integers(5, 12, mask.shape, np.uint8))
     names, notes = find('new')
-    assert names == ['a.jpg', 'face_masks/b.jpg', 'scan.png']
+    assert names == ['a.jpg', 'dark.jpg', 'dark.png', 'face_masks/b.jpg', 'scan.png']
     assert 'as masks: 3 files (Masks/z.png, a_m.png, other/q.png)' in notes
     with pytest.raises(InputError, match='No image of the target is left.*as masks: 8 files'):
         find('scenes/clear/labels')
