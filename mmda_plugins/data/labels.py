@@ -99,18 +99,21 @@ class LabelReader:
         return None
 
     def _choose_steps(self, record: dict, results: dict) -> None:
-        self.quick = None
+        self.quick, augmented = None, results
         for step in copy.deepcopy(self.pipeline[1:]):
             if hasattr(step, 'get_indexes'):  # it mixes several images
                 continue
-            effect, mask = try_step(step, results), results.get('gt_seg_map')
-            after = (effect.results or {}).get('gt_seg_map')
+            effect, in_turn = try_step(step, results), try_step(step, augmented)
+            augmented = in_turn.results or augmented
+            if effect.draws or effect.error and not in_turn.error:  # the latter needs what an augmentation leaves
+                continue
+            mask, after = results.get('gt_seg_map'), (effect.results or {}).get('gt_seg_map')
             relabels = np.shape(after) == np.shape(mask) and not np.array_equal(after, mask)
-            if not effect.draws and (effect.error or effect.keeps_image or relabels):
+            if effect.error or effect.keeps_image or relabels:
                 self.steps.append(step)
                 results = effect.results or results
-                if effect.error:  # each record that it fails on will be named
-                    return
+            if effect.error:  # each record that it fails on will be named
+                return
         # Most steps need neither the image nor each object's mask, which take far longer to decode than the labels.
         self.quick = [copy.copy(step) for step in self.steps]
         for step in self.quick:

@@ -18,15 +18,8 @@ from ..errors import InputError, raise_if_any
 from .formats import Format, listed_classes
 from .stock import LOADERS, ROLES, Stock
 
-META_KEYS = (
-    'img_id',
-    'img_path',
-    'ori_shape',
-    'img_shape',
-    'scale_factor',
-    'flip',
-    'flip_direction',
-)  # mmdet's default
+# What PackDetInputs keeps by default.
+META_KEYS = ('img_id', 'img_path', 'ori_shape', 'img_shape', 'scale_factor', 'flip', 'flip_direction')
 PADDING = {'pad_mask', 'mask_pad_value'}  # settings that a model without masks may have too
 BACKGROUND = ('background', 'bg')
 XML_SAMPLE = 2000  # files of a set in which the names that it leaves out are looked for

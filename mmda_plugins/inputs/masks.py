@@ -12,10 +12,12 @@ from mmengine.registry import DATASETS, METRICS
 from PIL import Image
 
 from ..data.facts import PILLOW_ERRORS
+from ..data.images import read_mask
 from ..data.labels import IGNORE
 from ..data.names import name_key
 from ..data.owned import MANIFEST
 from ..data.pairing import label_sets
+from ..data.pictures import spread
 from ..data.steps import build_step, step_roles, try_step
 from ..data.walk import full_pipeline, kind, leaves, nested, records, registered
 from ..errors import InputError
@@ -142,6 +144,20 @@ def _own_loader(folder: str, dataset: Any, encoding: Encoding, classes: list[str
     return dict(type='LoadColourMask', colours=[(*colour, label) for colour, label in colours.items()], values=table)
 
 
+def _check_values(folder: str, dataset: Any, table: list[int], stored: list[int]) -> None:
+    """Refuse masks that the config's steps would flatten, as a threshold at 127 does to masks of 0 and 1."""
+    values: set[int] = set()
+    for index in spread(range(len(dataset)), 20):
+        with contextlib.suppress(*PILLOW_ERRORS):  # the checks will name a bad file
+            mask = read_mask(dataset.get_data_info(index)['seg_map_path'])
+            values.update(np.unique(mask).tolist() if mask.ndim == 2 and mask.dtype.itemsize == 1 else ())
+    if len(values) > 1 and len({table[value] for value in values}) == 1 and table[min(values)] != IGNORE:
+        raise InputError(
+            f"The masks in {folder} hold the values {sorted(map(int, values))}, of which the config's steps make a single "
+            f'class. Save the classes as your own masks do: {stored}.'
+        )
+
+
 class Masks(Format):
     def numbering(self, stock: Stock, leaf: dict) -> tuple[list, list, dict[str, list]]:
         return (listed := listed_classes(stock, leaf)), listed, {}
@@ -197,6 +213,8 @@ class Masks(Format):
             notes += dataset.notes
             if loader := _own_loader(labels, dataset, encoding, classes, notes):
                 config['pipeline'] = _replace_label_steps([encoding.pipeline], [loader])[0]
+            else:
+                _check_values(labels, dataset, encoding.table(), self.stored_values(stock, classes))
             parts.append(config)
         return self.scoring(
             stock, dict(type='ConcatDataset', datasets=parts) if parts[1:] else parts[0], metrics, notes

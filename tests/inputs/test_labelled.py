@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from mmengine.config import Config
 from mmengine.evaluator import Evaluator
 from mmengine.registry import DATASETS
 from mmseg.datasets import BaseSegDataset
@@ -14,6 +15,7 @@ from PIL import Image
 
 from mmda_plugins.data.owned import OwnedFolder
 from mmda_plugins.data.walk import build_dataset, metainfo_of, records
+from mmda_plugins.engine.configs import config_text
 from mmda_plugins.errors import InputError
 from mmda_plugins.inputs.check import check_inputs
 from mmda_plugins.inputs.labelled import read_labelled, validation_set
@@ -257,4 +259,5 @@ def test_masks_are_numbered_as_the_configs_own(options, stored, with_data):
         shutil.rmtree('scenes')
     stock = seg_stock(options, options)
     assert stored_values(stock, list(PIXELS)) == stored
-    assert np.array_equal(loaded(read_labelled(['d'], stock, list(PIXELS), []).dataset)[0], MASK)
+    Path('written.py').write_text(config_text(dict(dataset=read_labelled(['d'], stock, list(PIXELS), []).dataset)))
+    assert np.array_equal(loaded(Config.fromfile('written.py').dataset)[0], MASK)

@@ -16,6 +16,7 @@ from mmda_plugins.data.labels import LabelReader, label_counts, sample_masks
 from mmda_plugins.data.walk import records
 from mmda_plugins.errors import InputError
 from mmda_plugins.inputs.check import check_inputs
+from mmda_plugins.inputs.labelled import read_labelled
 from mmda_plugins.inputs.source import read_source
 from mmda_plugins.inputs.stock import category_ids, class_names, read_stock, stock_of, stored_values
 from support.stocks import BOXES, LABELS, LOAD, PIXELS, det_stock, seg_stock
@@ -45,6 +46,12 @@ class NamesFromFile(CocoDataset):
 class BrightIsThing(BaseTransform):
     def transform(self, results):
         return dict(results, gt_seg_map=(results['gt_seg_map'] > 127).astype(np.uint8))
+
+
+@TRANSFORMS.register_module(force=True)
+class NeedsScale(BaseTransform):
+    def transform(self, results):
+        return dict(results, zoom=results['scale_factor'])
 
 
 def edit(path, change):
@@ -130,6 +137,13 @@ def test_masks_of_0_and_255_need_a_step_of_the_users_own(monkeypatch):
     monkeypatch.setattr(LabelReader, 'load', lambda *arguments: loaded.append(1) or load(*arguments))
     assert label_counts(source.dataset)['scenes/clear/images/0000.jpg'] == Counter(mask.ravel().tolist())
     assert len(loaded) == 1  # the trial: the counts are remembered
+    edit_masks(lambda mask: mask // 255)
+    with pytest.raises(InputError, match=r'hold the values \[0, 1\].*as your own masks do: \[0, 255\]'):
+        read_labelled(['scenes/murky_test'], stock, source.classes, [])
+
+
+def test_a_step_that_needs_an_augmentations_result_is_no_failure():
+    assert read_source(seg_stock(labels=[LABELS, dict(type='NeedsScale')]), []).census.totals.total() == 8 * 128 * 96
 
 
 def test_a_value_that_the_model_ignores_is_no_stray_label():
