@@ -46,7 +46,7 @@ class ImageIndex:
         def likeness(path: str) -> tuple:
             own = Path(path).parent.parts
             same_file = os.path.basename(path) == os.path.basename(near)
-            return _shared(own[::-1], folders[::-1]) + _shared(own, folders), same_file, stem(path) == name
+            return _shared(own[::-1], folders[::-1]) + _shared(own, folders), -len(own), same_file, stem(path) == name
 
         best, second = sorted(found, key=likeness, reverse=True)[:2]
         if likeness(best) == likeness(second):

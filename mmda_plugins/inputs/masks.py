@@ -153,8 +153,8 @@ def _check_values(folder: str, dataset: Any, table: list[int], stored: list[int]
             values.update(np.unique(mask).tolist() if mask.ndim == 2 and mask.dtype.itemsize == 1 else ())
     if len(values) > 1 and len({table[value] for value in values}) == 1 and table[min(values)] != IGNORE:
         raise InputError(
-            f"The masks in {folder} hold the values {sorted(map(int, values))}, of which the config's steps make a single "
-            f'class. Save the classes as your own masks do: {stored}.'
+            f"The masks in {folder} hold the values {sorted(map(int, values))}, of which the config's steps make "
+            f'one class. Save the classes as your own masks do: {stored}.'
         )
 
 

@@ -211,7 +211,7 @@ def loaded(config):
 @pytest.mark.parametrize(
     ('files', 'paths'),
     [
-        ({'d/images/a.jpg': IMAGE, 'd/images/b.jpg': IMAGE, 'd/labels/a.png': grey()}, ['d']),
+        ({'d/images/a.jpg': IMAGE, 'd/images/more/a.jpg': IMAGE, 'd/labels/a.png': grey()}, ['d']),
         ({'e/a.jpg': IMAGE, 'd/a.png': paletted()}, ['d', 'e']),
         ({'d/images/a.jpg': IMAGE, 'd/masks/a.jpg.png': grey().convert('RGB')}, ['d/masks']),
         ({'d/a.jpg': IMAGE, 'd/a.png': grey(), 'e/a.jpg': IMAGE, 'e/a_mask.png': grey().convert('RGBA')}, ['d', 'e']),
