@@ -1,11 +1,14 @@
 """The methods of `mmda adapt`, as settings of the same parts."""
 
 import dataclasses
-from collections.abc import Mapping
+import typing
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
+
+if TYPE_CHECKING:  # the command line reads this module for its help, and must start without torch
+    from .request import Request
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,7 @@ class Recipe:
 
     length: float = 3.0  # steps, as a multiple of the config's own schedule
     burn_in: float = 0.5  # the share of the steps that learn from labelled images alone
+    rate: float = 1.0  # the learning rate, as a multiple of the config's
     use_target: bool = True
     colour: bool = True  # strong colour changes on the source and on the student's view
     rare_classes: bool = False
@@ -49,29 +53,49 @@ ONLY_FOR = dict(det=('zoom', 'regress', 'umt'), seg=('class_mix', 'layout', 'dic
 METHODS = ('default', 'source', *PAPERS)
 
 
-def choose_recipe(task: str, method: str, changes: Mapping[str, Any]) -> Recipe:
+# With nothing to hold it but its own pseudo-labels, the model takes small steps behind a slow teacher.
+SOURCE_FREE: dict[str, Any] = dict(burn_in=0.0, rate=0.1, averaging=0.25, restyle=0.0, layout=0.0, rare_classes=False)
+
+
+def _method(task: str, request: 'Request') -> Recipe:
+    method = request.method
+    if method not in METHODS:
+        raise InputError(f'--method is one of {", ".join(METHODS)}, not {method!r}.')
     if method in PAPERS:
         suits, recipe = PAPERS[method]
         if suits != task:
             raise InputError(f'--method {method} is for mm{suits} configs, and this is an mm{task} config.')
-    elif method == 'source':  # the fair baseline: the default, less everything that looks at a target image
-        recipe = dataclasses.replace(DEFAULTS[task], use_target=False, restyle=0.0)
-    else:
-        recipe = DEFAULTS[task]
+        return recipe
+    recipe = DEFAULTS[task]
+    if request.no_source:
+        recipe = dataclasses.replace(recipe, **{**SOURCE_FREE, **(dict(rate=1.0) if request.target_labels else {})})
+    # The fair baseline is the default, less everything that looks at an unlabelled target image.
+    return dataclasses.replace(recipe, use_target=False) if method == 'source' else recipe
+
+
+def choose_recipe(task: str, request: 'Request') -> Recipe:
+    recipe, changes = _method(task, request), request.settings
     fields = dataclasses.asdict(recipe)
     for name, value in changes.items():
         if name not in fields:
             raise InputError(f'--set {name} is not known. The settings are: {", ".join(fields)}.')
         if any(name in names for other, names in ONLY_FOR.items() if other != task):
             raise InputError(f'--set {name} does not apply to an mm{task} config.')
-        if isinstance(value, str) != isinstance(fields[name], str):
-            raise InputError(f'--set {name} takes a value like {fields[name]!r}, not {value!r}.')
+        allowed = typing.get_type_hints(Recipe)[name]
+        if not isinstance(value, allowed) and not (
+            isinstance(value, int) and isinstance(1.0, allowed) or value in (0, 1) and allowed is bool
+        ):
+            raise InputError(f'--set {name} takes a value like {getattr(Recipe, name)!r}, not {value!r}.')
     recipe = dataclasses.replace(recipe, **changes)
+    if request.no_source and (recipe.umt or recipe.adversarial):
+        raise InputError("The papers' methods need the source data, so they cannot go with --no-source.")
+    if request.no_source and not request.target_labels and (recipe.burn_in or not recipe.use_target):
+        raise InputError('With --no-source and no --target-labels, there is nothing to learn from but the target.')
     for name in ('burn_in', 'restyle', 'masking', 'threshold'):
         if not 0 <= (getattr(recipe, name) or 0) <= 1:
             raise InputError(f'--set {name} takes a share from 0 to 1.')
-    if min(recipe.length, recipe.averaging) <= 0 or recipe.zoom < 1:
-        raise InputError('--set length and averaging must be above 0, and zoom at least 1.')
+    if min(recipe.length, recipe.rate, recipe.averaging) <= 0 or recipe.zoom < 1:
+        raise InputError('--set length, rate and averaging must be above 0, and zoom at least 1.')
     if min(recipe.weight, recipe.layout, recipe.dice) < 0:
         raise InputError('--set weight, layout and dice cannot be negative.')
     return recipe

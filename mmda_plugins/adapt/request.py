@@ -1,8 +1,13 @@
 """What `mmda adapt` is asked for, and what it works out from that."""
 
+import re
 from dataclasses import dataclass, field
-from types import ModuleType
 from typing import Any
+
+from ..errors import InputError
+from ..inputs.check import Inputs
+
+UNITS = dict(s=1, m=60, h=3600, d=86400)
 
 
 @dataclass
@@ -10,7 +15,7 @@ class Request:
     """The arguments of `mmda adapt` that decide its result."""
 
     config: str
-    target: str
+    target: list[str]
     checkpoint: str | None = None
     method: str = 'default'
     steps: int | None = None
@@ -19,13 +24,30 @@ class Request:
     seed: int | None = None
     cfg_options: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
+    target_labels: list[str] | None = None
+    no_source: bool = False
+    time: float | None = None  # seconds
+    fps: float = 1.0
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
-    task: ModuleType
-    stock: dict[str, Any]  # the user's config, whole
-    classes: list[str]
-    entries: dict[str, Any] = field(default_factory=dict)  # of the adaptation config, which inherits `stock`
-    scoring: dict[str, tuple[dict, list[dict]]] = field(default_factory=dict)  # a data set and metrics, by title
-    notes: list[str] = field(default_factory=list)
+    inputs: Inputs
+    entries: dict[str, Any]  # of the adaptation config, which inherits `stock`
+    notes: list[str]  # for the terminal and the report
+    forecast: list[str] = field(default_factory=list)  # what the rehearsal measured
+    report_images: int | None = None  # how many target images a time budget leaves the report
+
+    @property
+    def stock(self) -> dict[str, Any]:
+        """The user's config, whole."""
+        return self.inputs.stock.entries
+
+
+def seconds_in(duration: str) -> float:
+    """The seconds in a text such as '90s', '30m' or '1h30m'."""
+    part = r'\s*(\d+(?:\.\d+)?)\s*([smhd])(?:ec|in|r)?'
+    parts = re.findall(part, duration.lower()) if re.fullmatch(rf'(?:{part})+\s*', duration.lower()) else []
+    if not (seconds := sum(float(number) * UNITS[unit] for number, unit in parts)):
+        raise InputError(f'--time takes a duration with its unit, such as 90s, 30m or 1h30m, not {duration!r}.')
+    return seconds

@@ -52,12 +52,13 @@ class RandomCropOrPad(BaseTransform):
 
     Args:
         share: the range; negative crops, and positive pads with the image's mean colour.
+        keep_size: only shift the image, for models whose preprocessor does not pad to their stride.
     """
 
     tracks_homography = True
 
-    def __init__(self, share: tuple[float, float] = (-0.05, 0.1)) -> None:
-        self.share = share
+    def __init__(self, share: tuple[float, float] = (-0.05, 0.1), keep_size: bool = False) -> None:
+        self.share, self.keep_size = share, keep_size
 
     def transform(self, results: dict) -> dict:
         if 'gt_bboxes' in results:
@@ -69,7 +70,7 @@ class RandomCropOrPad(BaseTransform):
         results['img'] = cv2.warpAffine(
             image,
             shift[:2],
-            (int(width + left + right), int(height + top + bottom)),
+            (width, height) if self.keep_size else (int(width + left + right), int(height + top + bottom)),
             flags=cv2.INTER_NEAREST,
             borderValue=cv2.mean(image),
         )

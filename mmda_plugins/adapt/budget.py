@@ -1,0 +1,55 @@
+"""How long a run will take, from what its rehearsal measured, and how many steps fit a time budget."""
+
+import bisect
+import math
+from dataclasses import dataclass
+
+from ..engine.progress import duration
+from ..errors import InputError
+from ..inputs.check import Inputs
+from .plan.schedule import READINGS, with_steps
+from .recipe import Recipe
+from .rehearsal import Costs
+
+TIMED_SHARE = 0.03  # of a budget, spent on timing steps
+REPORT_SHARE = 0.05  # of a budget, that the report may spend on unlabelled images
+REPORT_IMAGES = range(16, 2001)
+GUARD_IMAGES = 16
+FEWEST_STEPS = 10
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """All times are in seconds."""
+
+    inputs: Inputs
+    recipe: Recipe
+    costs: Costs
+    prediction: float  # of one image by one model
+    budget: float | None
+    spent: float  # on checks and the rehearsal
+
+    @property
+    def report_images(self) -> int:
+        affordable = REPORT_SHARE * (self.budget or math.inf) / (2 * self.prediction)
+        return int(min(max(affordable, REPORT_IMAGES[0]), REPORT_IMAGES[-1]))
+
+    def seconds(self, steps: int) -> float:
+        """Of the whole command."""
+        inputs, costs = self.inputs, self.costs
+        burn_in = with_steps(self.recipe, bool(inputs.checkpoint), steps).burn_in
+        target = len(inputs.target.images) if inputs.target else 0
+        scored = sum(len(labelled.images) for labelled in (inputs.validation, inputs.target_val) if labelled)
+        watched = (READINGS + 1) * min(GUARD_IMAGES, target) * self.recipe.use_target
+        predicting = 2 * self.prediction * (scored + min(target, self.report_images) + watched)
+        return self.spent + costs.start + burn_in * costs.burn_in_step + (steps - burn_in) * costs.step + predicting
+
+    def steps_that_fit(self) -> int:
+        assert self.budget
+        steps = bisect.bisect_right(range(1, 10**8), self.budget, key=self.seconds)
+        if steps < FEWEST_STEPS:
+            raise InputError(
+                f'--time {duration(self.budget)} is too short: the checks, {FEWEST_STEPS} steps and the report take '
+                f'about {duration(self.seconds(FEWEST_STEPS))} here.'
+            )
+        return steps

@@ -1,0 +1,31 @@
+"""From checked inputs and a recipe to an adaptation config. Each part is a pure function that gives some entries."""
+
+from pathlib import Path
+from typing import Any
+
+from ...inputs.check import Inputs
+from ...inputs.stock import custom_imports
+from ..recipe import Recipe
+from ..request import Plan, Request
+from ..tasks import task_of
+from .model import model_entries
+from .optimizer import optimizer_entries
+from .schedule import Length, hook_entries, schedule_entries
+from .streams import loader_entries
+
+
+def assemble(inputs: Inputs, request: Request, recipe: Recipe, length: Length, work_dir: Path, world_size: int) -> Plan:
+    stock, task = inputs.stock.entries, task_of(inputs.stock.scope)
+    imports = dict.fromkeys([*custom_imports(stock), f'mmda_plugins.{task.name}'])
+    entries: dict[str, Any] = dict(custom_imports=dict(imports=list(imports)))
+    notes = list(inputs.notes)
+    for own_entries, own_notes in (
+        model_entries(task, inputs, request, recipe),
+        loader_entries(task, inputs, recipe, work_dir),
+        optimizer_entries(stock, recipe, world_size),
+        schedule_entries(stock, request, length),
+        hook_entries(stock, recipe, length),
+    ):
+        entries.update(own_entries)
+        notes += own_notes
+    return Plan(inputs, entries, notes)

@@ -1,0 +1,31 @@
+"""The model: the user's own, inside the task's wrapper."""
+
+from typing import Any
+
+from ...engine.configs import Code
+from ...inputs.check import Inputs
+from ...inputs.stock import without_pretraining
+from ..recipe import Recipe
+from ..request import Request
+from ..tasks import Task
+
+
+def _assignments(path: str, new: Any, old: Any) -> list[tuple[str, Any]]:
+    """The entries of `new` that differ from `old`, each by its dotted path."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        return [change for key in new for change in _assignments(f'{path}.{key}', new[key], old.get(key))]
+    return [] if new == old else [(path, new)]
+
+
+def model_entries(task: Task, inputs: Inputs, request: Request, recipe: Recipe) -> tuple[dict, list[str]]:
+    stock = inputs.stock.entries
+    network, options, notes = task.model(inputs.network, stock['model'], recipe)
+    start = {}
+    if request.checkpoint:
+        network, start = without_pretraining(network), dict(load_from=request.checkpoint)
+    elif stock.get('load_from'):  # the config fine-tunes, perhaps from other classes
+        options['partial_load'] = True
+    if not recipe.channels_last:
+        options['channels_last'] = False
+    model = {'_delete_': True, 'type': task.wrapper, task.network_key: Code('_base_.model'), **options}
+    return {**start, **dict(_assignments('_base_.model', network, stock['model'])), 'model': model}, notes

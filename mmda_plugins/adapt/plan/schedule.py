@@ -1,0 +1,133 @@
+"""How long an adaptation runs, under which rate schedule, and with which hooks."""
+
+import math
+from typing import NamedTuple
+
+from mmengine.registry import HOOKS
+
+from ...data.walk import kind, registered
+from ...errors import InputError
+from ..recipe import Recipe
+from ..request import Request
+from .streams import batch_size
+
+# These, and their subclasses, average the model a second time, count epochs, or let validation labels steer the run.
+DROPPED_HOOKS = {
+    'EMAHook',
+    'PipelineSwitchHook',
+    'YOLOXModeSwitchHook',
+    'SyncNormHook',
+    'SetEpochInfoHook',
+    'EarlyStoppingHook',
+    'NumClassCheckHook',
+}
+TARGET_EPOCHS = 20  # passes over the target, within these bounds on the steps:
+FEWEST_STEPS, MOST_STEPS = 1000, 40_000
+SOURCE_FREE_SHARE = 0.2  # of those steps; with no labels to hold it, a model drifts the longer it trains
+READINGS = 8  # of the health guard, after its first
+
+
+class Length(NamedTuple):
+    steps: int
+    burn_in: int
+
+
+def own_steps(stock: dict, images: int, world_size: int) -> int:
+    """The length of the config's own schedule, in iterations."""
+    schedule = stock.get('train_cfg') or {}
+    if schedule.get('max_iters'):
+        return int(schedule['max_iters'])
+    if not schedule.get('max_epochs'):
+        raise InputError('train_cfg has neither max_iters nor max_epochs; say how long to train with --steps.')
+    batches = stock['train_dataloader'].get('num_batch_per_epoch') or math.ceil(
+        images / (batch_size(stock) * world_size)
+    )
+    return schedule['max_epochs'] * batches
+
+
+def _schedules(recipe: Recipe, from_checkpoint: bool) -> tuple[float, float]:
+    """The run's length and its burn-in's, in schedules. A checkpoint has had one schedule's worth of burn-in already."""
+    burn_in = recipe.length * recipe.burn_in
+    done = min(1.0, 0.75 * burn_in) if from_checkpoint else 0.0
+    return recipe.length - done, burn_in - done
+
+
+def with_steps(recipe: Recipe, from_checkpoint: bool, steps: int) -> Length:
+    whole, burn_in = _schedules(recipe, from_checkpoint)
+    return Length(steps, round(steps * burn_in / whole))
+
+
+def default_steps(
+    stock: dict, request: Request, recipe: Recipe, source_images: int, target_images: int, world_size: int
+) -> int:
+    """`length` times the config's own schedule, but from a checkpoint no longer than the target calls for."""
+    enough = min(max(TARGET_EPOCHS * target_images // (batch_size(stock) * world_size), FEWEST_STEPS), MOST_STEPS)
+    if request.no_source:
+        return round(SOURCE_FREE_SHARE * enough)
+    steps = max(round(_schedules(recipe, bool(request.checkpoint))[0] * own_steps(stock, source_images, world_size)), 1)
+    return min(steps, enough) if request.checkpoint and 'length' not in request.settings else steps
+
+
+def rate_schedule(stock: dict, steps: int) -> list[dict]:
+    """The config's own warm-up, if it has one and it fits, and then a cosine to the end."""
+    given = stock.get('param_scheduler') or []
+    first = given if isinstance(given, dict) else (given or [{}])[0]
+    warms = kind(first) == 'LinearLR' and not first.get('by_epoch', True) and 'end' in first
+    warm_up = min(first['end'] if warms else 500, steps // (5 if warms else 20))
+    if warm_up < 2:
+        return [dict(type='CosineAnnealingLR', by_epoch=False, begin=0, end=steps)]
+    start_factor = first.get('start_factor', 1 / 3) if warms else 0.01
+    return [
+        dict(type='LinearLR', by_epoch=False, end=warm_up, start_factor=start_factor),
+        dict(type='CosineAnnealingLR', by_epoch=False, begin=warm_up, end=steps),
+    ]
+
+
+def schedule_entries(stock: dict, request: Request, length: Length) -> tuple[dict, list[str]]:
+    seed = request.seed if request.seed is not None else (stock.get('randomness') or {}).get('seed')
+    entries = dict(
+        train_cfg=dict(
+            _delete_=True, type='AdaptationLoop', max_iters=length.steps, **(dict(amp=True) if request.amp else {})
+        ),
+        param_scheduler=rate_schedule(stock, length.steps),
+        # Labels never steer the run: the validation set is scored afterwards, for the report.
+        val_cfg=None,
+        val_dataloader=None,
+        val_evaluator=None,
+        randomness=dict(seed=seed or 0),
+    )
+    return ({**entries, 'resume': False} if stock.get('resume') else entries), []
+
+
+def _kept_hooks(stock: dict) -> tuple[list[dict], list[str]]:
+    kept, dropped, notes = [], [], []
+    for config in stock.get('custom_hooks') or []:
+        bases = getattr(registered(HOOKS, config), '__mro__', ())
+        if DROPPED_HOOKS & {base.__name__ for base in bases}:
+            dropped.append(kind(config))
+            continue
+        kept.append(config)
+        if any(
+            {'before_train_epoch', 'after_train_epoch'} & set(vars(base)) for base in bases if base.__name__ != 'Hook'
+        ):
+            notes.append(f'{kind(config)} acts at each epoch, and the whole adaptation counts as epoch 0.')
+    return kept, notes + [f'Hooks that do not apply to adaptation are left out: {", ".join(dropped)}.'] * bool(dropped)
+
+
+def hook_entries(stock: dict, recipe: Recipe, length: Length) -> tuple[dict, list[str]]:
+    (hooks, notes), (steps, burn_in) = _kept_hooks(stock), length
+    accumulated = (stock.get('optim_wrapper') or {}).get('accumulative_counts', 1)
+    momentum = round(min(max(1 - accumulated / (recipe.averaging * steps), 0.9), 0.9996), 4)
+    # The ramp forgets the first weights quickly, which is right only while labels are being learned.
+    ramp = dict(ramp=True) if recipe.burn_in else {}
+    hooks.append(dict(type='MeanTeacher', momentum=momentum, burn_in=burn_in if recipe.use_target else 0, **ramp))
+    if recipe.use_target:
+        interval = max((steps - burn_in) // READINGS, 1)
+        hooks.append(dict(type='HealthGuard', interval=interval, **({} if recipe.guard else dict(act=False))))
+    saving, logging = max(min(steps // 6, 1000) // accumulated, 1) * accumulated, max(min(steps // 50, 50), 1)
+    default_hooks = dict(
+        checkpoint=dict(_delete_=True, type='AtomicCheckpointHook', by_epoch=False, interval=saving, max_keep_ckpts=1),
+        logger=dict(type='LoggerHook', interval=logging, log_metric_by_epoch=False),
+    )
+    log_processor = dict(by_epoch=False, window_size=logging)
+    return dict(custom_hooks=hooks, default_hooks=default_hooks, log_processor=log_processor), notes

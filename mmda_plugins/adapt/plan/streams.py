@@ -1,0 +1,101 @@
+"""The data: the user's own source with more augmentation, and the target in two views."""
+
+import copy
+from pathlib import Path
+
+import numpy as np
+
+from ...data.loader import sampler_notes
+from ...data.pictures import fit, spread
+from ...data.styles import look
+from ...data.walk import branches, full_pipeline
+from ...inputs.check import Inputs
+from ..recipe import Recipe
+from ..tasks.base import Pipelines, Task
+
+WIDE_GAP = 28  # between two domains' looks. Up to 25, colour jitter was found to bridge it alone.
+LOOKED_AT = 48  # images of each domain
+BATCH_SIZE = 2  # for a config that has no training loader
+
+
+def batch_size(stock: dict) -> int:
+    return (stock.get('train_dataloader') or dict(batch_size=BATCH_SIZE)).get('batch_size', 1)
+
+
+def augmented(dataset: dict, after_loading: list[dict], before_packing: list[dict]) -> dict:
+    """A copy of a data set's config with more steps after the first of its pipeline, and before the last."""
+    dataset = copy.deepcopy(dataset)
+    piped = [[level for level in branch if level.get('pipeline')] for branch in branches(dataset)]
+    for level in {id(levels[0]): levels[0] for levels in piped}.values():
+        level['pipeline'] = [level['pipeline'][0], *after_loading, *level['pipeline'][1:]]
+    for level in {id(levels[-1]): levels[-1] for levels in piped}.values():
+        level['pipeline'] = [*level['pipeline'][:-1], *before_packing, level['pipeline'][-1]]
+    return dataset
+
+
+def source_images(inputs: Inputs, count: int) -> list[str]:
+    """The paths of evenly spaced ones."""
+    if not inputs.source:
+        return []
+    indices = np.unique(np.linspace(0, len(inputs.source.dataset) - 1, count).round().astype(int))
+    return [inputs.source.dataset.get_data_info(index)['img_path'] for index in indices.tolist()]
+
+
+def _loaded(inputs: Inputs, path: str) -> np.ndarray:
+    return inputs.stock.image_loader()(dict(img_path=path))['img']
+
+
+def colour_gap(inputs: Inputs) -> float | None:
+    """The distance between the domains' looks; None unless both are read as three channels of 8-bit values."""
+    assert inputs.target
+    looks = []
+    for paths in (source_images(inputs, LOOKED_AT), spread([image.path for image in inputs.target.images], LOOKED_AT)):
+        images = [fit(np.float32(_loaded(inputs, path)), 512) for path in paths]
+        if not images or any(image.shape[2:] != (3,) or image.min() < 0 or image.max() > 255.5 for image in images):
+            return None
+        looks.append(look(images))
+    return float(np.linalg.norm(looks[0] - looks[1]))
+
+
+def _restyling(inputs: Inputs, recipe: Recipe) -> tuple[list[dict], list[str]]:
+    """By default, source images get the target's colours only if those are far from their own."""
+    assert inputs.target
+    if recipe.restyle == 0 or not (recipe.use_target and inputs.source):
+        return [], []
+    gap = colour_gap(inputs)
+    if gap is None:
+        return [], ['Restyling needs three channels of 8-bit values, and is left out.'] * bool(recipe.restyle)
+    if recipe.restyle is None and gap < WIDE_GAP:
+        return [], []
+    like = {key: value for key, value in inputs.target.dataset([]).items() if value}
+    notes = [f"The target's colours are far from the source's ({gap:.0f}), so source images are restyled."]
+    return [dict(type='RandomRestyle', like=like, prob=recipe.restyle or 0.5)], notes * (recipe.restyle is None)
+
+
+def loader_entries(task: Task, inputs: Inputs, recipe: Recipe, work_dir: Path) -> tuple[dict, list[str]]:
+    assert inputs.target
+    stock, network, test = inputs.stock, inputs.network, inputs.stock.inference_pipeline()
+    source = inputs.source.config if inputs.source else stock.dataset_config('source')
+    colour = [dict(type='StrongColour')] * recipe.colour
+    strong = task.geometry(network, recipe) + colour
+    restyle, notes = _restyling(inputs, recipe)
+    streams: dict = dict(_delete_=True, type='DomainStreams')
+    if inputs.source:
+        streams.update(source=augmented(inputs.source.config, restyle, strong))
+        streams.update(dict(rare_classes=True) if recipe.rare_classes else {})
+    else:
+        streams.update(metainfo=dict(classes=tuple(inputs.classes)))
+    if inputs.target_labels and source:
+        streams.update(target_labelled=augmented(inputs.target_labels.for_training(source), [], strong))
+    if recipe.use_target:
+        train = full_pipeline(source) if source else test
+        pipelines = Pipelines(train[1:-1], test[1:-1], _loaded(inputs, inputs.target.images[0].path))
+        masking = [dict(type='MaskBlocks', ratio=recipe.masking)] * bool(recipe.masking)
+        views = task.views(network, pipelines, colour + masking, recipe)
+        streams.update(target=inputs.target.dataset([test[0], {key: value for key, value in views.items() if value}]))
+    loader = stock.entries.get('train_dataloader') or {}
+    entries: dict = dict(train_dataloader=dict(dataset=streams, **({} if loader else dict(batch_size=BATCH_SIZE))))
+    if recipe.umt and recipe.use_target:
+        streams.update({name: str(work_dir / 'translated' / name) for name in ('source_like', 'target_like')})
+        entries.update(translation=dict(method='colour'))
+    return entries, notes + sampler_notes(loader)

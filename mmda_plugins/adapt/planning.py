@@ -1,0 +1,111 @@
+"""All that comes before the first step: checking the inputs, planning, rehearsing, and saying what is to come."""
+
+import dataclasses
+import tempfile
+import time
+from pathlib import Path
+
+from ..assess import describe_shift, rehearse
+from ..data.names import counted
+from ..data.pictures import spread
+from ..engine.progress import duration
+from ..engine.weights import stock_weights
+from ..errors import InputError
+from ..inputs.check import Inputs, check_inputs
+from ..inputs.stock import read_stock
+from .budget import TIMED_SHARE, Forecast
+from .export import write_weights
+from .plan import assemble
+from .plan.schedule import default_steps, with_steps
+from .plan.streams import source_images
+from .recipe import Recipe, choose_recipe
+from .rehearsal import rehearse_training
+from .request import Plan, Request
+from .run_configs import resolved
+from .tasks import task_of
+
+LOOKED_AT = 12  # images of each domain, to describe the shift
+
+
+def _read(request: Request, work_dir: Path) -> tuple[Inputs, Recipe]:
+    if request.steps and request.time:
+        raise InputError('Give --steps or --time, not both.')
+    if request.no_source and not request.checkpoint:
+        raise InputError('--no-source needs the trained model: add --checkpoint FILE.')
+    stock = read_stock(request.config, request.cfg_options)
+    if isinstance(stock.entries.get('param_scheduler'), dict):  # mmengine cannot put a list in a dict's place
+        stock.entries['param_scheduler'] = [stock.entries['param_scheduler']]
+    task = task_of(stock.scope)
+    recipe = choose_recipe(task.name, request)
+    task.count_classes(stock.build_network())  # first, since no mending of the data could help such a model
+    inputs = check_inputs(
+        stock,
+        request.checkpoint,
+        request.target,
+        request.target_val,
+        request.target_labels,
+        work_dir / 'frames',
+        need_source=not request.no_source,
+        fps=request.fps,
+    )
+    if inputs.target_labels and not stock.dataset_config('source'):
+        raise InputError("--target-labels needs the config's train_dataloader, for its training pipeline.")
+    return inputs, recipe
+
+
+def _look_at_checkpoint(inputs: Inputs, weights: dict) -> tuple[list[str], float]:
+    """How its predictions on the target differ from those on the source, and the seconds that one takes."""
+    assert inputs.target
+    network = inputs.stock.build_network(weights)
+    source = source_images(inputs, LOOKED_AT)
+    target = spread([image.path for image in inputs.target.images], LOOKED_AT)
+    began = time.monotonic()
+    lines = describe_shift(network, inputs.stock, inputs.classes, source, target, LOOKED_AT).lines()
+    return lines, (time.monotonic() - began) / (len(source) + len(target))
+
+
+def _rehearse_the_end(plan: Plan, weights: dict) -> None:
+    inputs = plan.inputs
+    assert inputs.target
+    with tempfile.TemporaryDirectory() as folder:
+        write_weights(dict(state_dict=weights, meta={}), resolved(plan), Path(folder, 'adapted.pth'))
+    rehearse(inputs.stock, inputs.classes, weights, inputs.target, inputs.target_val, inputs.validation)
+
+
+def make_plan(request: Request, work_dir: Path, world_size: int = 1, stored: dict | None = None) -> Plan:
+    """`stored` is the config of a run that is under way, which needs no rehearsal."""
+    began = time.monotonic()
+    inputs, recipe = _read(request, work_dir)
+    assert inputs.target
+    if stored and 'channels_last' not in request.settings:
+        recipe = dataclasses.replace(recipe, channels_last=stored['model'].get('channels_last', True))
+    sizes = len(inputs.source.dataset) if inputs.source else 0, len(inputs.target.images)
+    steps = request.steps or default_steps(inputs.stock.entries, request, recipe, *sizes, world_size)
+
+    def planned(recipe: Recipe, steps: int) -> Plan:
+        length = with_steps(recipe, bool(request.checkpoint), steps)
+        return assemble(inputs, request, recipe, length, work_dir, world_size)
+
+    if stored:
+        return planned(recipe, steps)
+    timed_for = TIMED_SHARE * (request.time or 0)
+    try:
+        costs, weights = rehearse_training(plan := planned(recipe, steps), timed_for)
+    except InputError as error:
+        if not (recipe.channels_last and 'view size is not compatible' in str(error)):
+            raise
+        recipe = dataclasses.replace(recipe, channels_last=False)
+        costs, weights = rehearse_training(plan := planned(recipe, steps), timed_for)
+    weights = stock_weights(inputs.checkpoint or dict(state_dict=weights))
+    _rehearse_the_end(plan, weights)
+    shift, prediction = _look_at_checkpoint(inputs, weights)
+    forecast = Forecast(inputs, recipe, costs, prediction, request.time, time.monotonic() - began)
+    if request.time:
+        plan = planned(recipe, steps := forecast.steps_that_fit())
+    burn_in = with_steps(recipe, bool(request.checkpoint), steps).burn_in * recipe.use_target
+    lines = [
+        f'Plan: {counted(steps, "step")}{f", the first {burn_in:,} a burn-in on labelled images" * bool(burn_in)}. '
+        f'That takes about {duration(forecast.seconds(steps))} in all, and {costs.megabytes:,.0f} MB of memory.',
+        *(shift if request.checkpoint else ()),
+    ]
+    return dataclasses.replace(plan, forecast=lines, report_images=forecast.report_images)

@@ -1,0 +1,162 @@
+"""A few steps of every phase of a run, before the run: so that nothing first fails hours in, and to time it."""
+
+import contextlib
+import io
+import logging
+import resource
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+import torch.distributed
+from mmengine.config import Config
+from mmengine.hooks import Hook
+
+from ..data.facts import error_text
+from ..data.seeding import seeded
+from ..data.views import unwrap
+from ..data.walk import image_root, kind, levels, nested
+from ..engine.attributes import replaced
+from ..engine.launch import build_runner
+from ..engine.model import unwrapped
+from ..engine.progress import burn_in_cost
+from ..errors import InputError
+from .request import Plan
+from .run_configs import resolved
+from .tasks import Task, task_of
+
+
+class Phase(NamedTuple):
+    name: str  # as it follows "in"
+    zoom: int | None = None  # which end of its range every zoom takes
+    labels: bool | None = None  # whether there are pseudo-labels; None leaves that to the teacher
+
+
+BURN_IN = [Phase('the burn-in', zoom=0), Phase('the burn-in', zoom=1)]
+FORCED = [Phase('a step with pseudo-labels', 0, True), Phase('a step without any pseudo-label', 1, False)]
+ORDINARY = Phase('a step on the target')
+
+
+@dataclass(frozen=True)
+class Costs:
+    """In seconds, but for the memory."""
+
+    start: float
+    burn_in_step: float
+    step: float
+    megabytes: float
+
+
+class Director(Hook):
+    """Sets the scene for each phase, and times its steps. Ordinary steps go on for `seconds`, if the run lasts."""
+
+    priority = 'LOWEST'
+
+    def __init__(self, task: Task, phases: list[Phase], seconds: float, workers: int) -> None:
+        self.task, self.phases, self.seconds, self.workers = task, phases, seconds, workers
+        self.phase = Phase('setting the run up')
+        self.times: dict[Phase, list[float]] = {}
+        self.scene = contextlib.ExitStack()
+
+    def _enter(self, runner: Any, index: int) -> None:
+        self.scene.close()
+        self.phase = self.phases[min(index, len(self.phases) - 1)]
+        if self.phase.labels is not None:
+            self.scene.enter_context(self.task.forced_labels(unwrapped(runner), self.phase.labels))
+        for zoom in _zooms(runner.train_dataloader.dataset) if self.phase.zoom is not None else ():
+            self.scene.enter_context(replaced(zoom, factors=(zoom.factors[self.phase.zoom],) * 2))
+        self._asked = time.monotonic()
+
+    def before_train(self, runner: Any) -> None:
+        self.began = time.monotonic()
+        self._enter(runner, 0)
+
+    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        self._loaded = time.monotonic()
+
+    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        loading, computing = self._loaded - self._asked, time.monotonic() - self._loaded
+        taken = max(computing, loading / self.workers) if self.workers else computing + loading
+        self.times.setdefault(self.phase, []).append(taken)
+        if runner.iter + 1 >= len(self.phases) and sum(self.times[self.phase]) >= self.seconds:
+            runner.train_loop.stop_training = True
+        self._enter(runner, runner.iter + 1)
+
+
+def _zooms(streams: Any) -> Iterator[Any]:
+    for stream in streams.streams.values():
+        for level in levels(stream.dataset):
+            for step in unwrap(getattr(level, 'pipeline', [])):
+                yield from (
+                    part for part in unwrap(getattr(step, 'student', step)) if type(part).__name__ == 'RandomZoom'
+                )
+
+
+def _config(plan: Plan, burn_in: int) -> Config:
+    """The run's own, but that it saves and reports nothing, reads in one process, and needs no translated set."""
+    config = resolved(plan)
+    streams = config['train_dataloader']['dataset']
+    if streams.pop('source_like', None) and plan.inputs.source:
+        streams['target_like'] = image_root(plan.inputs.source.dataset)
+    config['train_dataloader'].update(num_workers=0)
+    config['train_dataloader'].pop('prefetch_factor', None)
+    config['train_cfg'].update(max_iters=100)
+    config['default_hooks'].update(checkpoint=None)
+    config.update(visualizer=dict(type='mmengine.Visualizer'), log_level='CRITICAL', compile=None)
+    for part in nested([config['custom_hooks'], config['model']]):
+        if kind(part) == 'MeanTeacher':
+            part.update(burn_in=burn_in)
+        elif kind(part) == 'HealthGuard':
+            part.update(interval=100, images=1)
+        elif kind(part) == 'MMSyncBN':  # which needs the other ranks
+            part.update(type='BN')
+            part.pop('stats_mode', None)
+    return Config(config)
+
+
+@contextlib.contextmanager
+def _alone_and_quiet() -> Iterator[None]:
+    """Rank 0 rehearses while any others wait, so it must not see them."""
+    level = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        with (
+            replaced(torch.distributed, is_initialized=lambda: False),
+            seeded('rehearsal'),
+            contextlib.redirect_stdout(io.StringIO()),
+        ):
+            yield
+    finally:
+        logging.disable(level)
+
+
+def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str, torch.Tensor]]:
+    """What a step costs, timed for at least `seconds`, and the teacher's weights afterwards."""
+    streams, began = plan.entries['train_dataloader']['dataset'], time.monotonic()
+    burn_in = BURN_IN if {'source', 'target_labelled'} & set(streams) else []
+    phases = burn_in + FORCED * ('target' in streams) + [ORDINARY]
+    workers = (plan.stock.get('train_dataloader') or {}).get('num_workers', 0)
+    director = Director(task_of(plan.inputs.stock.scope), phases, seconds, workers)
+    try:
+        with tempfile.TemporaryDirectory() as folder, _alone_and_quiet(), director.scene:
+            runner = build_runner(_config(plan, len(burn_in)), Path(folder))
+            runner.register_hook(director)
+            model = runner.train()
+    except (InputError, ImportError):
+        raise
+    except Exception as error:  # whatever the user's model, steps and hooks raise
+        raise InputError(
+            f'{kind(plan.stock["model"])} cannot be adapted as it is configured. A rehearsal failed in '
+            f'{director.phase.name}: {error_text(error)}'
+        ) from error
+    step = statistics.median(director.times.get(ORDINARY) or [0.0])
+    burn_in_step = step * burn_in_cost(runner.train_dataloader.dataset.streams)
+    on_gpu = next(model.parameters()).is_cuda
+    peak = torch.cuda.max_memory_allocated() if on_gpu else 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    weights = {key: value.cpu().contiguous() for key, value in model.teacher.state_dict().items()}
+    return Costs(director.began - began, burn_in_step, step, peak / 1e6), weights
