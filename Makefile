@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN = PATH="$(abspath $(VENV))/bin:$$PATH"
 
-.PHONY: setup demo test lint test-configs test-classic
+.PHONY: setup demo test lint test-configs test-gpu test-classic
 
 setup:
 	@$(PYTHON) tools/setup_env.py --venv $(VENV)
@@ -23,6 +23,12 @@ test: lint
 test-configs: setup
 	@echo 'Running every benchmark config for a few steps (about 6 minutes on 2 cores) ...'
 	$(RUN) pytest -q -n 2 -m configs tests/configs
+
+test-gpu: setup
+	@$(RUN) python -c "import sys, torch; torch.cuda.is_available() or sys.exit('make test-gpu needs a GPU, and torch sees none.')"
+	MMDA_TEST_DEVICE=cuda $(RUN) pytest -q tests/devices
+	$(RUN) python tools/benchmark_step.py --device cuda --repeats 3 --cases mean_teacher umt transda
+	$(RUN) python tools/benchmark_step.py --device cuda --repeats 3 --amp
 
 # Python 3.10, torch 2.1 and conda-forge's mmcv. Needs micromamba.
 test-classic: .venv-classic/.ready

@@ -26,7 +26,6 @@ setup(
     package_dir={'mmda_plugins.configs': 'configs'},
     package_data={
         'mmda_plugins.configs': ['**/*.py', '**/*.md'],
-        'mmda_plugins.adapt': ['*.html'],
         'mmda_plugins.assess': ['page/*'],
     },
     entry_points={'console_scripts': ['mmda = mmda_plugins.cli:main']},

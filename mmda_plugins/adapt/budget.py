@@ -4,6 +4,7 @@ import bisect
 import math
 from dataclasses import dataclass
 
+from ..assess.changes import MAX_IMAGES
 from ..engine.progress import duration
 from ..errors import InputError
 from ..inputs.check import Inputs
@@ -11,9 +12,8 @@ from .plan.schedule import READINGS, with_steps
 from .recipe import Recipe
 from .rehearsal import Costs
 
-TIMED_SHARE = 0.03  # of a budget, spent on timing steps
 REPORT_SHARE = 0.05  # of a budget, that the report may spend on unlabelled images
-REPORT_IMAGES = range(16, 2001)
+FEWEST_REPORT_IMAGES = 16
 GUARD_IMAGES = 16
 FEWEST_STEPS = 10
 
@@ -32,7 +32,7 @@ class Forecast:
     @property
     def report_images(self) -> int:
         affordable = REPORT_SHARE * (self.budget or math.inf) / (2 * self.prediction)
-        return int(min(max(affordable, REPORT_IMAGES[0]), REPORT_IMAGES[-1]))
+        return int(min(max(affordable, FEWEST_REPORT_IMAGES), MAX_IMAGES))
 
     def seconds(self, steps: int) -> float:
         """Of the whole command."""

@@ -5,7 +5,7 @@ import copy
 import importlib
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +97,7 @@ def write_weights(
     network: str | None = None,
     method: str | None = None,
     start_digest: str | None = None,
+    labelled: Collection[str] = (),
 ) -> None:
     """Save one network, with the class names and config that the toolboxes' inference reads, in plain types only."""
     weights = stock_weights(checkpoint, network or config['model'].get('predict_with', 'teacher'))
@@ -106,6 +107,7 @@ def write_weights(
             version=__version__,
             method=method or (config.get('adaptation') or {}).get('method') or kind(config['model']),
             start_sha256=start_digest or checkpoint['meta'].get('start_sha256'),
+            labelled=sorted(labelled),  # the digests of target images whose labels it has learned from
         ),
     )
     if dataset_meta := _dataset_meta(checkpoint):

@@ -13,7 +13,7 @@ from ..engine.weights import stock_weights
 from ..errors import InputError
 from ..inputs.check import Inputs, check_inputs
 from ..inputs.stock import read_stock
-from .budget import TIMED_SHARE, Forecast
+from .budget import Forecast
 from .export import write_weights
 from .plan import assemble
 from .plan.schedule import default_steps, with_steps
@@ -25,13 +25,10 @@ from .run_configs import resolved
 from .tasks import task_of
 
 LOOKED_AT = 12  # images of each domain, to describe the shift
+TIMED_SHARE, LONGEST_TIMING = 0.04, 120  # of a time budget, and in seconds, spent on timing steps
 
 
 def _read(request: Request, work_dir: Path) -> tuple[Inputs, Recipe]:
-    if request.steps and request.time:
-        raise InputError('Give --steps or --time, not both.')
-    if request.no_source and not request.checkpoint:
-        raise InputError('--no-source needs the trained model: add --checkpoint FILE.')
     stock = read_stock(request.config, request.cfg_options)
     if isinstance(stock.entries.get('param_scheduler'), dict):  # mmengine cannot put a list in a dict's place
         stock.entries['param_scheduler'] = [stock.entries['param_scheduler']]
@@ -68,7 +65,7 @@ def _rehearse_the_end(plan: Plan, weights: dict) -> None:
     inputs = plan.inputs
     assert inputs.target
     with tempfile.TemporaryDirectory() as folder:
-        write_weights(dict(state_dict=weights, meta={}), resolved(plan), Path(folder, 'adapted.pth'))
+        write_weights(dict(state_dict=weights, meta={}), resolved(plan, Path(folder)), Path(folder, 'adapted.pth'))
     rehearse(inputs.stock, inputs.classes, weights, inputs.target, inputs.target_val, inputs.validation)
 
 
@@ -88,7 +85,7 @@ def make_plan(request: Request, work_dir: Path, world_size: int = 1, stored: dic
 
     if stored:
         return planned(recipe, steps)
-    timed_for = TIMED_SHARE * (request.time or 0)
+    timed_for = min(TIMED_SHARE * (request.time or 0), LONGEST_TIMING)
     try:
         costs, weights = rehearse_training(plan := planned(recipe, steps), timed_for)
     except InputError as error:

@@ -97,9 +97,9 @@ def _zooms(streams: Any) -> Iterator[Any]:
                 )
 
 
-def _config(plan: Plan, burn_in: int) -> Config:
+def _config(plan: Plan, burn_in: int, folder: Path) -> Config:
     """The run's own, but that it saves and reports nothing, reads in one process, and needs no translated set."""
-    config = resolved(plan)
+    config = resolved(plan, folder)
     streams = config['train_dataloader']['dataset']
     if streams.pop('source_like', None) and plan.inputs.source:
         streams['target_like'] = image_root(plan.inputs.source.dataset)
@@ -144,7 +144,7 @@ def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str
     director = Director(task_of(plan.inputs.stock.scope), phases, seconds, workers)
     try:
         with tempfile.TemporaryDirectory() as folder, _alone_and_quiet(), director.scene:
-            runner = build_runner(_config(plan, len(burn_in)), Path(folder))
+            runner = build_runner(_config(plan, len(burn_in), Path(folder)), folder)
             runner.register_hook(director)
             model = runner.train()
     except (InputError, ImportError):

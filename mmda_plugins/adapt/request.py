@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..assess.changes import MAX_IMAGES
 from ..errors import InputError
 from ..inputs.check import Inputs
 
@@ -36,7 +37,7 @@ class Plan:
     entries: dict[str, Any]  # of the adaptation config, which inherits `stock`
     notes: list[str]  # for the terminal and the report
     forecast: list[str] = field(default_factory=list)  # what the rehearsal measured
-    report_images: int | None = None  # how many target images a time budget leaves the report
+    report_images: int = MAX_IMAGES  # of the target, that the report compares; a time budget may leave it fewer
 
     @property
     def stock(self) -> dict[str, Any]:

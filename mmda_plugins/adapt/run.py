@@ -1,29 +1,32 @@
 """`mmda adapt`, from start to finish."""
 
 import contextlib
-import dataclasses
 import io
-import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from mmengine.dist import get_world_size, is_main_process
 
+from ..assess import Comparison
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.configs import load_config
 from ..engine.launch import launched, train
-from ..engine.safe_load import load_checkpoint
 from ..engine.sharding import lock_for_all, on_main_rank
 from ..translate.folders import config_jobs, run_job
-from .export import write_weights
-from .outcome import assess
-from .plan import make_plan
-from .report import write_report
+from .planning import make_plan
 from .request import Plan, Request
+from .results import write_results
 from .work_dir import CONFIG, REPORT, WEIGHTS, RunFolder
 
 
-def _absolute(path: str | None) -> str | None:
-    return path if path is None or '://' in path else os.path.abspath(os.path.expanduser(path))
+@dataclass(frozen=True)
+class Adaptation:
+    """What `adapt` returns. A file that has not been written, as after a dry run, is None."""
+
+    config: Path | None
+    checkpoint: Path | None
+    report: Path | None
+    comparison: Comparison | None  # None unless this call finished the run
 
 
 def _train(folder: RunFolder, launcher: str) -> None:
@@ -34,45 +37,26 @@ def _train(folder: RunFolder, launcher: str) -> None:
     train(config, str(folder.training), launcher)
 
 
-def _write_results(folder: RunFolder) -> None:
-    checkpoint = load_checkpoint(str(last_checkpoint(folder.training)))
-    write_weights(checkpoint, folder.config, folder.path / WEIGHTS, None, folder.request.method, folder.start_digest)
-    print(f'Wrote {folder.path / WEIGHTS}, which {folder.request.config} loads. Scoring ...', flush=True)
-    folder.plan.notes += folder.changes
-    outcome = assess(folder.plan, folder.request, checkpoint, folder.path)
-    print(*outcome.summary(), sep='\n')
-    write_report(folder.path, folder.plan, folder.request, outcome)
-    print(f'Report: {folder.path / REPORT}')
-
-
-def adapt(
-    request: Request,
-    work_dir: str,
-    resume: bool = False,
-    dry_run: bool = False,
-    launcher: str = 'none',
-    overwrite: bool = False,
-) -> None:
-    request = dataclasses.replace(
-        request,
-        config=str(_absolute(request.config)),
-        target=str(_absolute(request.target)),
-        checkpoint=_absolute(request.checkpoint),
-    )
-    folder = RunFolder(Path(str(_absolute(work_dir))), request)
+def run(request: Request, work_dir: Path, resume: bool, overwrite: bool, dry_run: bool, launcher: str) -> Adaptation:
+    folder, comparison = RunFolder(work_dir, request), None
 
     def planner(request: Request) -> Plan:
         print('Checking the config and the data ...', flush=True)
+        under_way = resume and last_checkpoint(folder.training) and (work_dir / CONFIG).exists()
+        stored = load_config(work_dir / CONFIG).to_dict() if under_way else None
         with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints as it goes
-            return make_plan(request, folder.path, get_world_size())
+            return make_plan(request, work_dir, get_world_size(), stored)
 
     with contextlib.ExitStack() as stack:
         with launched(launcher):
             leader = is_main_process()
-            lock_for_all(stack, folder.path)
-            if not on_main_rank(folder.prepare, planner, resume, overwrite, dry_run):
-                return
-            _train(folder, launcher)
-        if leader:
+            lock_for_all(stack, work_dir)
+            if trains := on_main_rank(folder.prepare, planner, resume, overwrite, dry_run):
+                _train(folder, launcher)
+        if trains and leader:
             with folder.writing_results():
-                _write_results(folder)
+                comparison = write_results(folder)
+    config, weights, report = (
+        path if (path := work_dir / name).exists() else None for name in (CONFIG, WEIGHTS, REPORT)
+    )
+    return Adaptation(config, weights, report, comparison)

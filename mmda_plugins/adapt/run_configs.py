@@ -64,6 +64,11 @@ def _texts(folder: Path, request: Request, plan: Plan, edits: dict[str, Any] | N
     return {STOCK: _stock_text(confined(plan.stock, folder / 'training')), CONFIG: config_text(entries, comment)}
 
 
+def resolved(plan: Plan, folder: Path) -> dict[str, Any]:
+    """The plan's config with all that it inherits, for a run in `folder`."""
+    return _resolved(_texts(folder, Request('', []), plan))
+
+
 def plan_configs(folder: Path, request: Request, planner: Planner) -> Configs:
     plan = planner(request)
     texts = _texts(folder, request, plan)

@@ -104,7 +104,14 @@ class RunFolder:
             if not (self.path / name).exists() or (self.path / name).read_text('utf-8') != text:
                 write_atomic(self.path / name, text)
         self._save()
-        print(*self.plan.notes, *changes, f'The adaptation config is {self.path / CONFIG}', sep='\n', flush=True)
+        print(
+            *self.plan.notes,
+            *self.plan.forecast,
+            *changes,
+            f'The adaptation config is {self.path / CONFIG}',
+            sep='\n',
+            flush=True,
+        )
         return not dry_run
 
     @contextlib.contextmanager

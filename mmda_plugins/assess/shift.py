@@ -27,15 +27,17 @@ class Shift:
     images: tuple[int, int]  # looked at, of the source and of the target
     hardly_found: list[str]
 
+    def _change(self, source: float, target: float) -> str:
+        return f'{amount(source)} -> {amount(target)}' if self.images[0] else amount(target)
+
     def lines(self) -> list[str]:
         shown = sorted(np.argsort(-np.abs(np.subtract(self.target, self.source)), kind='stable')[:SHOWN])
         unit = 'boxes an image' if self.unit == 'boxes' else '% of the pixels'
-        figures = [f'{self.classes[k]} {amount(self.source[k])} -> {amount(self.target[k])}' for k in shown]
+        figures = [f'{self.classes[k]} {self._change(self.source[k], self.target[k])}' for k in shown]
         if self.unit == 'boxes' and len(self.classes) > 1:
-            figures.insert(0, f'in all {amount(sum(self.source))} -> {amount(sum(self.target))}')
-        lines = [
-            f'Predicted on {self.images[0]} source -> {self.images[1]} target images ({unit}): {", ".join(figures)}.'
-        ]
+            figures.insert(0, f'in all {self._change(sum(self.source), sum(self.target))}')
+        source = f'{self.images[0]} source -> ' * bool(self.images[0])
+        lines = [f'Predicted on {source}{self.images[1]} target images ({unit}): {", ".join(figures)}.']
         if self.hardly_found:
             lines.append(
                 f'Hardly found on the target: {some(self.hardly_found, 10)}. Self-training cannot learn what the model '
@@ -46,6 +48,8 @@ class Shift:
 
 def hardly_found(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Which classes (K,) all but vanish, from their amounts in each source image (M, K) and target image (N, K)."""
+    if not len(source):
+        return ~target.any(0)
     seen = (source > 0).sum(0) >= min(FEWEST_SIGHTINGS, len(source))
     return seen & (target.mean(0) < HARDLY * source.mean(0))
 
@@ -57,13 +61,15 @@ def describe_shift(
     names = [printable(str(name)) for name in classes]
     predictor = Predictor(stock.inference_pipeline(), stock.scope, len(names), SIDE)
     on_source, on_target = (
-        np.array([predictor(path, network)[0].amounts(len(names)) for path in spread(paths, images)])
+        np.array([predictor(path, network)[0].amounts(len(names)) for path in spread(paths, images)]).reshape(
+            -1, len(names)
+        )
         for paths in (source, target)
     )
     return Shift(
         'boxes' if stock.scope == 'mmdet' else 'pixels',
         names,
-        on_source.mean(0).tolist(),
+        (on_source.sum(0) / max(len(on_source), 1)).tolist(),
         on_target.mean(0).tolist(),
         (len(on_source), len(on_target)),
         [names[label] for label in np.flatnonzero(hardly_found(on_source, on_target))],

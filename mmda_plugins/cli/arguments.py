@@ -1,10 +1,12 @@
 """What each command accepts."""
 
 import argparse
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 from .. import __version__
+from ..adapt.recipe import Recipe
 from . import assess, commands
 
 
@@ -54,7 +56,14 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command(commands.adapt, options=True, launcher=True)
     add('config', help='your unchanged mmdet or mmseg config')
-    add('--target', required=True, metavar='FOLDER', help='unlabelled images from where the model should work')
+    add(
+        '--target',
+        required=True,
+        nargs='+',
+        action='extend',
+        metavar='PATH',
+        help='unlabelled images from where the model should work: folders, images or videos',
+    )
     add('--work-dir', required=True, metavar='FOLDER', help='where the results go')
     add('--checkpoint', metavar='FILE', help='your trained model, to start from and to compare with')
     add(
@@ -63,14 +72,23 @@ def build_parser() -> argparse.ArgumentParser:
         default='default',
         help="'source' is the fair baseline: the default without target images",
     )
-    add('--steps', type=_positive, metavar='N', help="training steps (by default, from the config's schedule)")
     add(
-        '--target-val',
+        '--steps',
+        type=_positive,
+        metavar='N',
+        help="training steps (by default, from the config and the target's size)",
+    )
+    add('--time', metavar='DURATION', help='instead, as many steps as let the whole command end in this time: 30m, 2h')
+    labels = 'a COCO file [and its image folder], or a folder of images with COCO, VOC or YOLO labels or with masks'
+    add('--target-val', nargs='+', metavar='PATH', help=f'labelled target images, for the verdict only: {labels}')
+    add(
+        '--target-labels',
         nargs='+',
         metavar='PATH',
-        help='labelled target images, for the report only: a COCO file [and its image folder], a VOC folder, or a '
-        'folder with images/ and labels/',
+        help="labelled target images to train on, in the same forms, or `mmda pick`'s folder once corrected",
     )
+    add('--no-source', action='store_true', help="adapt the checkpoint without the config's training data")
+    add('--fps', type=float, default=1.0, help='frames taken from each second of a video (default: 1)')
     add(
         '--set',
         nargs='+',
@@ -78,14 +96,18 @@ def build_parser() -> argparse.ArgumentParser:
         default={},
         dest='settings',
         metavar='NAME=VALUE',
-        help='change the recipe; see docs/adapt.md',
+        help=f'change the recipe (see docs/adapt.md): {", ".join(field.name for field in dataclasses.fields(Recipe))}',
     )
     add('--seed', type=int, help="by default the config's, or 0")
-    add('--amp', action='store_true', help='mixed precision: float16 on a GPU, bfloat16 on a CPU')
+    add('--amp', action='store_true', help='mixed precision: float16 on a GPU, bfloat16 on a CPU that has it')
     add('--gpus', type=_positive, default=1, metavar='N', help='start this many processes on this machine')
     add('--resume', action='store_true', help='go on with the run in the work folder, with any changed options')
     add('--overwrite', action='store_true', help='start again, removing only what the earlier run wrote')
-    add('--dry-run', action='store_true', help='stop after checking the data and writing the config')
+    add(
+        '--dry-run',
+        action='store_true',
+        help='stop after checking, rehearsing, printing the plan and writing the config',
+    )
 
     assess.add_commands(command)
 

@@ -1,5 +1,6 @@
 """Each command's one call. The docstrings are the help."""
 
+import inspect
 import shutil
 import sys
 from argparse import Namespace
@@ -12,28 +13,13 @@ from .ranks import run_ranks
 
 def adapt(args: Namespace) -> int:
     """Fit a stock model to a folder of unlabelled images."""
-    if args.target_val and len(args.target_val) > 2:
-        raise InputError('--target-val takes the labels and, if needed, the folder of their images.')
-    if args.resume and args.overwrite:
-        raise InputError('--resume goes on and --overwrite starts again; give one of them.')
     if args.gpus > 1 and args.launcher == 'none':
         return run_ranks([sys.executable, '-m', 'mmda_plugins.cli', *args.argv, '--launcher', 'pytorch'], args.gpus)
-    from ..adapt.request import Request
-    from ..adapt.run import adapt
+    from ..apis import adapt
 
-    request = Request(
-        args.config,
-        args.target,
-        args.checkpoint,
-        args.method,
-        args.steps,
-        args.target_val,
-        args.amp,
-        args.seed,
-        args.cfg_options,
-        args.settings,
-    )
-    adapt(request, args.work_dir, args.resume, args.dry_run, args.launcher, args.overwrite)
+    result = adapt(**{name: getattr(args, name) for name in inspect.signature(adapt).parameters})
+    if result.comparison:
+        print(*result.comparison.summary(), sep='\n')
     return 0
 
 

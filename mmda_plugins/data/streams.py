@@ -88,7 +88,7 @@ class DomainStreams(Dataset):
         ratio: images per batch slot, by stream, where not 1. `dict(target=2)` doubles the target's share.
         rare_classes: draw source images so that the classes are seen equally often.
         target_labelled: a labelled data set of target images.
-        metainfo: the class names, where there is no labelled data set to give them.
+        metainfo: the class names by their numbers, where the first data set does not list them so.
     """
 
     def __init__(
@@ -120,7 +120,7 @@ class DomainStreams(Dataset):
                 raise InputError(f'ratio takes whole numbers from 1 for {list(self.streams)}, not {name}={share}.')
             self.streams[name].share = share
         self._first = next(iter(self.streams.values())).dataset
-        self.metainfo, self.rare_classes = metainfo or metainfo_of(self._first), rare_classes
+        self.metainfo, self.rare_classes = {**metainfo_of(self._first), **(metainfo or {})}, rare_classes
 
     def check(self, config: str = 'CONFIG') -> dict[str, Census]:
         """Check every file that training will read. `config` is named in the command that would mend a problem."""

@@ -6,25 +6,23 @@ import itertools
 import logging
 import os
 import sys
-import time
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 import torch
 import torch.distributed
 from mmengine.config import Config
 from mmengine.dist import barrier, init_dist, is_main_process
-from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from ..errors import InputError
 from .checkpoint_hook import last_checkpoint
-from .model import unwrapped
 from .outputs import confined
+from .progress import Progress
 from .safe_load import downloads_checked_too
 
+PACKAGE = str(Path(__file__).parents[1])
 _runs = itertools.count(1)
 
 
@@ -53,37 +51,8 @@ def _join(launcher: str) -> None:
         init_dist(launcher, backend='nccl', timeout=int(patience.total_seconds()))
 
 
-class Progress(Hook):
-    """A short line on the terminal every so often, in place of the full log."""
-
-    def __init__(self, seconds: float = 20) -> None:
-        self.seconds = seconds
-
-    def before_train(self, runner: Any) -> None:
-        self._time, self._step = time.monotonic(), runner.iter
-        print(
-            f'Training steps {runner.iter + 1} to {runner.max_iters}; the full log is in {runner.log_dir}', flush=True
-        )
-
-    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        now, step = time.monotonic(), runner.iter + 1
-        if now - self._time >= self.seconds or step == runner.max_iters:
-            left = (now - self._time) / (step - self._step) * (runner.max_iters - step)
-            loss = runner.message_hub.get_scalar('train/loss').mean(step - self._step)
-            note = (
-                ' at this pace (burn-in; later steps are slower)'
-                if getattr(unwrapped(runner), 'in_burn_in', False) and left
-                else ''
-            )
-            print(
-                f'  step {step}/{runner.max_iters}  loss {loss:.3f}  {timedelta(seconds=round(left))} left{note}',
-                flush=True,
-            )
-            self._time, self._step = now, step
-
-
-def train(config: Config, work_dir: str, launcher: str = 'none') -> Runner:
-    """Train `config`, from the last checkpoint in `work_dir` if there is one, printing progress and warnings only."""
+def build_runner(config: Config, work_dir: str, launcher: str = 'none') -> Runner:
+    """One that goes on from the last checkpoint in `work_dir`, if there is one, and prints only our own warnings."""
     last = last_checkpoint(work_dir)
     entries = config.to_dict()
     for key, value in confined(entries, Path(work_dir)).items():
@@ -114,7 +83,12 @@ def train(config: Config, work_dir: str, launcher: str = 'none') -> Runner:
         if getattr(handler, 'stream', None) is muted:
             handler.setStream(sys.stdout)
             handler.setLevel(max(handler.level, logging.WARNING))
-            handler.addFilter(lambda record: 'deprecated' not in record.getMessage())
+            handler.addFilter(lambda record: record.pathname.startswith(PACKAGE))
+    return runner
+
+
+def train(config: Config, work_dir: str, launcher: str = 'none') -> Runner:
+    runner = build_runner(config, work_dir, launcher)
     if is_main_process():
         runner.register_hook(Progress(), 'LOW')
     try:

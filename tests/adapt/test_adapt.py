@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -8,7 +7,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from mmda_plugins.adapt.outcome import Outcome
 from mmda_plugins.data.labels import label_counts
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.safe_load import load_checkpoint
@@ -34,8 +32,8 @@ print('shape', tuple(mmseg.apis.inference_model(model, image).pred_sem_seg.shape
 """
 
 
-def adapt(config, *words, out='out', target='scenes/murky'):
-    return mmda('adapt', config, '--target', target, '--work-dir', out, '--steps', 2, *words)
+def adapt(config, *words, out='out', target='scenes/murky', **options):
+    return mmda('adapt', config, '--target', target, '--work-dir', out, '--steps', 2, *words, **options)
 
 
 def without_us(path, name):
@@ -62,7 +60,7 @@ def test_results_load_in_a_process_that_has_never_imported_us():
 @pytest.mark.parametrize('config', [DETECTOR, SEGMENTOR], ids=['det', 'seg'])
 def test_the_written_config_trains_to_the_same_weights_and_target_labels_change_nothing(config):
     labels = 'scenes/murky_test/boxes.json' if config == DETECTOR else 'scenes/murky_test'
-    assert adapt(config, '--target-val', labels) == 0
+    assert adapt(config, '--target-val', labels, rehearse=True) == 0  # and so it leaves no trace
     assert (
         len(Path('out/config.py').read_text().splitlines()) < 50
         and 'murky_test' not in Path('out/config.py').read_text()
@@ -73,22 +71,20 @@ def test_the_written_config_trains_to_the_same_weights_and_target_labels_change_
     assert scores['target'] == scores['validation'] and set(scores['target']) == {'before', 'after'}
 
 
-def test_the_report_is_self_contained_and_keeps_users_text_as_text():
+def test_users_text_stays_text_in_the_config_and_the_report():
     target = "scenes/<b>it's {{fileDirname}} $x^$"
     shutil.move('scenes/murky', target)
     assert (
         adapt(
             SEGMENTOR,
             '--cfg-options',
-            *(f'{role}_dataloader.dataset.metainfo.classes=[<script>,$a^$,_b,c]' for role in ('train', 'val')),
+            *(f'{role}_dataloader.dataset.metainfo.classes=[<marquee>,$a^$,_b,c]' for role in ('train', 'val')),
             target=target,
         )
         == 0
     )
     page = Path('out/report.html').read_text()
-    assert '<script>' not in page and '&lt;script&gt;' in page and '&lt;b&gt;it' in page
-    sources = re.findall(r'(?:src|href)="(.{5})', page)
-    assert sources == ['data:'] * (2 * 6 + 4)
+    assert '<marquee>' not in page and '&lt;marquee&gt;' in page
 
 
 def test_a_checkpoint_is_the_start_and_keeps_its_class_numbers():
@@ -145,12 +141,6 @@ def test_the_source_is_restyled_only_across_a_wide_colour_gap(target, words, res
         mmda('adapt', SEGMENTOR, '--target', f'scenes/{target}/images', '--work-dir', 'out', '--dry-run', *words) == 0
     )
     assert ('RandomRestyle' in Path('out/config.py').read_text()) == restyled
-
-
-def test_the_summary_says_when_the_guard_stepped_back():
-    assert Outcome().summary() == []
-    assert 'at 50% of their weight' in Outcome(trust=0.5).summary()[0]
-    assert 'labelled images alone' in Outcome(trust=0).summary()[0]
 
 
 def test_one_of_our_own_configs_is_refused(capsys):

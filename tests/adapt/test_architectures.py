@@ -7,7 +7,6 @@ import pytest
 import torch
 from mmengine.registry import MODELS
 
-from mmda_plugins.adapt import outcome, run
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.history import logged_series
 from support.tiny import mmda
@@ -78,12 +77,6 @@ CASES = {
         },
     ),
 }
-
-
-@pytest.fixture(autouse=True)
-def quick_report(monkeypatch):
-    monkeypatch.setattr(outcome, 'PICTURES', 1)
-    monkeypatch.setattr(run, 'write_report', lambda *args: None)  # drawn in test_adapt.py
 
 
 def adapt(config, *words):

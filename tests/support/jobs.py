@@ -55,7 +55,7 @@ def command_with_room_for(size, *words):
 def command_noting_writes(*words):
     renamed = []
     sys.addaudithook(lambda event, args: renamed.append(str(args[1])) if event == 'os.rename' else None)
-    assert mmda(*words, '--launcher', 'pytorch') == 0
+    assert mmda(*words, '--launcher', 'pytorch', rehearse=True) == 0
     Path(f'written{os.environ["RANK"]}').write_text('\n'.join(renamed))
 
 

@@ -9,7 +9,9 @@ import torch
 from mmengine.runner import Runner
 
 from mmda_plugins import config_root
+from mmda_plugins.adapt import planning, run
 from mmda_plugins.cli import main
+from mmda_plugins.engine.attributes import replaced
 from mmda_plugins.engine.configs import load_config
 
 ROOT = Path(__file__).parents[2]
@@ -93,5 +95,11 @@ def same_weights(one, other):
     return one.keys() == other.keys() and all(torch.equal(one[key], other[key]) for key in one)
 
 
-def mmda(*words):
-    return main([str(word) for word in words])
+def mmda(*words, rehearse=False):
+    """The command's exit status. Most tests are spared the rehearsal, which takes longer than their runs."""
+
+    def make_plan(request, work_dir, world_size, stored):
+        return planning.make_plan(request, work_dir, world_size, stored or (None if rehearse else dict(model={})))
+
+    with replaced(run, make_plan=make_plan):
+        return main([str(word) for word in words])

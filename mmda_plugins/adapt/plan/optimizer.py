@@ -10,13 +10,13 @@ FINE_TUNING = dict(type='AdamW', lr=1e-4, weight_decay=0.01)  # for a config tha
 def optimizer_entries(stock: dict, recipe: Recipe, world_size: int) -> tuple[dict, list[str]]:
     entries: dict = {}
     notes = []
-    optimizer = (stock.get('optim_wrapper') or {}).get('optimizer')
+    optimizer = (stock.get('optim_wrapper') or {}).get('optimizer') or {}
     if not stock.get('optim_wrapper'):
         optimizer = FINE_TUNING
         entries['optim_wrapper'] = dict(type='OptimWrapper', optimizer=dict(optimizer, lr=1e-4 * recipe.rate))
         notes.append(f'The config has no optimizer, so {optimizer["type"]} is used.')
     elif recipe.rate != 1:
-        if 'lr' not in (optimizer or {}):
+        if 'lr' not in optimizer:
             raise InputError('The optimizer has no `lr` for the recipe to scale: give it one, or pass --set rate=1.')
         entries['optim_wrapper'] = dict(optimizer=dict(lr=optimizer['lr'] * recipe.rate))
     if base := (stock.get('auto_scale_lr') or {}).get('base_batch_size'):

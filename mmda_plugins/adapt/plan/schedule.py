@@ -46,7 +46,7 @@ def own_steps(stock: dict, images: int, world_size: int) -> int:
 
 
 def _schedules(recipe: Recipe, from_checkpoint: bool) -> tuple[float, float]:
-    """The run's length and its burn-in's, in schedules. A checkpoint has had one schedule's worth of burn-in already."""
+    """The lengths of the run and its burn-in, in schedules. A checkpoint counts as one schedule of burn-in."""
     burn_in = recipe.length * recipe.burn_in
     done = min(1.0, 0.75 * burn_in) if from_checkpoint else 0.0
     return recipe.length - done, burn_in - done

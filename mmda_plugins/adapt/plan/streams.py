@@ -8,7 +8,7 @@ import numpy as np
 from ...data.loader import sampler_notes
 from ...data.pictures import fit, spread
 from ...data.styles import look
-from ...data.walk import branches, full_pipeline
+from ...data.walk import branches, full_pipeline, metainfo_of
 from ...inputs.check import Inputs
 from ..recipe import Recipe
 from ..tasks.base import Pipelines, Task
@@ -83,7 +83,7 @@ def loader_entries(task: Task, inputs: Inputs, recipe: Recipe, work_dir: Path) -
     if inputs.source:
         streams.update(source=augmented(inputs.source.config, restyle, strong))
         streams.update(dict(rare_classes=True) if recipe.rare_classes else {})
-    else:
+    if not inputs.source or list(metainfo_of(inputs.source.dataset).get('classes') or ()) != inputs.classes:
         streams.update(metainfo=dict(classes=tuple(inputs.classes)))
     if inputs.target_labels and source:
         streams.update(target_labelled=augmented(inputs.target_labels.for_training(source), [], strong))

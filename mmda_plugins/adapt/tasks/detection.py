@@ -10,7 +10,7 @@ from ...engine.attributes import replaced
 from ..recipe import Recipe
 from .base import Pipelines, Task
 
-UMT_AUGMENTATION = [
+UMT_AUGMENTATION: list[dict] = [
     dict(type='RandomCropOrPad'),
     dict(type='StrongColour', hue=0.05, prob=1.0, grey_prob=0.0, blur_prob=0.0),
 ]

@@ -20,7 +20,7 @@ class Segmentation(Task):
         return []  # segmentation configs bring their own scale jitter
 
     def views(self, network: Any, pipelines: Pipelines, appearance: list[dict], recipe: Recipe) -> dict:
-        """Both views get the source's own scaling, cropping and flipping, and any change of values that testing makes."""
+        """Both views get the source's scaling, cropping and flipping, and any change of values that testing makes."""
         fixed = [step for step in pipelines.test if effect_of(step, pipelines.image) == Effect.CHANGES_VALUES]
         steps = [{key: value for key, value in step.items() if key != 'cat_max_ratio'} for step in pipelines.train]
         shared = [kept for step in steps if (kept := step if step in fixed else geometry_of(step, pipelines.image))]

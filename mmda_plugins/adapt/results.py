@@ -1,0 +1,55 @@
+"""The end of a run: the adapted model, and its comparison with the model before. Only here are scores taken."""
+
+import json
+
+from ..assess import Comparison, Model, Training, assess, trained_on
+from ..data.owned import file_digest
+from ..engine.checkpoint_hook import last_checkpoint
+from ..engine.history import logged_series
+from ..engine.safe_load import load_checkpoint
+from ..engine.weights import stock_weights
+from .export import write_weights
+from .work_dir import WEIGHTS, RunFolder
+
+
+def _training(folder: RunFolder, checkpoint: dict) -> Training:
+    readings, inputs = folder.training / 'health.json', folder.plan.inputs
+    counts = checkpoint['state_dict'].get('pseudo_counts')  # a run of format 1 has counted none, or only since resuming
+    counted = counts is not None and readings.exists() and folder.record['version']
+    gave_up = not checkpoint.get('target_weight', {}).get('trust', 1) and not (inputs.source or inputs.target_labels)
+    return Training(
+        folder.request.method,
+        folder.plan.notes,
+        folder.changes,
+        logged_series(folder.training),
+        json.loads(readings.read_bytes()) if readings.exists() else None,
+        counts.tolist()[: len(inputs.classes)] if counted else None,
+        'The result is your own checkpoint, unchanged: adapting it raised health alarms twice.' * gave_up,
+    )
+
+
+def write_results(folder: RunFolder) -> Comparison:
+    inputs, checkpoint = folder.plan.inputs, load_checkpoint(str(last_checkpoint(folder.training)))
+    assert inputs.target
+    earlier = trained_on(inputs.checkpoint or {})
+    labelled = earlier | set(map(file_digest, inputs.target_labels.images if inputs.target_labels else ()))
+    path = folder.path / WEIGHTS
+    write_weights(checkpoint, folder.config, path, None, folder.request.method, folder.start_digest, labelled)
+    print(f'Wrote {path}, which {folder.request.config} loads. Scoring ...', flush=True)
+    before = None
+    if inputs.checkpoint:
+        before = Model('your checkpoint', stock_weights(inputs.checkpoint), earlier)
+    elif fallback := checkpoint.get('health', {}).get('fallback'):
+        before = Model('the model at the end of the burn-in', stock_weights(dict(state_dict=fallback)), labelled)
+    return assess(
+        inputs.stock,
+        inputs.classes,
+        before,
+        Model('the adapted model', load_checkpoint(path)['state_dict'], labelled),
+        inputs.target,
+        folder.path,
+        inputs.target_val,
+        inputs.validation,
+        _training(folder, checkpoint),
+        folder.plan.report_images,
+    )
