@@ -84,7 +84,7 @@ def survey(
             folders[image.folder] = _Sums(list(networks), predictor.classes)
         for sums in (overall, folders[image.folder]):
             sums.add(amounts, difference)
-        example = Example(image, found, difference[0])
+        example = Example(image, {when: one.flattened() for when, one in found.items()}, difference[0])
         most = sorted([*most, example], key=lambda one: -one.changed)[:MOST_CHANGED]
         wanted = example.changed > 0 and len(review) < FOR_REVIEW
         if wanted and not (trained_on and file_digest(image.path) in trained_on):

@@ -33,7 +33,7 @@ def hex_colour(label: int) -> str:
 
 @functools.cache
 def _font() -> Any:
-    return ImageFont.truetype(str(Path(get_data_path(), 'fonts/ttf/DejaVuSans.ttf')), 12)
+    return ImageFont.truetype(str(Path(get_data_path(), 'fonts/ttf/DejaVuSans.ttf')), 15)
 
 
 def _regions(regions: np.ndarray, colours: np.ndarray) -> np.ndarray:
@@ -50,12 +50,9 @@ def _label_layer(found: LabelMap, size: Size, classes: int, untinted: int | None
 
 
 def _box_layer(found: Boxes, size: Size, classes: Sequence[str], scores: bool) -> Image.Image:
-    instances = np.zeros(found.size, np.uint16)
-    if found.masks is not None:
-        for index in reversed(range(len(found.masks))):
-            instances[found.masks[index] > 0] = index + 1
+    instances = np.zeros(size, np.uint16) if found.instances is None else resized(found.instances, size)
     colours = np.array([(0, 0, 0, 0), *((*colour_of(label), TINT) for label in found.labels)], np.uint8)
-    picture = Image.fromarray(_regions(resized(instances, size), colours)).copy()
+    picture = Image.fromarray(_regions(instances, colours)).copy()
     pen = ImageDraw.Draw(picture)
     corners = found.boxes * np.tile(np.divide(size, found.size)[::-1], 2)
     for box, score, label in reversed(list(zip(corners.tolist(), found.scores, found.labels, strict=True))):
@@ -64,8 +61,8 @@ def _box_layer(found: Boxes, size: Size, classes: Sequence[str], scores: bool) -
         words = [' '.join(classes[label].split())[:24]] * (len(found.boxes) <= 12) + [f'{score:.2f}'] * scores
         if text := ' '.join(words):
             width = pen.textlength(text, _font()) + 6
-            left, top = max(min(box[0], size[1] - width), 0), max(box[1] - 15, 0)
-            pen.rectangle((left, top, left + width, top + 15), fill=colour_of(label))
+            left, top = max(min(box[0], size[1] - width), 0), max(box[1] - 18, 0)
+            pen.rectangle((left, top, left + width, top + 18), fill=colour_of(label))
             pen.text((left + 3, top), text, 'black' if sum(colour_of(label)) > 480 else 'white', _font())
     return picture
 
@@ -73,7 +70,7 @@ def _box_layer(found: Boxes, size: Size, classes: Sequence[str], scores: bool) -
 def layer(
     found: Prediction, size: Size, classes: Sequence[str], untinted: int | None = None, scores: bool = True
 ) -> Image.Image:
-    """An RGBA picture of the prediction. The segmentor's class `untinted` is left clear."""
+    """An RGBA picture of a flattened prediction. The segmentor's class `untinted` is left clear."""
     if isinstance(found, LabelMap):
         return _label_layer(found, size, len(classes), untinted)
     return _box_layer(found, size, classes, scores)

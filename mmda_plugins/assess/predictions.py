@@ -1,7 +1,7 @@
 """What a model found in one image, as plain arrays, and how two such predictions differ."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -36,6 +36,7 @@ class Boxes:
     scores: np.ndarray  # (D,)
     labels: np.ndarray  # (D,)
     masks: np.ndarray | None = None  # (D, H, W)
+    instances: np.ndarray | None = None  # (H, W), in place of the masks: 1 + the number of the best one there, or 0
 
     @classmethod
     def of(cls, size: Any, boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, masks: Any = None) -> 'Boxes':
@@ -47,6 +48,15 @@ class Boxes:
         order = np.argsort(-scores, kind='stable')
         order = order[(boxes[order, 2:] > boxes[order, :2]).all(1)]
         return cls(size, boxes[order], scores[order], labels[order], None if masks is None else masks[order])
+
+    def flattened(self) -> 'Boxes':
+        """With all masks in one picture: enough to draw them, and far smaller."""
+        if self.masks is None:
+            return self
+        instances = np.zeros(self.size, np.uint16)
+        for index in reversed(range(len(self.masks))):
+            instances[self.masks[index] > 0] = index + 1
+        return replace(self, masks=None, instances=instances)
 
     def amounts(self, classes: int) -> np.ndarray:
         """The boxes of each class."""
@@ -73,6 +83,9 @@ class LabelMap:
     @property
     def size(self) -> Size:
         return self.labels.shape[0], self.labels.shape[1]
+
+    def flattened(self) -> 'LabelMap':
+        return self
 
     def amounts(self, classes: int) -> np.ndarray:
         """The percentage of the image that each class covers."""

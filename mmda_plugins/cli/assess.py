@@ -17,7 +17,8 @@ def compare(args: Namespace) -> None:
     from ..assess import compare
 
     options = _given(args, 'target_val', 'max_images')
-    print(*compare(args.config, args.before, args.after, args.target, args.work_dir, **options).summary(), sep='\n')
+    result = compare(args.config, args.before, args.after, args.target, args.work_dir, **options)
+    print(*result.notes, *result.summary(), sep='\n')
 
 
 def predict(args: Namespace) -> None:

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from mmda_plugins.assess import Model, Training, assess, compare, describe_shift, inference, rehearse, report
+from mmda_plugins.assess.drawing import TINT, colour_of, layer
 from mmda_plugins.assess.predictions import Boxes
 from mmda_plugins.assess.shift import hardly_found
 from mmda_plugins.data.owned import file_digest
@@ -44,7 +45,7 @@ def test_the_headline_is_the_targets_in_the_configs_own_metric(models, capsys, h
     assert mmda('compare', config, *models, *words) == 0
     lines, content = capsys.readouterr().out.splitlines(), scores()
     assert re.match(
-        r'On the target: BETTER\. mDice [\d.]+ -> [\d.]+ \(\+.*95% interval.*on 8 labelled images', lines[0]
+        r'On the target: BETTER\. mDice [\d.]+ -> [\d.]+ \(\+.*95% interval.*on 8 labelled images', lines[1]
     )
     assert any('validation set (8 images): mDice' in line and 'worse' in line for line in lines)
     assert content['metrics'] == dict(validation='mDice', target='mDice') and content['verdict'] == 'better'
@@ -242,3 +243,17 @@ def test_a_model_with_mmcvs_sync_batch_norm_is_scored_without_a_process_group(mo
     torch.save(dict(state_dict=read_stock(segmentor(**head), {}).build_network().state_dict()), 'bn.pth')
     config = segmentor('sync.py', **{**head, 'model.decode_head.norm_cfg': dict(type='MMSyncBN')})
     assert compare(config, 'bn.pth', 'bn.pth', 'scenes/murky', 'out', max_images=1).validation.images == 4
+
+
+def test_boxes_and_masks_are_drawn_where_they_are():
+    masks = np.zeros((2, 50, 100), bool)
+    masks[0, 30:45, 10:40], masks[1, 30:45, 30:60] = True, True
+    found = Boxes.of((50, 100), np.zeros((2, 4)), np.array([0.4, 0.9]), np.array([0, 1]), masks).flattened()
+    assert found.boxes.tolist() == [[30, 30, 60, 45], [10, 30, 40, 45]]
+    pixels = np.asarray(layer(found, (100, 200), ['a', 'b']))
+    assert [tuple(pixels[75, x]) for x in (20, 40, 70)] == [
+        (*colour_of(0), 255),
+        (*colour_of(0), TINT),
+        (*colour_of(1), TINT),
+    ]
+    assert not pixels[:40].any() and not pixels[60:, 125:].any()

@@ -222,3 +222,10 @@ def test_bad_numbers_are_refused_at_once(options, message):
     with pytest.raises(InputError, match=message):
         pick('absent.py', 'absent.pth', 'scenes/murky', out='out', **options)
     assert not Path('out').exists()
+
+
+def test_what_cvat_is_given_reads_back_as_the_same_masks(seg):
+    pick(segmentor(), classifier('a.pth'), 'scenes/murky/images', 2, 'out')
+    zipfile.ZipFile('out/cvat/annotations.zip').extractall('export')
+    result = compare('seg.py', 'a.pth', 'a.pth', 'out/images', 'verdict', ['export', 'out/images'], max_images=1)
+    assert (result.target.images, result.target.scores[0].after) == (2, 100)

@@ -72,7 +72,8 @@ function startReview(pairs) {
 
   for (const [id, action] of Object.entries(actions)) {
     // The second click of a double click would answer for an image that the reader has not seen.
-    element(id).addEventListener('click', (event) => stage === 'trial' && event.detail < 2 && action());
+    const answering = ['left', 'right', 'tie'].includes(id);
+    element(id).addEventListener('click', (event) => stage === 'trial' && !(answering && event.detail > 1) && action());
   }
   document.addEventListener('keydown', (event) => {
     if (stage !== 'trial' || !keys[event.key] || event.altKey || event.ctrlKey || event.metaKey) return;
