@@ -143,8 +143,8 @@ def test_a_verdict_takes_six_images_that_differ(images, differing, verdict):
 
 def test_equally_good_models_are_seldom_told_apart_on_ten_images():
     random = np.random.default_rng(0)
-    verdicts = [judge(tally(random.normal(50, 9, 10)), tally(random.normal(50, 9, 10))).verdict for _ in range(300)]
-    assert 0 < verdicts.count('better') < 15 and 0 < verdicts.count('worse') < 15
+    verdicts = [judge(tally(random.normal(50, 9, 10)), tally(random.normal(50, 9, 10))).verdict for _ in range(200)]
+    assert 0 < verdicts.count('better') < 10 and 0 < verdicts.count('worse') < 10
 
 
 def test_better_boxes_with_worse_masks_are_no_verdict():

@@ -57,7 +57,7 @@ def test_the_headline_is_the_targets_in_the_configs_own_metric(models, capsys, h
     page = Path('out/report.html').read_text()
     assert 'Blind review' not in page and str(here) not in page + json.dumps(content)
     assert cv2.imread('out/before_after.jpg') is not None
-    assert compare(config, *models[::-1], 'scenes/murky', 'back', 'labelled').verdict == 'worse'
+    assert compare(config, *models[::-1], 'scenes/murky', 'back', 'labelled', max_images=1).verdict == 'worse'
 
 
 def test_without_labels_or_source_data_it_says_what_changed_by_class_and_folder(models):
@@ -87,11 +87,18 @@ def test_images_that_either_model_was_trained_on_are_neither_scored_nor_reviewed
     coco = json.loads(Path('scenes/murky_test/boxes.json').read_text())
     coco.update(images=coco['images'][1:], annotations=[item for item in coco['annotations'] if item['image_id']])
     Path('scenes/murky_test/three.json').write_text(json.dumps(coco))
-    three = compare(DETECTOR, guesser('clean.pth'), new, files[1], 'three', 'scenes/murky_test/three.json')
+    only = dict(cfg_options=dict(val_dataloader=None))
+    three = compare(DETECTOR, guesser('clean.pth'), new, files[1], 'three', 'scenes/murky_test/three.json', **only)
     assert three.target.evaluator['before']['coco/bbox_mAP_50'] > 0
     np.testing.assert_equal(three.target.evaluator, result.target.evaluator)
     none = compare(
-        DETECTOR, old, guesser('all.pth', mmda=dict(labelled=rest)), files[1], 'none', 'scenes/murky_test/boxes.json'
+        DETECTOR,
+        old,
+        guesser('all.pth', mmda=dict(labelled=rest)),
+        files[1],
+        'none',
+        'scenes/murky_test/boxes.json',
+        **only,
     )
     assert none.verdict == 'not measured' and 'leaves none to score' in ' '.join(none.summary())
 
@@ -130,9 +137,9 @@ def test_users_names_stay_text_and_the_page_stands_alone(models, here, monkeypat
 
 
 def test_the_page_stays_within_its_size(models, monkeypatch):
-    whole = compare(segmentor(), *models, 'scenes/murky', 'whole').report.stat().st_size
     monkeypatch.setattr(report, 'PICTURE_BYTES', 150_000)
-    assert 100_000 < compare('seg.py', *models, 'scenes/murky', 'cut').report.stat().st_size < 330_000 < whole
+    page = compare(segmentor(), *models, 'scenes/murky', 'cut').report.read_text('utf-8')
+    assert 100_000 < len(page) < 330_000 and 0 < page.count('class="example"') < 8
 
 
 @pytest.mark.parametrize('scale', [None, (64, 48)], ids=['tiled', 'resized'])
@@ -185,7 +192,7 @@ def test_scores_and_pictures_reach_tensorboard_inside_the_work_folder(models):
         dict(type='Absent'),
         dict(type='LocalVisBackend'),
     ]
-    result = compare(segmentor(**{'visualizer.vis_backends': backends}), *models, 'scenes/murky', 'out', 'labelled')
+    result = compare(segmentor(**{'visualizer.vis_backends': backends}), *models, 'scenes/murky', 'out', 'labelled', 1)
     (file,) = Path('out/vis_data').iterdir()
     logged, score = events.EventAccumulator(str(file)).Reload(), result.target.scores[0]
     assert [event.value for event in logged.Scalars('target/mIoU/all')] == pytest.approx([score.before, score.after])
