@@ -7,7 +7,8 @@ from scipy.special import ndtr, stdtrit
 
 Verdict = Literal['better', 'worse', 'cannot tell', 'not measured']
 
-RESAMPLES, AT_ONCE = 2000, 250
+RESAMPLES = 2000
+AT_ONCE = 200_000  # images, over the resamples that are scored together
 # By chance alone, 5 images all favour the same model 2 times in 2^5, which is more than 5%.
 FEWEST_IMAGES = 6
 
@@ -61,10 +62,11 @@ def judge(before: Tally, after: Tally, among: np.ndarray | None = None) -> Judge
     count, differing = len(among), int(differs[among].sum())
     if count < FEWEST_IMAGES:
         return Judgement('cannot tell', reason=f'A verdict takes at least {FEWEST_IMAGES} labelled images.')
+    images, repeats = np.unique(among, return_counts=True)
     random, changes = np.random.default_rng(0), []
-    for _ in range(RESAMPLES // AT_ONCE):
-        weights = np.zeros((AT_ONCE, len(differs)))
-        np.add.at(weights.T, among, random.multinomial(count, np.full(count, 1 / count), AT_ONCE).T)
+    for batch in np.array_split(range(RESAMPLES), min(RESAMPLES * count // AT_ONCE + 1, RESAMPLES)):
+        weights = np.zeros((len(batch), len(differs)))
+        weights[:, images] = random.multinomial(count, repeats / count, len(batch))
         changes.append(class_mean(after.scores(weights)) - class_mean(before.scores(weights)))
     # A resample with nothing labelled in it favours neither model.
     share = tail_share(count)

@@ -12,6 +12,7 @@ from mmdet.evaluation.functional.mean_ap import get_cls_results, tpfp_default
 from mmengine.fileio import load
 from scipy.sparse import csr_matrix
 
+AT_ONCE = 2_000_000  # labelled objects, over the resamples that are scored together
 COCO_DETECTIONS = 100  # of a class in an image: pycocotools' mAP counts no more
 COCO_ITEMS = dict(mAP=None, mAP_50=0.5, mAP_75=0.75)  # the one IoU threshold that each keeps
 
@@ -41,20 +42,21 @@ def average_precision(matches: Matches, weights: np.ndarray, recall_points: np.n
     `recall_points`, the share of those points that it has reached.
     """
     objects, total = weights @ matches.objects, np.zeros(len(weights))
-    drawn = weights.any(0)[matches.image]
+    drawn, by_image = weights.any(0)[matches.image], np.ascontiguousarray(weights.T, np.float32)  # (N, B)
+    if recall_points is not None:  # the points that each number of hits reaches, for each number of objects that occurs
+        sizes, size = np.unique(objects.clip(min=1), return_inverse=True)
+        recalls = np.arange(sizes[-1] + 1) / sizes[:, None]
+        reached = (np.searchsorted(recall_points, recalls, side='right') / len(recall_points)).astype(np.float32)
     for true, false in zip(matches.true & drawn, matches.false & drawn, strict=True):
         if not (count := int(true.sum())):
             continue
-        # Column j counts, by image, the false detections that rank between the true ones j − 1 and j.
-        gaps = csr_matrix(
-            (np.ones(false.sum()), (true.cumsum()[false], matches.image[false])), (count + 1, weights.shape[1])
-        )
-        hits, misses = weights[:, matches.image[true]].cumsum(1), (gaps[:count] @ weights.T).T.cumsum(1)  # (B, count)
-        precision = np.maximum.accumulate((hits / (hits + misses).clip(min=1))[:, ::-1], axis=1)[:, ::-1]
-        recall = hits / objects.clip(min=1)[:, None]
-        if recall_points is not None:
-            recall = np.searchsorted(recall_points, recall, side='right') / len(recall_points)
-        total += (np.diff(recall, axis=1, prepend=0) * precision).sum(1)
+        # Row j counts, by image, the false detections that rank between the true ones j − 1 and j.
+        places = true.cumsum()[false], matches.image[false]
+        gaps = csr_matrix((np.ones(false.sum(), np.float32), places), (count + 1, len(by_image)))
+        hits, misses = by_image[matches.image[true]].cumsum(0), (gaps @ by_image)[:count].cumsum(0)  # (count, B)
+        precision = np.maximum.accumulate((hits / np.maximum(hits + misses, 1))[::-1])[::-1]
+        recall = hits / objects.clip(min=1) if recall_points is None else reached[size, hits.astype(np.intp)]
+        total += recall[0] * precision[0] + ((recall[1:] - recall[:-1]) * precision[1:]).sum(0)
     return np.where(objects > 0, total / len(matches.true), np.nan)
 
 
@@ -67,7 +69,11 @@ class MatchTally:
     scale: float = 100.0
 
     def scores(self, weights: np.ndarray) -> np.ndarray:
-        return 100 * np.stack([average_precision(one, weights, self.recall_points) for one in self.classes], 1)
+        columns = []
+        for one in self.classes:
+            batches = np.array_split(weights, min(int((weights @ one.objects).sum()) // AT_ONCE + 1, len(weights)))
+            columns.append(np.concatenate([average_precision(one, batch, self.recall_points) for batch in batches]))
+        return 100 * np.stack(columns, 1)
 
     def outcomes(self) -> np.ndarray:
         return np.stack(

@@ -83,6 +83,17 @@ def test_a_weighted_tally_gives_what_the_stock_metric_gives_on_that_resample(met
         )
 
 
+def test_resamples_score_the_same_in_batches(det, monkeypatch):
+    random = np.random.default_rng(0)
+    samples = [random_detections(random, n) for n in range(8)]
+    matches = concluded(dict(type='CocoMetric'), samples, 'mmdet').readings['COCO mAP'].tally
+    weights = random.multinomial(8, [1 / 8] * 8, 5).astype(float)
+    together = matches.scores(weights)
+    monkeypatch.setattr('mmda_plugins.det.tallies.AT_ONCE', 1)
+    np.testing.assert_allclose(matches.scores(weights), together, atol=1e-4)
+    assert len(set(together[:, 0])) == 5
+
+
 def test_a_detector_that_finds_nothing_scores_zero(det):
     random = np.random.default_rng(0)
     samples = [random_detections(random, n) for n in range(8)]
@@ -143,8 +154,8 @@ def test_a_verdict_takes_six_images_that_differ(images, differing, verdict):
 
 def test_equally_good_models_are_seldom_told_apart_on_ten_images():
     random = np.random.default_rng(0)
-    verdicts = [judge(tally(random.normal(50, 9, 10)), tally(random.normal(50, 9, 10))).verdict for _ in range(200)]
-    assert 0 < verdicts.count('better') < 10 and 0 < verdicts.count('worse') < 10
+    verdicts = [judge(tally(random.normal(50, 9, 10)), tally(random.normal(50, 9, 10))).verdict for _ in range(600)]
+    assert 5 < verdicts.count('better') < 30 and 5 < verdicts.count('worse') < 30  # 15 each, at exactly 5%
 
 
 def test_better_boxes_with_worse_masks_are_no_verdict():
