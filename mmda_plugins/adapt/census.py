@@ -46,10 +46,10 @@ def _adaptation_census(entries: dict, path: str, notes: list[str]) -> dict[str, 
 
 def _stock_census(entries: dict, path: str, notes: list[str], **given: Any) -> dict[str, Census]:
     """Of a config as `mmda adapt` would read it."""
-    with tempfile.TemporaryDirectory() as frames:
-        stock = stock_of(entries, path)
+    stock = stock_of(entries, path)
     task_of(stock.scope).count_classes(stock.build_network())
-    inputs = check_inputs(stock, frames=Path(frames), **given)
+    with tempfile.TemporaryDirectory() as frames:
+        inputs = check_inputs(stock, frames=Path(frames), **given)
     notes += inputs.notes
     found = {
         'source': inputs.source and inputs.source.census,

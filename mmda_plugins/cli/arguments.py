@@ -144,6 +144,7 @@ def build_parser() -> argparse.ArgumentParser:
     add('--checkpoint', metavar='FILE', help='as for mmda adapt')
     for option in ('--target', '--target-val', '--target-labels'):
         add(option, nargs='+', action='extend', default=[], metavar='PATH', help='as for mmda adapt')
+    add('--fps', type=float, default=1.0, help='as for mmda adapt')
     add('--no-source', action='store_true', help='as for mmda adapt')
 
     command(commands.configs)('--copy', metavar='FOLDER', help='copy them there, to run or inherit from')

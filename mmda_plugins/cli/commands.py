@@ -83,6 +83,7 @@ def check(args: Namespace) -> None:
         target_val=args.target_val,
         target_labels=args.target_labels,
         need_source=not args.no_source,
+        fps=args.fps,
     )
 
 

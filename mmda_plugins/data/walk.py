@@ -60,9 +60,6 @@ def build_dataset(config: Any) -> Any:
     return dataset
 
 
-leaf_configs = leaves
-
-
 def records(dataset: Any) -> Iterator[dict]:
     """Each image's record, once, whatever the wrappers repeat."""
     for leaf in leaves(dataset):

@@ -7,7 +7,7 @@ from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.models.segmentors import EncoderDecoder
 from torch import nn
 
-from ..data.checks import IGNORE
+from ..data.labels import IGNORE
 from ..errors import InputError
 
 

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..data.checks import IGNORE
+from ..data.labels import IGNORE
 
 
 def half_the_classes(labels: Tensor, classes: int) -> Tensor:

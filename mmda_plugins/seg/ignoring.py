@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..data.checks import IGNORE
+from ..data.labels import IGNORE
 from ..engine.attributes import replaced
 from .anatomy import losses_of
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from ..data.checks import IGNORE
+from ..data.labels import IGNORE
 from ..engine.batch import View
 from .maps import resized
 

@@ -8,8 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..data.checks import IGNORE
-from ..data.labels import sample_masks
+from ..data.labels import IGNORE, sample_masks
 from ..data.streams import DomainStreams
 from ..engine.batch import View
 from ..engine.terms import Part

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..data.checks import IGNORE
+from ..data.labels import IGNORE
 
 
 def labels_of(samples: list) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..data.checks import IGNORE
+from ..data.labels import IGNORE
 from ..engine.attributes import evaluating, replaced
 from ..engine.batch import Batch
 from ..engine.terms import Step

@@ -6,7 +6,7 @@ import torch
 from mmseg.registry import MODELS
 from torch import nn
 
-from ..data.checks import IGNORE
+from ..data.labels import IGNORE
 from ..engine.batch import StreamPreprocessor, View
 from ..engine.memory_format import set_memory_format
 from ..engine.model import Survey, TeacherStudent

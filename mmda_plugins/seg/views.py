@@ -10,8 +10,8 @@ from mmseg.datasets.transforms import PackSegInputs
 from mmseg.registry import TRANSFORMS
 from torch import Tensor
 
-from ..data.checks import IGNORE
 from ..data.images import read_mask
+from ..data.labels import IGNORE
 from ..data.probing import FIRST_CODE, STEPS, position_codes
 from ..data.views import Views, keeps_pixels, unwrap
 from ..engine.batch import View

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mmengine.config import Config
 
-from mmda_plugins.data.walk import kind, leaf_configs, nested
+from mmda_plugins.data.walk import kind, leaves, nested
 from mmda_plugins.engine.configs import config_text
 from mmda_plugins.inputs.stock import plain, without_pretraining
 
@@ -45,7 +45,7 @@ def stock_config(toolbox, name, **options):
         loader.update(batch_size=2 if role == 'train' else 1, num_workers=0, persistent_workers=False)
         for part in nested(loader):
             _shrink(part)
-        for leaf in leaf_configs(loader['dataset']):
+        for leaf in leaves(loader['dataset']):
             leaf.update(
                 data_root=f'scenes/{split}',
                 metainfo=dict(classes=classes),

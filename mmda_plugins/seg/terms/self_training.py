@@ -9,7 +9,7 @@ from mmengine.structures import PixelData
 from mmseg.registry import MODELS
 from torch import Tensor
 
-from ...data.checks import IGNORE
+from ...data.labels import IGNORE
 from ...data.streams import DomainStreams
 from ...engine.terms import LossTerm, named
 from ...errors import InputError

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ...data.checks import IGNORE
+from ...data.labels import IGNORE
 from ...engine.terms import LossTerm, named
 from ..adversarial import masked_mean
 from ..anatomy import is_plain
