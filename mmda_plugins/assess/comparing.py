@@ -38,11 +38,12 @@ def compare(
     max_images: int = MAX_IMAGES,
     overwrite: bool = False,
     cfg_options: Mapping[str, Any] | None = None,
+    fps: float = 1.0,
 ) -> Comparison:
     """Say whether the checkpoint `after` is better than `before` on the target, and write the report in `work_dir`.
 
     Args:
-        target: folders, images or videos.
+        target: folders, images or videos, of which `fps` frames a second are taken.
         target_val: labelled target images. Without them, the verdict is 'not measured'.
         max_images: of a larger target, predictions are compared on a random sample of this many.
         overwrite: replace an earlier comparison in `work_dir`.
@@ -70,7 +71,7 @@ def compare(
                 )
             labelled = read_labelled(labels, stock, classes[0], notes) if labels else None
             validation = validation_set(stock, classes[0], notes)
-            images = find_target(targets, stock, Path(frames))
+            images = find_target(targets, stock, Path(frames), fps=fps)
         with replacing(owned, OUTPUTS):
             return assess(
                 stock,

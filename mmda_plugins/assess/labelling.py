@@ -88,6 +88,7 @@ def _opened(
     score_thr: float,
     overwrite: bool,
     cfg_options: Mapping[str, Any] | None,
+    fps: float,
 ) -> Iterator[_Job]:
     if not 0 <= score_thr <= 1:
         raise InputError(f'The score threshold is {score_thr}; it must be from 0 to 1.')
@@ -105,7 +106,7 @@ def _opened(
                 category_ids(stock, loaded) if stock.scope == 'mmdet' else stored_values(stock, classes),
                 stock.build_network(stock_weights(loaded), inputs[1]),
                 trained_on(loaded),
-                find_target(inputs[2:], stock, Path(frames)),
+                find_target(inputs[2:], stock, Path(frames), fps=fps),
                 Path(frames),
                 owned,
             )
@@ -193,15 +194,16 @@ def predict(
     score_thr: float = SCORE_THR,
     overwrite: bool = False,
     cfg_options: Mapping[str, Any] | None = None,
+    fps: float = 1.0,
 ) -> Predictions:
     """Write the model's predictions on every target image to `out`, as a COCO file or as masks.
 
     Args:
-        target: folders, images or videos. A video's frames are written too.
+        target: folders, images or videos, of which `fps` frames a second are taken. Those are written too.
         score_thr: the score from which a box is written.
         overwrite: replace earlier predictions in `out`, unless they have been corrected.
     """
-    with _opened(config, checkpoint, target, out, score_thr, overwrite, cfg_options) as job:
+    with _opened(config, checkpoint, target, out, score_thr, overwrite, cfg_options, fps) as job:
         images = {_name_on_disk(image): image.path for image in job.target.images}
         frames = {name for name, path in images.items() if lies_in(path, job.frames)}
         return _write(job, images, frames, score_thr, [])
@@ -233,17 +235,18 @@ def pick(
     score_thr: float = SCORE_THR,
     overwrite: bool = False,
     cfg_options: Mapping[str, Any] | None = None,
+    fps: float = 1.0,
 ) -> Predictions:
     """Copy the `count` images most worth labelling to `out`, with the model's predictions to correct.
 
     Args:
-        target: folders, images or videos.
+        target: folders, images or videos, of which `fps` frames a second are taken.
         score_thr: the score from which a box is written.
         overwrite: replace an earlier pick in `out`, unless it has been corrected.
     """
     if not 1 <= count <= MOST_PICKS:
         raise InputError(f'Cannot pick {count} images: the count must be from 1 to {MOST_PICKS}.')
-    with _opened(config, checkpoint, target, out, score_thr, overwrite, cfg_options) as job:
+    with _opened(config, checkpoint, target, out, score_thr, overwrite, cfg_options, fps) as job:
         notes: list[str] = []
         chosen = _choose(job, count, notes)
         # In one folder, since labelling tools drop the folders of uploaded files.

@@ -8,7 +8,9 @@ from typing import Any
 def _given(args: Namespace, *names: str) -> dict[str, Any]:
     """Options that were left out keep the function's defaults."""
     return {
-        name: getattr(args, name) for name in (*names, 'overwrite', 'cfg_options') if getattr(args, name) is not None
+        name: getattr(args, name)
+        for name in (*names, 'fps', 'overwrite', 'cfg_options')
+        if getattr(args, name) is not None
     }
 
 
@@ -51,6 +53,7 @@ def add_commands(command: Callable[..., Callable]) -> None:
             metavar='PATH',
             help='folders, images or videos from where the model should work',
         )
+        add('--fps', type=float, help='frames taken from each second of a video (1)')
         if run is compare:
             add('before', help='the checkpoint in use')
             add('after', help='the checkpoint that might replace it')

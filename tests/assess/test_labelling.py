@@ -229,3 +229,13 @@ def test_what_cvat_is_given_reads_back_as_the_same_masks(seg):
     zipfile.ZipFile('out/cvat/annotations.zip').extractall('export')
     result = compare('seg.py', 'a.pth', 'a.pth', 'out/images', 'verdict', ['export', 'out/images'], max_images=1)
     assert (result.target.images, result.target.scores[0].after) == (2, 100)
+
+
+def test_a_videos_frames_are_kept_beside_their_predictions(seg):
+    video = cv2.VideoWriter('drive.avi', cv2.VideoWriter_fourcc(*'MJPG'), 4, (128, 96))
+    for number in range(8):
+        video.write(cv2.imread(f'scenes/murky/images/{number:04}.jpg'))
+    video.release()
+    assert mmda('predict', segmentor(), classifier('a.pth'), '--target', 'drive.avi', '--fps', 2, '--out', 'out') == 0
+    frames, masks = (sorted(path.stem for path in Path('out', part).rglob('*.*')) for part in ('images', 'labels'))
+    assert len(frames) == 4 and frames == masks
