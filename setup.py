@@ -13,6 +13,7 @@ HERE = Path(__file__).parent
 # mmengine needs OpenCV, which from 4.12 would bring numpy 2 with it. Later openmim downgrades setuptools and rich.
 # Both need pkg_resources, while the onedl forks, which take no extra, need a newer setuptools.
 TOOLBOX = ['mmengine>=0.10.4,<1', 'opencv-python<4.12', 'openmim<0.3.8', 'setuptools<80']
+TIMM = 'timm>=1.0.32'  # takes any torch and torchvision, so those installed stay
 
 setup(
     name='mmda-plugins',
@@ -31,8 +32,8 @@ setup(
     entry_points={'console_scripts': ['mmda = mmda_plugins.cli:main']},
     install_requires=['filelock', 'huggingface_hub', 'jinja2>=3', 'packaging', 'pillow>=9.1', 'rich', 'safetensors'],
     extras_require={
-        'det': [*TOOLBOX, 'mmdet>=3.3,<3.4', 'scipy'],
-        'seg': [*TOOLBOX, 'mmsegmentation>=1.2.2,<1.3', 'ftfy', 'regex'],
+        'det': [*TOOLBOX, 'mmdet>=3.3,<3.4', 'scipy', TIMM],
+        'seg': [*TOOLBOX, 'mmsegmentation>=1.2.2,<1.3', 'ftfy', 'regex', TIMM],
         'cyclegan': [
             *TOOLBOX,
             'mmagic==1.2.0',

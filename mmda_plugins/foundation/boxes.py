@@ -100,7 +100,8 @@ class BoxProbe(Probe):
             return (class_loss + 4 * box_loss) / positive.sum().clamp(min=1)
 
         with torch.autocast(device.type, enabled=False):
-            self._train(self._encode_windows(windows, unlabelled, tokens), loss, steps=100 + 2 * len(examples))
+            features = self._encode_windows(windows, unlabelled, tokens)
+            self._train(features, loss, steps=100 + 2 * len(examples), dropout=0.1)
 
     @torch.no_grad()
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:

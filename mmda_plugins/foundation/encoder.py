@@ -99,7 +99,7 @@ class FrozenEncoder:
             try:
                 with torch.random.fork_rng(devices=[]):  # what is drawn later must not depend on when this loads
                     network = timm.create_model(
-                        self.name, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0, **self._options
+                        self.name, pretrained=True, pretrained_cfg_overlay=overlay, **self._options
                     )
             except Exception as error:  # each file format has errors of its own
                 reason = ' '.join(str(error).split())[:200]

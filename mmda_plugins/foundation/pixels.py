@@ -86,6 +86,7 @@ class PixelProbe(Probe):
                 self._encode_windows(windows, unlabelled, tokens),
                 lambda features, batch: cross_entropy_and_dice(self._logits(features), shares[batch]),
                 steps=100 + len(examples),
+                dropout=0.3,
             )
 
     @torch.no_grad()

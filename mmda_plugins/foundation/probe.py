@@ -73,7 +73,7 @@ class Probe(nn.Module):
         self.std.copy_(features.sub_(self.mean).square().mean((0, 1, 2)).sqrt() + 1e-6)
         return features.div_(self.std)
 
-    def _train(self, features: Tensor, loss: Callable[[Tensor, Tensor], Tensor], steps: int) -> None:
+    def _train(self, features: Tensor, loss: Callable[[Tensor, Tensor], Tensor], steps: int, dropout: float) -> None:
         """Minimise `loss(features of a batch, their indices)`. Outside this call no parameter takes a gradient."""
         self.requires_grad_(True)
         optimizer = torch.optim.AdamW(self.parameters(), lr=3e-3, weight_decay=0.05)
@@ -81,7 +81,7 @@ class Probe(nn.Module):
         with torch.enable_grad():
             for _ in range(steps):
                 batch = torch.randint(len(features), (BATCH,))
-                kept_channels = F.dropout(torch.ones(BATCH, 1, 1, features.shape[-1]), 0.3).to(features.device)
+                kept_channels = F.dropout(torch.ones(BATCH, 1, 1, features.shape[-1]), dropout).to(features.device)
                 loss(features[batch] * kept_channels, batch).backward()
                 optimizer.step()
                 optimizer.zero_grad()

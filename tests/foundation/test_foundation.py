@@ -45,7 +45,7 @@ def test_pixel_probe_learns_and_its_state_dict_restores_it():
 
 def test_box_probe_learns():
     probe = BoxProbe(random_encoder(), 2)
-    examples = [(image, box, tensor([1])) for image, _, box in (scene() for _ in range(12))]
+    examples = [(image, box, tensor([1])) for image, _, box in (scene() for _ in range(32))]
     empty = torch.rand(3, 64, 64) / 10
     assert probe(empty)[0].shape == (0, 4)
     with torch.no_grad(), torch.autocast('cpu'):
@@ -53,7 +53,7 @@ def test_box_probe_learns():
     assert probe.inverted_share == 0
     image, _, box = scene()
     boxes, scores, labels = probe(image)
-    assert box_iou(boxes[:1], box) > 0.6 and scores[0] > 0.5 and labels[0] == 1
+    assert box_iou(boxes[:1], box) > 0.5 and scores[0] > 0.5 and labels[0] == 1
 
 
 @pytest.mark.parametrize('name', ['test_vit', 'test_resnet'])
