@@ -10,6 +10,7 @@ from typing import Any
 from ..data.names import counted
 from .bootstrap import Verdict
 from .changes import Changes
+from .inference import SCORE_THR
 from .scoring import Score, SetScores
 from .wording import distinct, number
 
@@ -57,6 +58,8 @@ class Comparison:
             )
         if not self.before:
             lines.append('There is no earlier model to compare with.')
+        elif not any(map(any, self.changes.overall.amounts.values())) and self.changes.unit == 'boxes':
+            lines.append(f'Neither model finds a box with a score of {SCORE_THR} or more on the target.')
         elif not self.changes.overall.changed:
             lines.append('The two models predict alike on every target image that was looked at.')
         return lines

@@ -10,6 +10,8 @@ import pytest
 import torch
 
 from mmda_plugins.assess import Model, Training, assess, compare, describe_shift, inference, rehearse, report
+from mmda_plugins.assess.changes import Change, Changes
+from mmda_plugins.assess.comparison import Comparison
 from mmda_plugins.assess.drawing import TINT, colour_of, layer
 from mmda_plugins.assess.predictions import Boxes
 from mmda_plugins.assess.shift import hardly_found
@@ -264,3 +266,11 @@ def test_boxes_and_masks_are_drawn_where_they_are():
         (*colour_of(1), TINT),
     ]
     assert not pixels[:40].any() and not pixels[60:, 125:].any()
+
+
+def test_two_detectors_that_find_nothing_are_not_said_to_agree():
+    def reasons(boxes):
+        changes = Changes('boxes', 2, Change(2, 0.0, dict(before=[boxes], after=[boxes])), {}, [])
+        return Comparison('a', 'b', ['cat'], None, None, changes, 0, [], [], Path()).reasons()[-1]
+
+    assert reasons(0).startswith('Neither model finds a box') and 'predict alike' in reasons(1)
