@@ -4,11 +4,13 @@
 
 Each run gets one thread, and its CPU time is recorded. Finished runs are kept and unfinished ones resumed, so it can be
 stopped and started again. A row such as `default+masking=0` is an ablation: that row with that `--set`.
+One such as `default@200` is that row in 200 steps.
 """
 
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -106,9 +108,11 @@ def command(pair: Pair, row: str, out: Path) -> list[str]:
     run(pair, 'stock', out)
     checkpoint = next((out / pair.name / 'stock').glob('*.pth'))
     name, *settings = row.split('+')
+    name, _, steps = name.partition('@')
     return [
         *('mmda', 'adapt', pair.config, '--checkpoint', str(checkpoint), '--target', pair.images, '--amp', '--resume'),
         *row_options(pair, name, out),
+        *(['--steps', steps] if steps else []),
         *(['--set', *settings] if settings else []),
     ]
 
@@ -154,7 +158,7 @@ def main() -> None:
     parser.add_argument('--rows', nargs='+', default=ROWS[:4], help=f'from {", ".join(ROWS)}')
     parser.add_argument('--jobs', type=int, default=2)
     args = parser.parse_args()
-    if unknown := [row for row in args.rows if row.split('+')[0] not in ROWS or row.startswith('stock+')]:
+    if unknown := [row for row in args.rows if re.split('[+@]', row)[0] not in ROWS[1:] and row != 'stock']:
         parser.error(f'unknown rows: {unknown}')
     out = args.out.absolute()
     out.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from ..assess.changes import MAX_IMAGES
 from ..engine.progress import duration
 from ..errors import InputError
+from ..foundation.teacher import REMEMBERED
 from ..inputs.check import Inputs
+from .plan.model import foundation_examples
 from .plan.schedule import READINGS, with_steps
 from .recipe import Recipe
 from .rehearsal import Costs
@@ -28,6 +30,7 @@ class Forecast:
     prediction: float  # of one image by one model
     budget: float | None
     spent: float  # on checks and the rehearsal
+    batch_size: int = 1
 
     @property
     def report_images(self) -> int:
@@ -42,7 +45,10 @@ class Forecast:
         scored = sum(len(labelled.images) for labelled in (inputs.validation, inputs.target_val) if labelled)
         watched = (READINGS + 1) * min(GUARD_IMAGES, target) * self.recipe.use_target
         predicting = 2 * self.prediction * (scored + min(target, self.report_images) + watched)
-        return self.spent + costs.start + burn_in * costs.burn_in_step + (steps - burn_in) * costs.step + predicting
+        training = costs.start + burn_in * costs.burn_in_step + (steps - burn_in) * costs.step
+        drawn = (steps - burn_in) * self.batch_size
+        labelled = min(drawn, target) + max(drawn - target, 0) * max(1 - REMEMBERED / max(target, 1), 0)
+        return self.spent + training + (foundation_examples(steps) + labelled) * costs.foundation_image + predicting
 
     def steps_that_fit(self) -> int:
         assert self.budget

@@ -11,13 +11,14 @@ from ..data.pictures import spread
 from ..engine.progress import duration
 from ..engine.weights import stock_weights
 from ..errors import InputError
+from ..foundation import FrozenEncoder
 from ..inputs.check import Inputs, check_inputs
 from ..inputs.stock import read_stock
 from .budget import Forecast
 from .export import write_weights
 from .plan import assemble
 from .plan.schedule import default_steps, with_steps
-from .plan.streams import source_images
+from .plan.streams import batch_size, source_images
 from .recipe import Recipe, choose_recipe
 from .rehearsal import rehearse_training
 from .request import Plan, Request
@@ -47,6 +48,8 @@ def _read(request: Request, work_dir: Path) -> tuple[Inputs, Recipe]:
     )
     if inputs.target_labels and not stock.dataset_config('source'):
         raise InputError("--target-labels needs the config's train_dataloader, for its training pipeline.")
+    if recipe.foundation and recipe.use_target:
+        inputs.notes.append(FrozenEncoder(recipe.foundation, recipe.foundation_weights).fetch())
     return inputs, recipe
 
 
@@ -96,7 +99,9 @@ def make_plan(request: Request, work_dir: Path, world_size: int = 1, stored: dic
     weights = stock_weights(inputs.checkpoint or dict(state_dict=weights))
     _rehearse_the_end(plan, weights)
     shift, prediction = _look_at_checkpoint(inputs, weights)
-    forecast = Forecast(inputs, recipe, costs, prediction, request.time, time.monotonic() - began)
+    forecast = Forecast(
+        inputs, recipe, costs, prediction, request.time, time.monotonic() - began, batch_size(plan.stock)
+    )
     if request.time:
         plan = planned(recipe, steps := forecast.steps_that_fit())
     burn_in = with_steps(recipe, bool(request.checkpoint), steps).burn_in * recipe.use_target

@@ -27,6 +27,8 @@ class Recipe:
     threshold: float | None = None  # on a pseudo-label's score; None suits it to the model
     soft: bool = False  # learn the teacher's probabilities rather than its choices
     averaging: float = 0.0333  # the share of the steps that the teacher remembers
+    foundation: str | None = None  # the timm model of a second teacher
+    foundation_weights: str | None = None  # a file of its weights, in place of the download
     guard: bool = True  # HealthGuard acts, rather than only reporting
     channels_last: bool = True
     # Detection
@@ -41,9 +43,10 @@ class Recipe:
     adversarial: bool = False
 
 
+DINOV2 = 'vit_small_patch14_reg4_dinov2.lvd142m'
 DEFAULTS = dict(
     det=Recipe(zoom=1.4, soft=True, masking=0.3),
-    seg=Recipe(threshold=0.85, soft=True, class_mix=True, layout=3.0, dice=1.0, rare_classes=True),
+    seg=Recipe(threshold=0.85, soft=True, class_mix=True, foundation=DINOV2, dice=1.0, rare_classes=True),
 )
 PAPERS = dict(
     umt=('det', Recipe(length=2.0, umt=True, colour=False, restyle=0.0, averaging=0.1, guard=False)),
@@ -54,7 +57,7 @@ METHODS = ('default', 'source', *PAPERS)
 
 
 # With nothing to hold it but its own pseudo-labels, the model takes small steps behind a slow teacher.
-SOURCE_FREE: dict[str, Any] = dict(burn_in=0.0, rate=0.1, averaging=0.25, restyle=0.0, layout=0.0, rare_classes=False)
+SOURCE_FREE: dict[str, Any] = dict(burn_in=0.0, rate=0.1, averaging=0.25, restyle=0.0, rare_classes=False)
 
 
 def _method(task: str, request: 'Request') -> Recipe:
@@ -68,19 +71,23 @@ def _method(task: str, request: 'Request') -> Recipe:
         return recipe
     recipe = DEFAULTS[task]
     if request.no_source:
-        recipe = dataclasses.replace(recipe, **{**SOURCE_FREE, **(dict(rate=1.0) if request.target_labels else {})})
+        recipe = dataclasses.replace(
+            recipe, **SOURCE_FREE | (dict(rate=1.0) if request.target_labels else dict(foundation=None))
+        )
     # The fair baseline is the default, less everything that looks at an unlabelled target image.
     return dataclasses.replace(recipe, use_target=False) if method == 'source' else recipe
 
 
 def choose_recipe(task: str, request: 'Request') -> Recipe:
-    recipe, changes = _method(task, request), request.settings
+    recipe, changes = _method(task, request), dict(request.settings)
     fields = dataclasses.asdict(recipe)
     for name, value in changes.items():
         if name not in fields:
             raise InputError(f'--set {name} is not known. The settings are: {", ".join(fields)}.')
         if any(name in names for other, names in ONLY_FOR.items() if other != task):
             raise InputError(f'--set {name} does not apply to an mm{task} config.')
+        if name == 'foundation' and isinstance(value, bool):
+            changes[name] = value = DINOV2 if value else None
         allowed = typing.get_type_hints(Recipe)[name]
         if not isinstance(value, allowed) and not (
             isinstance(value, int) and isinstance(1.0, allowed) or value in (0, 1) and allowed is bool
@@ -89,7 +96,11 @@ def choose_recipe(task: str, request: 'Request') -> Recipe:
     recipe = dataclasses.replace(recipe, **changes)
     if request.no_source and (recipe.umt or recipe.adversarial):
         raise InputError("The papers' methods need the source data, so they cannot go with --no-source.")
-    if request.no_source and not request.target_labels and (recipe.burn_in or not recipe.use_target):
+    if (
+        request.no_source
+        and not request.target_labels
+        and (recipe.burn_in or recipe.foundation or not recipe.use_target)
+    ):
         raise InputError('With --no-source and no --target-labels, there is nothing to learn from but the target.')
     for name in ('burn_in', 'restyle', 'masking', 'threshold'):
         if not 0 <= (getattr(recipe, name) or 0) <= 1:

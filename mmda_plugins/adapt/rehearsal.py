@@ -50,6 +50,7 @@ class Costs:
     burn_in_step: float
     step: float
     megabytes: float
+    foundation_image: float = 0.0  # one pass of the second teacher
 
 
 class Director(Hook):
@@ -77,15 +78,20 @@ class Director(Hook):
         self._enter(runner, 0)
 
     def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
-        self._loaded = time.monotonic()
+        self._loaded, self._foundation = time.monotonic(), sum(_foundation_seconds(unwrapped(runner)))
 
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         loading, computing = self._loaded - self._asked, time.monotonic() - self._loaded
+        computing -= sum(_foundation_seconds(unwrapped(runner))) - self._foundation  # paid once an image, not each step
         taken = max(computing, loading / self.workers) if self.workers else computing + loading
         self.times.setdefault(self.phase, []).append(taken)
         if runner.iter + 1 >= len(self.phases) and sum(self.times[self.phase]) >= self.seconds:
             runner.train_loop.stop_training = True
         self._enter(runner, runner.iter + 1)
+
+
+def _foundation_seconds(model: Any) -> list[float]:
+    return model.foundation.seconds if model.foundation else []
 
 
 def _zooms(streams: Any) -> Iterator[Any]:
@@ -108,6 +114,7 @@ def _config(plan: Plan, burn_in: int, folder: Path) -> Config:
     config['train_cfg'].update(max_iters=100)
     config['default_hooks'].update(checkpoint=None)
     config.update(visualizer=dict(type='mmengine.Visualizer'), log_level='CRITICAL', compile=None)
+    config['model'].get('foundation', {}).update(examples=2)
     for part in nested([config['custom_hooks'], config['model']]):
         if kind(part) == 'MeanTeacher':
             part.update(burn_in=burn_in)
@@ -159,4 +166,5 @@ def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str
     on_gpu = next(model.parameters()).is_cuda
     peak = torch.cuda.max_memory_allocated() if on_gpu else 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     weights = {key: value.cpu().contiguous() for key, value in model.teacher.state_dict().items()}
-    return Costs(director.began - began, burn_in_step, step, peak / 1e6), weights
+    foundation_image = statistics.median(_foundation_seconds(model) or [0.0])
+    return Costs(director.began - began, burn_in_step, step, peak / 1e6, foundation_image), weights

@@ -7,6 +7,7 @@ from mmdet.structures.bbox import bbox_overlaps
 from ..engine.batch import View
 from ..engine.model import Survey, TeacherStudent
 from .anatomy import box_classes
+from .foundation import FoundationBoxes
 from .passes import DetStep
 from .roi_align import use_quick_roi_align
 from .terms.supervised import SupervisedBoxes
@@ -23,6 +24,7 @@ class UnbiasedMeanTeacher(TeacherStudent):
     Args:
         detector: any stock detector's config.
         distill: the config of a `CrossDomainDistillHead` or `SoftDistillHead`; by default the paper's.
+        foundation: the arguments of a `FoundationTeacher`, or None for no second teacher.
         predict_with, channels_last, partial_load, bfloat16, data_preprocessor: see `TeacherStudent`.
     """
 
@@ -38,12 +40,15 @@ class UnbiasedMeanTeacher(TeacherStudent):
         partial_load: bool = False,
         bfloat16: bool = False,
         data_preprocessor: dict | None = None,
+        foundation: dict | None = None,
     ) -> None:
         super().__init__(detector, predict_with, channels_last, partial_load, bfloat16, data_preprocessor)
         self.supervised = SupervisedBoxes()
         self.distill = MODELS.build({'type': 'CrossDomainDistillHead', **(distill or {})})
         self.distill.check(self.student)
         self.labeller = self.distill.labeller
+        self.foundation = None if foundation is None else FoundationBoxes(self.num_classes, **foundation)
+        self.labeller.refiners[:0] = [self.foundation] if self.foundation else []
         self.joins_passes: bool | None = None  # found by `DetStep`, at the first chance
         use_quick_roi_align(self)
 

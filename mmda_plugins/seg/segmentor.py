@@ -12,6 +12,7 @@ from ..engine.memory_format import set_memory_format
 from ..engine.model import Survey, TeacherStudent
 from ..errors import InputError
 from .anatomy import pixel_classes
+from .foundation import FoundationPixels
 from .labeller import PixelLabeller
 from .maps import class_counts, labels_of, likeliest
 from .passes import SegStep, predict_pass
@@ -42,6 +43,7 @@ class MomentumSegmentor(TeacherStudent):
             'target' measures them on target images, as the authors' program does.
         dice: the weight of a Dice loss on labelled images, which brings small classes in early. A decode head that
             overrides mmseg's loss or prediction gets none.
+        foundation: the arguments of a `FoundationTeacher`, or None for no second teacher.
         predict_with, channels_last, partial_load, bfloat16, data_preprocessor: see `TeacherStudent`.
     """
 
@@ -63,6 +65,7 @@ class MomentumSegmentor(TeacherStudent):
         partial_load: bool = False,
         bfloat16: bool = False,
         data_preprocessor: dict | None = None,
+        foundation: dict | None = None,
         pretrained: None = None,  # mmseg's `init_model` passes this and the next
         train_cfg: None = None,
     ) -> None:
@@ -75,6 +78,8 @@ class MomentumSegmentor(TeacherStudent):
         self.discriminator = self._part('DynamicWeightDiscriminator', discriminator)
         self.shares = ClassShares()
         self.labeller = self.self_training.labeller if self.self_training else PixelLabeller()
+        self.foundation = None if foundation is None else FoundationPixels(self.num_classes, **foundation)
+        self.labeller.refiners[:0] = [self.foundation] if self.foundation else []
         if self.discriminator:
             set_memory_format(self.discriminator, self.memory_format)
         self.register_buffer('target_counts', torch.zeros_like(self.source_counts))

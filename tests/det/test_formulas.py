@@ -34,9 +34,9 @@ def test_scores_are_geometric_means():
 
 def test_soft_cross_entropy():
     expected = -(0.1 * math.log(0.25) + 0.9 * math.log(0.75))
-    assert soft_cross_entropy(LOGITS[:1], LOGITS[1:]).item() == pytest.approx(expected)
+    assert soft_cross_entropy(LOGITS[:1], LOGITS[1:].exp()).item() == pytest.approx(expected)
     weighted = -(3 * 0.1 * math.log(0.25) + 0.9 * math.log(0.75))
-    assert soft_cross_entropy(LOGITS[:1], LOGITS[1:], [3, 1]).item() == pytest.approx(weighted)
+    assert soft_cross_entropy(LOGITS[:1], LOGITS[1:].exp(), [3, 1]).item() == pytest.approx(weighted)
 
 
 @pytest.mark.parametrize('samples', [0, 2])

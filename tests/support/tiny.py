@@ -1,5 +1,6 @@
 """Tiny adaptation configs on the generated scenes, and ways to run them."""
 
+import dataclasses
 import itertools
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import torch
 from mmengine.runner import Runner
 
 from mmda_plugins import config_root
-from mmda_plugins.adapt import planning, run
+from mmda_plugins.adapt import planning, recipe, run
 from mmda_plugins.cli import main
 from mmda_plugins.engine.attributes import replaced
 from mmda_plugins.engine.configs import load_config
@@ -22,6 +23,8 @@ _names = itertools.count()
 # Describing the machine and laying out the config for the log take longer than these runs do.
 mmengine.runner.runner.collect_env = dict
 mmengine.config.config.FormatCode = lambda text, **style: (text, False)
+# The tests download nothing. Those of the second teacher give it a tiny model of their own.
+recipe.DEFAULTS['seg'] = dataclasses.replace(recipe.DEFAULTS['seg'], foundation=None)
 
 
 def _adapting(config, views, steps, options):

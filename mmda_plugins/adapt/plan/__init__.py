@@ -20,7 +20,7 @@ def assemble(inputs: Inputs, request: Request, recipe: Recipe, length: Length, w
     entries: dict[str, Any] = dict(custom_imports=dict(imports=list(imports)))
     notes = list(inputs.notes)
     for own_entries, own_notes in (
-        model_entries(task, inputs, request, recipe),
+        model_entries(task, inputs, request, recipe, length.steps),
         loader_entries(task, inputs, recipe, work_dir),
         optimizer_entries(stock, recipe, world_size),
         schedule_entries(stock, request, length),

@@ -1,5 +1,6 @@
 """The model: the user's own, inside the task's wrapper."""
 
+import os
 from typing import Any
 
 from ...engine.configs import Code
@@ -9,6 +10,8 @@ from ..recipe import Recipe
 from ..request import Request
 from ..tasks import Task
 
+FOUNDATION_EXAMPLES = 64, 512
+
 
 def _assignments(path: str, new: Any, old: Any) -> list[tuple[str, Any]]:
     """The entries of `new` that differ from `old`, each by its dotted path."""
@@ -17,7 +20,12 @@ def _assignments(path: str, new: Any, old: Any) -> list[tuple[str, Any]]:
     return [] if new == old else [(path, new)]
 
 
-def model_entries(task: Task, inputs: Inputs, request: Request, recipe: Recipe) -> tuple[dict, list[str]]:
+def foundation_examples(steps: int) -> int:
+    """Fitting the second teacher on one costs about as much as a quarter of a step does."""
+    return min(steps, max(FOUNDATION_EXAMPLES[0], min(steps // 4, FOUNDATION_EXAMPLES[1])))
+
+
+def model_entries(task: Task, inputs: Inputs, request: Request, recipe: Recipe, steps: int) -> tuple[dict, list[str]]:
     stock = inputs.stock.entries
     network, options, notes = task.model(inputs.network, stock['model'], recipe)
     start = {}
@@ -25,6 +33,14 @@ def model_entries(task: Task, inputs: Inputs, request: Request, recipe: Recipe) 
         network, start = without_pretraining(network), dict(load_from=request.checkpoint)
     elif stock.get('load_from'):  # the config fine-tunes, perhaps from other classes
         options['partial_load'] = True
+    if recipe.foundation and recipe.use_target:
+        whole = inputs.stock.inference_pipeline()[1:-1]
+        file = (
+            dict(weights=os.path.abspath(os.path.expanduser(recipe.foundation_weights)))
+            if recipe.foundation_weights
+            else {}
+        )
+        options['foundation'] = dict(name=recipe.foundation, **file, whole=whole, examples=foundation_examples(steps))
     if not recipe.channels_last:
         options['channels_last'] = False
     model = {'_delete_': True, 'type': task.wrapper, task.network_key: Code('_base_.model'), **options}

@@ -20,7 +20,7 @@ def as_ground_truth(found: InstanceData, weak: Any, strong: Any) -> InstanceData
     """The objects found on the sample `weak` that can be seen on the sample `strong`, in its coordinates."""
     boxes = project_boxes(found.bboxes, weak, strong)
     visible = has_area(boxes)
-    truth = InstanceData(bboxes=boxes[visible], labels=found.labels[visible])
+    truth = InstanceData(bboxes=boxes[visible], labels=found.labels[visible], scores=found.scores[visible])
     if 'masks' in found:
         truth.masks = project_masks(found.masks[visible], weak, strong)
     return truth

@@ -20,10 +20,10 @@ from ..passes import DetStep
 from .distill import CrossDomainDistillHead
 
 
-def soft_cross_entropy(logits: Tensor, teacher_logits: Tensor, class_weight: Sequence[float] | None = None) -> Tensor:
-    """mean over rows of -Σ class_weight · softmax(teacher) · log softmax(student)."""
+def soft_cross_entropy(logits: Tensor, wanted: Tensor, class_weight: Sequence[float] | None = None) -> Tensor:
+    """mean over rows of -Σ class_weight · wanted · log softmax(logits)."""
     weight = None if class_weight is None else logits.new_tensor(class_weight)
-    return F.cross_entropy(logits, teacher_logits.softmax(1), weight)
+    return F.cross_entropy(logits, wanted, weight)
 
 
 @MODELS.register_module()
@@ -60,7 +60,13 @@ class SoftDistillHead(CrossDomainDistillHead):
             views = zip(sampled, step.target.samples, step.weak.samples, strict=True)
             rois = bbox2roi([project_boxes(result.priors, strong, weak) for result, strong, weak in views])
             with torch.no_grad():
-                wanted = step.model.teacher.roi_head._bbox_forward(pseudo.features, rois)['cls_score']
+                wanted = step.model.teacher.roi_head._bbox_forward(pseudo.features, rois)['cls_score'].softmax(1)
+            blocks = wanted.split([len(result.priors) for result in sampled])
+            for block, result, sample in zip(blocks, sampled, step.target.samples, strict=True):
+                # The mean teacher's own probabilities would undo what a second teacher has made certain.
+                certain = sample.gt_instances.scores[result.pos_assigned_gt_inds, None] == 1
+                hard_labels = F.one_hot(result.pos_gt_labels, block.shape[1])
+                block[: len(certain)] = torch.where(certain, hard_labels, block[: len(certain)])
             loss = soft_cross_entropy(results['cls_score'], wanted, getattr(hard, 'class_weight', None))
             results['loss_bbox']['loss_cls'] = hard.loss_weight * loss
             return results
