@@ -70,7 +70,7 @@ def write_split(folder: Path, count: int, seed: int, murky: bool, labelled: bool
         )
 
 
-def write_scenes(folder: Path, train: int = 200, test: int = 60) -> None:
+def write_scenes(folder: Path, train: int = 200, test: int = 60, unlabelled: int | None = None) -> None:
     write_split(folder / 'clear', train, seed=0, murky=False)
-    write_split(folder / 'murky', train, seed=1, murky=True, labelled=False)
+    write_split(folder / 'murky', unlabelled or train, seed=1, murky=True, labelled=False)
     write_split(folder / 'murky_test', test, seed=2, murky=True)
