@@ -35,10 +35,7 @@ STOCK_TYPES = dict(
 DEFAULT_PREFIXES = dict(  # ours, which the stock types do not share
     MaskFolder=dict(img_path='images', seg_map_path='labels'), NamedVOCDataset=dict(sub_data_root='')
 )
-OURS_ONLY = (
-    *('VGG16', 'CityscapesBoxesDataset', 'CityscapesIdsDataset', 'GTA5Dataset', 'SynthiaDataset'),
-    *('LabelledBoxes', 'LabelledMasks', 'LoadColourMask', 'LoadSynthiaAnnotations'),
-)
+OURS_ONLY = ('VGG16', 'CityscapesBoxesDataset', 'CityscapesIdsDataset', 'GTA5Dataset', 'SynthiaDataset')
 TOOLBOXES = dict(  # our package, and the toolbox's plainest data set and visualizer
     mmdet=('mmda_plugins.det', 'BaseDetDataset', 'DetLocalVisualizer'),
     mmseg=('mmda_plugins.seg', 'BaseSegDataset', 'SegLocalVisualizer'),
@@ -69,7 +66,8 @@ def _with_imports(entries: dict[str, Any], config: Mapping) -> dict[str, Any]:
     needs_us = any(kind(part) in (*OURS_ONLY, *STOCK_TYPES) for part in nested(entries))
     kept = [name for name in custom_imports(config) if not name.startswith('mmda_plugins')]
     kept += [TOOLBOXES[config['default_scope']][0]] * needs_us
-    return dict(custom_imports=dict(imports=kept), **entries) if kept else entries
+    # A module may be there for the training data alone. If the model needs it, building the model says so.
+    return dict(custom_imports=dict(imports=kept, allow_failed_imports=True), **entries) if kept else entries
 
 
 def _dataset_meta(checkpoint: dict) -> dict[str, Any]:

@@ -8,7 +8,12 @@ from typing import Any
 from ..data.walk import nested
 
 UNNEEDED = ('init_cfg', 'backend_args', 'file_client_args')  # these say where weights and files are fetched from
-SECRET = re.compile(r'token|secret|passw|credential|auth|(^|_)(api|access|private|storage)_?key', re.IGNORECASE)
+# Not every 'token': a transformer's `token_mixer` or `pad_token` is part of the model.
+SECRET_KEY = re.compile(
+    r'secret|passw|credential|^(auth|authorization|token)$|(api|access|auth|private|storage|session|hf|hub)_?(key|token)',
+    re.IGNORECASE,
+)
+SECRET_VARIABLE = re.compile(r'TOKEN|SECRET|PASSW|CREDENTIAL|KEY', re.IGNORECASE)
 FOR_TRAINING = re.compile(r'checkpoint|ckpt|weight|pretrain|cache')  # keys whose files a trained model does not read
 
 
@@ -27,10 +32,8 @@ def last_name(location: str) -> str:
 def _is_secret(key: Any, value: Any) -> bool:
     if not isinstance(value, str | dict) or isinstance(value, dict) and 'type' in value or key == 'type':
         return False
-    held = (
-        text for name, text in os.environ.items() if len(text) >= 8 and (SECRET.search(name) or name.endswith('KEY'))
-    )
-    return bool(SECRET.search(str(key))) or isinstance(value, str) and any(text in value for text in held)
+    held = (text for name, text in os.environ.items() if len(text) >= 8 and SECRET_VARIABLE.search(name))
+    return bool(SECRET_KEY.search(str(key))) or isinstance(value, str) and any(text in value for text in held)
 
 
 def redacted(value: Any, places: dict[str, str] | None = None) -> Any:

@@ -24,7 +24,7 @@ from ..data.atomic import write_atomic
 from ..data.derived import DerivedFolder
 from ..data.owned import FORMAT, OwnedFolder, file_digest, read_record, refuse_inside, remove_files
 from ..engine.checkpoint_hook import last_checkpoint
-from ..engine.differences import as_json
+from ..engine.differences import as_json, same
 from ..engine.outputs import runner_files
 from ..engine.safe_load import load_checkpoint, stored_config
 from ..engine.snapshot import AGAIN, Snapshot, deciding_entries, go_on, take_snapshot, what_changed
@@ -138,7 +138,7 @@ class RunFolder:
             return None
         if 'format' in old:
             return old
-        if not self.owned.files:
+        if not self.owned.files and ((self.path / REPORT).exists() or last_checkpoint(self.training)):
             self.owned.adopt(WEIGHTS, 'scores.json', 'before_after.jpg', REPORT)
         return dict(old, version=None, planned=dict(digests=old['written']), snapshot=None, changes=[], finished=True)
 
@@ -225,9 +225,14 @@ class RunFolder:
 
     def _use(self, configs: Configs) -> None:
         """What is scored is what was trained, even if config.py has been edited."""
-        self.plan, self.config = configs.plan, configs.config
-        if as_json(self.config['model']) != configs.planned.get('config', {}).get('model'):
-            self.plan.stock['model'] = stock_network(self.config)
+        self.plan, self.config, planned = configs.plan, configs.config, configs.planned
+        edited = not same(self.plan.stock['model'], planned['stock']['model'])
+        if 'config' not in planned or not same(stock_network(self.config), stock_network(planned['config'])):
+            self.plan.stock['model'], edited = stock_network(self.config), 'config' in planned
+        if edited:
+            self.plan.notes.append(
+                f'The model was edited in the run folder. To use {WEIGHTS} with your config, make the same edit there.'
+            )
 
     def _start(self) -> None:
         """Remove what an earlier run wrote, if anything, and claim the folder before its configs appear."""

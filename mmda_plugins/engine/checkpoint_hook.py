@@ -9,8 +9,8 @@ from mmengine.hooks import CheckpointHook
 from mmengine.registry import HOOKS
 
 from ..data.atomic import atomic_path, write_atomic
+from ..data.owned import file_digest
 from .resuming import follow_config, optimizer_layout
-from .safe_load import checkpoint_digest
 
 
 def last_checkpoint(work_dir: str | Path) -> Path | None:
@@ -44,12 +44,12 @@ class AtomicCheckpointHook(CheckpointHook):
     With it, a resumed run takes its rates, schedules, seed and precision from the config, not from the checkpoint.
     """
 
-    start_sha256: str | None = None  # of the checkpoint that the run began from
+    start_sha256: str | None = None  # of the file that the run began from
 
     def before_train(self, runner: Any) -> None:
         super().before_train(runner)
-        if not runner._resume and is_main_process():
-            self.start_sha256 = checkpoint_digest(runner._load_from)
+        if not runner._resume and is_main_process() and Path(runner._load_from or '').is_file():
+            self.start_sha256 = file_digest(runner._load_from)
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
         checkpoint['meta']['start_sha256'] = self.start_sha256

@@ -1,5 +1,6 @@
 """Making a resumed run follow its config. mmengine would put back the checkpoint's rates, schedules and seed."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,7 +35,8 @@ def optimizer_layout(runner: Any) -> dict[str, dict]:
 
 def _settings(groups: list[dict], schedulers: list[dict]) -> Iterator[dict]:
     for group in groups:
-        yield {key: value for key, value in group.items() if f'initial_{key}' not in group and key != 'param_names'}
+        varying = ('param_names', 'lr') if 'side_lr' in group else ('param_names',)
+        yield {key: value for key, value in group.items() if f'initial_{key}' not in group and key not in varying}
     for state in schedulers:
         # One that follows a validation score keeps more state than PROGRESS, and cannot be replayed.
         yield {} if 'patience' in state else {key: value for key, value in state.items() if key not in PROGRESS}
@@ -84,8 +86,9 @@ def follow_config(runner: Any, checkpoint: dict) -> None:
     )
     if list(before) == list(now) and old_layout in ({}, layout):
         return
-    # After an epoch the checkpoint is saved once the schedulers have stepped, and likewise after an iteration.
-    _replay(schedulers, checkpoint['meta']['iter'], checkpoint['meta']['epoch'])
+    with warnings.catch_warnings():
+        warnings.filterwarnings('ignore', 'Detected call of `scheduler.step')  # with no optimizer step before it
+        _replay(schedulers, checkpoint['meta']['iter'], checkpoint['meta']['epoch'])
     for name, wrapper in wrappers.items():
         live = wrapper.state_dict()
         live.pop('loss_scaler', None)

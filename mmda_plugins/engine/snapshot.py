@@ -79,6 +79,8 @@ def _names_files(value: Any) -> bool:
 
 
 def _data_change(name: str, old: str, new: str) -> str:
+    if not old or not new:
+        return f'the {name} data was {"added" if new else "removed"}'
     before, after = (Counter(text[start : start + 8] for start in range(0, len(text), 8)) for text in (old, new))
     kept = (before & after).total()
     change = (
@@ -86,7 +88,7 @@ def _data_change(name: str, old: str, new: str) -> str:
         f'{after.total()}'
     )
     # Going on without a few bad files saves a run. With most of them gone, it would be another run under the old name.
-    if old and new and 2 * kept <= max(before.total(), after.total()):
+    if 2 * kept <= max(before.total(), after.total()):
         raise InputError(f'The run was started with other data ({change}). {AGAIN}')
     return change
 

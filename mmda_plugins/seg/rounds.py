@@ -21,14 +21,16 @@ def _target(config: Config) -> Any:
     return config.train_dataloader.dataset.get('target') or {}
 
 
-def _run_stage(config: Config, stage: StageFolder, previous: Path | None, launcher: str) -> dict[str, float]:
+def _run_stage(
+    config: Config, stage: StageFolder, previous: Path | None, for_later: bool, launcher: str
+) -> dict[str, float]:
     if 'labels' in _target(config):
         _target(config)['labels'] = str(stage.labels)
         label_target(config, str(previous), overwrite=not last_checkpoint(stage.path))
     given = config.get('load_from')
     if previous and Path(given or '').parent.name == previous.parent.name:
         config.load_from = str(previous)  # the stage before, wherever --work-dir has put it
-    if (scores := on_main_rank(stage.begin, config, given)) is not None:
+    if (scores := on_main_rank(stage.begin, config, given, for_later)) is not None:
         return scores
     runner = train(config, str(stage.path), launcher)
     scores = {
@@ -71,7 +73,8 @@ def run_rounds(
         for number, (stage, config) in enumerate(zip(folders, configs, strict=True), 1):
             if is_main_process():
                 print(f'Stage {number} of {len(stages)}: {stage.path}', flush=True)
-            scores = _run_stage(config, stage, checkpoint, launcher)
+            for_later = is_main_process() and any(later.is_unfinished() for later in folders[number:])
+            scores = _run_stage(config, stage, checkpoint, for_later, launcher)
             if is_main_process():
                 means = (f'{name}: {score:.2f}' for name, score in scores.items() if 'mIoU' in name)
                 print('  done.', *means, flush=True)

@@ -4,6 +4,7 @@ Its record, stage.json, holds:
     format    2
     snapshot  what the stage learns from; see `Snapshot`
     changes   a sentence for each change that it was resumed with
+    passed    the config entries of a later command that this stage, already finished, did not follow
     scores    null until the stage has finished
 Format 1 has only `scores` and a `fingerprint`.
 """
@@ -49,6 +50,9 @@ class StageFolder:
     def _record(self) -> dict | None:
         return read_record(self.path / RECORD, 'scores')
 
+    def is_unfinished(self) -> bool:
+        return bool(last_checkpoint(self.path)) and (self._record() or {}).get('scores') is None
+
     def check(self, inputs: Iterable[str], target: str | Iterable[str]) -> None:
         """Refuse a folder in which training would replace an input, or a file that we did not write."""
         refuse_inside(self.path, target)
@@ -67,15 +71,17 @@ class StageFolder:
         DerivedFolder(self.labels).remove()
         remove_files(self.path, ['last_checkpoint', *runner_files(self.path, self.config_name), RECORD])
 
-    def begin(self, config: Config, given_load_from: str | None) -> dict[str, float] | None:
-        """Record what the stage is about to learn from. Returns its scores instead if it has already finished."""
+    def begin(self, config: Config, given_load_from: str | None, for_later: bool) -> dict[str, float] | None:
+        """Record what the stage is about to learn from. Returns its scores instead if it has already finished.
+
+        With `for_later`, a change to the config is meant for a later stage, which stopped part-way.
+        """
         entries, old, last = config.to_dict(), self._record(), last_checkpoint(self.path)
         now, changes = take_snapshot(entries), []
         if old and last:
             before = old.get('snapshot') or self._format_1_snapshot(old, now, config, given_load_from, last)
             if old['scores'] is not None:
-                headline = f'{self.path} has finished, with another config or other data'
-                raise_if_any(headline, what_changed(before, now), AGAIN)
+                self._keep(old, before, now, for_later)
                 return old['scores']
             for change in (changes := go_on(before, now, entries, load_checkpoint(last))):
                 print(change, flush=True)
@@ -83,11 +89,20 @@ class StageFolder:
         write_atomic(self.path / RECORD, json.dumps(dict(format=FORMAT, snapshot=now, changes=changes, scores=None)))
         return None
 
+    def _keep(self, old: dict, before: Snapshot, now: Snapshot, for_later: bool) -> None:
+        changes = what_changed(before, now)
+        if not changes:
+            return
+        if before['data'] != now['data'] or not (for_later or old.get('passed') == now['config']):
+            raise_if_any(f'{self.path} has finished, with another config or other data', changes, AGAIN)
+        print(f'  This stage finished before these changes, and is kept as it is: {"; ".join(changes)}.', flush=True)
+        write_atomic(self.path / RECORD, json.dumps(dict(old, format=FORMAT, snapshot=before, passed=now['config'])))
+
     def _format_1_snapshot(self, old: dict, now: Snapshot, config: Config, given: str | None, last: Path) -> Snapshot:
         before = now.copy()
         if old.get('fingerprint') != _format_1_fingerprint(config, given):
             before['config'] = deciding_entries(stored_config(load_checkpoint(last), last).to_dict())
-            if before['config']['train_dataloader'] != now['config']['train_dataloader'] or before == now:
+            if not what_changed(before, now):
                 raise InputError(f'{self.path} was trained with other data or another start. {AGAIN}')
         return before
 

@@ -34,6 +34,7 @@ def test_nothing_private_is_passed_on(monkeypatch, capsys):
             'visualizer.vis_backends': [dict(type='NeptuneVisBackend', init_kwargs=dict(name=SECRET))],
             'model.neck.init_cfg': dict(type='Pretrained', checkpoint=f'https://me:{SECRET}@host.invalid/a.pth'),
             'model.backbone.api_key': SECRET,
+            'model.backbone.token_mixer': 'pooling',
             'model.neck.header': 'Bearer from_the_environment',
             'model.neck.table': f'https://me:{SECRET}@host.invalid/table.txt?signature={SECRET}',
             'model.rpn_head.loss_bbox.class_weight': '/home/me/weights.npy',
@@ -49,6 +50,7 @@ def test_nothing_private_is_passed_on(monkeypatch, capsys):
             assert private.encode() not in content
     assert b'private_name' not in weights and b'murky' not in weights and zipfile.is_zipfile('private_name.pth')
     assert torch.load('private_name.pth')['meta']['mmda']['start_sha256'] == 'ab'
+    assert config.model.backbone.token_mixer == 'pooling'
     dataset = config.test_dataloader.dataset
     assert (dataset.data_root, dataset.ann_file) == ('data/cells/', 'scenes/murky_test/boxes.json')
     assert config.test_evaluator.ann_file == 'data/cells/test.json'

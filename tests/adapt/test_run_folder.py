@@ -80,6 +80,7 @@ def test_a_run_is_saved_with_other_options_finishes_once_and_starts_again(capsys
     assert stored_config(adapted, '').model.data_preprocessor.mean == [1, 2, 3]
     assert adapted['meta']['mmda'] == dict(version=__version__, method='default', start_sha256=file_digest('seg.pth'))
     assert 'after step 2, optim_wrapper.optimizer.lr went from 0.003 to 0.0.' in Path('out/report.html').read_text()
+    assert 'make the same edit there' in capsys.readouterr().out
     assert all(text.encode() not in contents()['adapted.pth'] for text in (SECRET, os.getcwd(), 'adapted'))
 
     finished = contents()
@@ -117,11 +118,19 @@ def test_changes_from_every_side_add_up_and_last():
     append('out/config.py', "custom_hooks[0]['momentum'] = 0.75")
     Path('scenes/murky/images/0001.jpg').unlink()
     for _ in range(2):
-        assert adapt('--resume', '--dry-run', '--seed', 4, '--cfg-options', MEAN) == 0
+        assert adapt('--resume', '--dry-run', '--seed', 4, '--amp', '--set', 'weight=0.5', '--cfg-options', MEAN) == 0
         config = load_config('out/config.py')
         flip = next(step for step in config.train_dataloader.dataset.source.pipeline if step.type == 'RandomFlip')
         assert (config.optim_wrapper.optimizer.lr, flip.prob, config.custom_hooks[0].momentum) == (0.001, 0.25, 0.75)
-        for change in ('to 0.001', 'to 0.75', 'to [1, 2, 3]', 'seed went from 0 to 4', '2 of 3 images kept'):
+        for change in (
+            'to 0.001',
+            'to 0.75',
+            'to [1, 2, 3]',
+            'seed went from 0 to 4',
+            '2 of 3 images kept',
+            'to 0.5.',
+            'to True',
+        ):
             assert changes().count(change) == 1
     assert os.getcwd() not in changes()
 

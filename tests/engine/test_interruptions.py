@@ -49,13 +49,18 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(job):
     assert finish(start(jobs.command_killed_at, 0, *words)) == [0]
     unbroken, operations = load_checkpoint(last_checkpoint(training))['state_dict'], int(Path('operations').read_text())
     generator, kills = random.Random(0), 0
-    while kills < KILLS:
-        shutil.rmtree('out')
-        for room in () if kills else (300, 100_000):  # too little for an image or a record; for a checkpoint
-            assert finish(start(jobs.command_with_room_for, room, *words)) == [1]
-            all_usable()
-        while (status := finish(start(jobs.command_killed_at, generator.randint(1, operations // 4), *words))) == [-9]:
+    shutil.rmtree('out')
+    for room in (300, 100_000):  # too little for an image or a record; too little for a checkpoint
+        assert finish(start(jobs.command_with_room_for, room, *words)) == [1]
+        all_usable()
+    while True:
+        point = generator.randint(1, operations // 3) if kills < KILLS else 0
+        (status,) = finish(start(jobs.command_killed_at, point, *words))
+        all_usable()
+        if status == -9:
             kills += 1
-            all_usable()
-        assert status == [0]
-        assert same_weights(load_checkpoint(last_checkpoint(training))['state_dict'], unbroken)
+            continue
+        assert status == 0 and same_weights(load_checkpoint(last_checkpoint(training))['state_dict'], unbroken)
+        if not point:
+            break
+        shutil.rmtree('out')

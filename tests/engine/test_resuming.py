@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from mmengine.optim import OptimWrapper
+from mmengine.optim import OptimWrapper, OptimWrapperDict
 from mmengine.registry import PARAM_SCHEDULERS
 from torch import nn
 
@@ -66,6 +66,18 @@ def test_moments_follow_their_parameter_and_are_dropped_for_another_optimizer():
     run = runner(order=('bias', 'weight'))
     assert resumed(run, saved(runner())).state[run.model.weight]['exp_avg'].shape == (1, 2)
     assert not resumed(runner(optimizer=torch.optim.SGD), saved(runner())).state
+
+
+def test_each_of_several_optimizers_follows_the_config():
+    run, checkpoint = runner(lr=0.2), saved(runner())
+    for key in ('optimizer', 'param_schedulers'):
+        checkpoint[key] = dict(generators=checkpoint[key])
+    checkpoint['optimizer_layout'] = dict(generators=checkpoint['optimizer_layout'][''])
+    run.optim_wrapper = OptimWrapperDict(generators=run.optim_wrapper)
+    run.param_schedulers = dict(generators=run.param_schedulers)
+    follow_config(run, checkpoint)
+    state = checkpoint['optimizer']['generators']
+    assert state['param_groups'][0]['lr'] == pytest.approx(0.2 / 8) and len(state['state']) == 2
 
 
 def test_loss_scaling_can_be_turned_on_and_off():

@@ -87,6 +87,24 @@ def test_rounds_go_on_with_their_pseudo_labels_and_discriminator(capsys):
     assert kept.items() <= stamps('rounds').items()
 
 
+def test_a_stopped_round_takes_another_rate_and_the_finished_stage_is_kept(capsys):
+    kept = Path('rounds/stage0/iter_2.pth').read_bytes()
+    before = load_checkpoint('rounds/stage1/iter_1.pth')['state_dict']
+    words = [
+        'rounds',
+        'stage0.py',
+        'stage1.py',
+        '--work-dir',
+        'rounds',
+        '--cfg-options',
+        'optim_wrapper.optimizer.lr=0.0',
+    ]
+    assert mmda(*words) == mmda(*words) == 0 and 'lr went from 0.003 to 0.0' in capsys.readouterr().out
+    after = load_checkpoint('rounds/stage1/iter_2.pth')['state_dict']
+    assert torch.equal(before['student.backbone.conv1.weight'], after['student.backbone.conv1.weight'])
+    assert Path('rounds/stage0/iter_2.pth').read_bytes() == kept
+
+
 def test_a_translated_set_is_kept_for_its_own_domains_only(capsys):
     made = stamps('translated/source_like')
     words = ('translate', '--source', 'scenes/clear/images', '--target', 'scenes/murky/images', '--out', 'translated')
