@@ -193,6 +193,14 @@ def export(path: str, out: str, network: str | None = None) -> list[str]:
     notes += [f'It names no absolute path: for `mim test`, link {link} to {root}' for link, root in links.items()]
     entries = _with_imports({**_inference_entries(config, checkpoint), **redacted(test, places)}, config)
     text, earlier = config_text(entries, f'For {weights.name}.'), checkpoint['meta'].get('mmda') or {}
-    write_weights(checkpoint, config, weights, network, earlier.get('method'), earlier.get('start_sha256'))
+    write_weights(
+        checkpoint,
+        config,
+        weights,
+        network,
+        earlier.get('method'),
+        earlier.get('start_sha256'),
+        earlier.get('labelled', ()),
+    )
     write_atomic(beside, text)
     return notes

@@ -19,7 +19,6 @@ from ..errors import InputError, raise_if_any
 from .atomic import write_atomic
 from .facts import facts_of
 from .owned import FORMAT, MANIFEST, lies_in, read_record, remove_files
-from .owned import file_digest as file_digest
 
 
 def images_digest(paths: Iterable[str]) -> str:

@@ -8,9 +8,10 @@ from pathlib import Path
 import cv2
 
 from ..data.cache import cached
-from ..data.derived import DerivedFolder, file_digest
+from ..data.derived import DerivedFolder
 from ..data.images import write_image
 from ..data.names import printable
+from ..data.owned import file_digest
 from ..errors import InputError
 
 VIDEOS = ('.mp4', '.m4v', '.mov', '.avi', '.mkv', '.webm', '.mpg', '.mpeg', '.wmv', '.mts', '.flv', '.3gp')

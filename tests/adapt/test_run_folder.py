@@ -78,7 +78,8 @@ def test_a_run_is_saved_with_other_options_finishes_once_and_starts_again(capsys
     after, adapted = load_checkpoint('out/training/iter_3.pth')['state_dict'], torch.load('out/adapted.pth')
     assert torch.equal(before['student.backbone.conv1.weight'], after['student.backbone.conv1.weight'])
     assert stored_config(adapted, '').model.data_preprocessor.mean == [1, 2, 3]
-    assert adapted['meta']['mmda'] == dict(version=__version__, method='default', start_sha256=file_digest('seg.pth'))
+    recorded = dict(version=__version__, method='default', start_sha256=file_digest('seg.pth'))
+    assert recorded.items() <= adapted['meta']['mmda'].items()
     assert 'after step 2, optim_wrapper.optimizer.lr went from 0.003 to 0.0.' in Path('out/report.html').read_text()
     assert 'make the same edit there' in capsys.readouterr().out
     assert all(text.encode() not in contents()['adapted.pth'] for text in (SECRET, os.getcwd(), 'adapted'))
