@@ -58,7 +58,7 @@ class BoxProbe(Probe):
     """A one-level, anchor-free detector."""
 
     def __init__(self, encoder: FrozenEncoder, num_classes: int) -> None:
-        super().__init__(encoder, num_classes, WIDTH)
+        super().__init__(encoder, num_classes, WIDTH, levels=3)  # the earliest helps to place edges
         self.context = nn.Conv2d(WIDTH, WIDTH, 3, padding=1)
         self.classify = nn.Conv2d(WIDTH, num_classes * CELLS**2, 3, padding=1)
         self.regress = nn.Conv2d(WIDTH, 4 * CELLS**2, 3, padding=1)
@@ -101,7 +101,7 @@ class BoxProbe(Probe):
 
         with torch.autocast(device.type, enabled=False):
             features = self._encode_windows(windows, unlabelled, tokens)
-            self._train(features, loss, steps=100 + 2 * len(examples), dropout=0.1)
+            self._train(features, loss, steps=100 + 2 * len(examples))
 
     @torch.no_grad()
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -36,6 +36,9 @@ class FrozenEncoder:
     Args:
         name: a timm model.
         weights: a file of that model's weights, in place of the download.
+
+    Attributes:
+        channels: of each level that the features join: at a half, three quarters and all of the model's depth.
     """
 
     def __init__(self, name: str = DEFAULT_MODEL, weights: str | None = None) -> None:
@@ -53,10 +56,10 @@ class FrozenEncoder:
             ) from error
         self._config = timm.models.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
         levels = outline.feature_info.info
-        self._levels = [len(levels) * 3 // 4 - 1, len(levels) - 1]
-        self._stride = levels[self._levels[0]]['reduction']
+        self._levels = sorted({max(len(levels) * quarters // 4 - 1, 0) for quarters in (2, 3, 4)})
+        self._stride = levels[self._levels[len(self._levels) // 2]]['reduction']
         self._options = dict(dynamic_img_size=True) if hasattr(outline.model, 'dynamic_img_size') else {}
-        self.channels = sum(levels[level]['num_chs'] for level in self._levels)
+        self.channels = [levels[level]['num_chs'] for level in self._levels]
 
     def fetch(self) -> str:
         """Download the weights unless they are here, check that they load, and say what they are."""

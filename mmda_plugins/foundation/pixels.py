@@ -55,7 +55,7 @@ class PixelProbe(Probe):
     """Each token gives class scores, which are interpolated, and a correction for each of its cells."""
 
     def __init__(self, encoder: FrozenEncoder, num_classes: int) -> None:
-        super().__init__(encoder, num_classes, WIDTH)
+        super().__init__(encoder, num_classes, WIDTH, levels=2)  # earlier ones depend more on the domain
         self.coarse = nn.Conv2d(WIDTH, num_classes, 1)
         self.detail = nn.Conv2d(WIDTH, num_classes * CELLS**2, 1)
         nn.init.zeros_(self.detail.weight)
@@ -86,7 +86,6 @@ class PixelProbe(Probe):
                 self._encode_windows(windows, unlabelled, tokens),
                 lambda features, batch: cross_entropy_and_dice(self._logits(features), shares[batch]),
                 steps=100 + len(examples),
-                dropout=0.3,
             )
 
     @torch.no_grad()

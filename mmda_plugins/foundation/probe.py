@@ -27,7 +27,7 @@ def share_nearer(queries: Tensor, these: Tensor, those: Tensor) -> float:
 
 
 class Probe(nn.Module):
-    """A head on standardised features of a frozen encoder.
+    """A head on standardised features of a frozen encoder's last `levels`.
 
     Attributes:
         token_size: the pixels that a token spans, which `fit` chooses.
@@ -35,29 +35,33 @@ class Probe(nn.Module):
             half of the target's tokens are nearer to the source's negatives than to the source itself.
     """
 
-    def __init__(self, encoder: FrozenEncoder, num_classes: int, width: int) -> None:
+    def __init__(self, encoder: FrozenEncoder, num_classes: int, width: int, levels: int) -> None:
         super().__init__()
         self.encoder, self.num_classes = encoder, num_classes
-        self.register_buffer('mean', torch.zeros(encoder.channels))
-        self.register_buffer('std', torch.ones(encoder.channels))
+        channels = sum(encoder.channels[-levels:])
+        self.register_buffer('mean', torch.zeros(channels))
+        self.register_buffer('std', torch.ones(channels))
         self.register_buffer('token_size', torch.tensor(float(TOKEN_SIZE)))
         self.register_buffer('inverted_share', torch.tensor(0.0))
-        self.project = nn.Linear(encoder.channels, width)
+        self.project = nn.Linear(channels, width)
         self.requires_grad_(False)
 
     def _embed(self, features: Tensor) -> Tensor:
         """(B, rows, columns, channels) to (B, width, rows, columns)."""
         return F.gelu(self.project(features)).permute(0, 3, 1, 2).contiguous()
 
+    def _features(self, image: Tensor, grid: tuple[int, int]) -> Tensor:
+        return self.encoder(image, grid)[..., -len(self.mean) :]
+
     def _encode(self, image: Tensor) -> Tensor:
-        features = self.encoder(image, token_grid(image.shape[1:], float(self.token_size)))
+        features = self._features(image, token_grid(image.shape[1:], float(self.token_size)))
         return ((features - self.mean) / self.std)[None]
 
     def _encode_windows(self, windows: Sequence[Tensor], unlabelled: Sequence[Tensor], tokens: int) -> Tensor:
         """The standardised features (N, tokens, tokens, channels) to train on."""
 
         def encode(images: Sequence[Tensor]) -> Tensor:
-            return torch.stack([self.encoder(image.to(self.mean.device), (tokens, tokens)) for image in images])
+            return torch.stack([self._features(image.to(self.mean.device), (tokens, tokens)) for image in images])
 
         share = 0.0
         if len(unlabelled):
@@ -73,7 +77,7 @@ class Probe(nn.Module):
         self.std.copy_(features.sub_(self.mean).square().mean((0, 1, 2)).sqrt() + 1e-6)
         return features.div_(self.std)
 
-    def _train(self, features: Tensor, loss: Callable[[Tensor, Tensor], Tensor], steps: int, dropout: float) -> None:
+    def _train(self, features: Tensor, loss: Callable[[Tensor, Tensor], Tensor], steps: int) -> None:
         """Minimise `loss(features of a batch, their indices)`. Outside this call no parameter takes a gradient."""
         self.requires_grad_(True)
         optimizer = torch.optim.AdamW(self.parameters(), lr=3e-3, weight_decay=0.05)
@@ -81,7 +85,7 @@ class Probe(nn.Module):
         with torch.enable_grad():
             for _ in range(steps):
                 batch = torch.randint(len(features), (BATCH,))
-                kept_channels = F.dropout(torch.ones(BATCH, 1, 1, features.shape[-1]), dropout).to(features.device)
+                kept_channels = F.dropout(torch.ones(BATCH, 1, 1, features.shape[-1]), 0.3).to(features.device)
                 loss(features[batch] * kept_channels, batch).backward()
                 optimizer.step()
                 optimizer.zero_grad()

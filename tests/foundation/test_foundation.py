@@ -63,7 +63,7 @@ def test_tiles_are_put_back_in_place_and_loading_draws_nothing(name, monkeypatch
     image, state = torch.rand(3, 7 * frozen._stride, 8 * frozen._stride), torch.get_rng_state()
     features = frozen(image, (7, 8))
     assert torch.equal(state, torch.get_rng_state())
-    assert features.shape == (7, 8, frozen.channels)
+    assert features.shape == (7, 8, sum(frozen.channels))
     corner = image[:, 4 * frozen._stride :, 4 * frozen._stride :]
     assert torch.allclose(features[4:, 4:], frozen(corner, (3, 4)), atol=1e-4)
 
@@ -75,7 +75,7 @@ def test_a_model_that_cannot_be_had_says_what_to_do(monkeypatch, here):
     monkeypatch.setattr(encoder, 'try_to_load_from_cache', lambda *args: None)
     monkeypatch.setattr(encoder, 'hf_hub_download', offline)
     default = FrozenEncoder()
-    assert default.channels == 2 * 384
+    assert default.channels == [384] * 3
     with pytest.raises(InputError, match='could not be downloaded.*foundation_weights=FILE.*foundation=None'):
         default.fetch()
     with pytest.raises(InputError, match='no model of that name'):
