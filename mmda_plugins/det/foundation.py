@@ -11,7 +11,7 @@ from ..foundation import BoxProbe
 from ..foundation.teacher import FoundationTeacher
 from .boxes import project_boxes
 
-CONFIDENT = 0.5  # of the probe's scores, which are probabilities
+CONFIDENT = 0.9  # the probe is fitted on few images, and so is overconfident on others
 SAME_OBJECT = 0.4  # an overlap; under the usual 0.5, since the probe's edges are coarse
 
 
