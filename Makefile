@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN = PATH="$(abspath $(VENV))/bin:$$PATH"
 
-.PHONY: setup demo test lint test-configs test-gpu test-classic
+.PHONY: setup demo test lint test-configs test-zoo test-gpu test-classic
 
 setup:
 	@$(PYTHON) tools/setup_env.py --venv $(VENV)
@@ -23,6 +23,11 @@ test: lint
 test-configs: setup
 	@echo 'Running every benchmark config for a few steps (about 6 minutes on 2 cores) ...'
 	$(RUN) pytest -q -n 2 -m configs tests/configs
+
+# With WRITE=1 it writes the table in docs/models.md, rather than checking it.
+test-zoo: setup
+	@echo 'Running a config of every family in both model zoos (about 20 CPU-minutes) ...'
+	$(RUN) MMDA_WRITE_TABLE=$(WRITE) pytest -q $(if $(WRITE),,-n 2) -m '' tests/adapt/test_zoo.py
 
 test-gpu: setup
 	@$(RUN) python -c "import sys, torch; torch.cuda.is_available() or sys.exit('make test-gpu needs a GPU, and torch sees none.')"

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from ..assess import describe_shift, rehearse
+from ..data.facts import error_text
 from ..data.names import counted
 from ..data.pictures import spread
 from ..engine.progress import duration
@@ -97,8 +98,16 @@ def make_plan(request: Request, work_dir: Path, world_size: int = 1, stored: dic
         recipe = dataclasses.replace(recipe, channels_last=False)
         costs, weights = rehearse_training(plan := planned(recipe, steps), timed_for)
     weights = stock_weights(inputs.checkpoint or dict(state_dict=weights))
-    _rehearse_the_end(plan, weights)
-    shift, prediction = _look_at_checkpoint(inputs, weights)
+    try:
+        _rehearse_the_end(plan, weights)
+        shift, prediction = _look_at_checkpoint(inputs, weights)
+    except (InputError, ImportError, OSError):
+        raise
+    except Exception as error:  # whatever the user's model and metrics raise, as some do for an image's size
+        raise InputError(
+            f'The model of {request.config} cannot be tested as it is configured, so there could be no report. A '
+            f'rehearsal failed: {error_text(error)}'
+        ) from error
     forecast = Forecast(
         inputs, recipe, costs, prediction, request.time, time.monotonic() - began, batch_size(plan.stock)
     )

@@ -1,6 +1,7 @@
 """Adaptation for mmdet. `custom_imports = dict(imports=['mmda_plugins.det'])` registers these parts."""
 
 from .. import engine as engine
+from . import ssd as ssd
 from .confidence import ConfidenceBranchRoIHead
 from .detector import UnbiasedMeanTeacher
 from .readers import (

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mmcv.ops import MaskedConv2d
 from mmdet.models.detectors import RPN
 from torch import nn
 
@@ -18,7 +19,18 @@ def class_head(detector: Any) -> Any:
 
 def needs_masks(detector: Any) -> bool:
     """Whether every object that it trains on needs a mask. A RoI head's mask branch can sit a batch out."""
-    return not hasattr(detector, 'roi_head') and any(hasattr(part, 'loss_mask') for part in detector.modules())
+    masks = hasattr(detector, 'mask_head') or any(hasattr(part, 'loss_mask') for part in detector.modules())
+    return masks and not hasattr(detector, 'roi_head')
+
+
+def predicts_singly(detector: Any) -> bool:
+    """Whether it takes one image at a time when it predicts, as Guided Anchoring's masked convolutions do."""
+    return any(isinstance(part, MaskedConv2d) for part in detector.modules())
+
+
+def fewest_boxes(detector: Any) -> int:
+    """That an image must have, ignored ones included. CrowdDet matches each proposal with several."""
+    return getattr(getattr(getattr(detector, 'roi_head', None), 'bbox_assigner', None), 'num_instance', 0)
 
 
 def scores_by_softmax(detector: Any) -> bool:
@@ -33,6 +45,7 @@ def box_classes(detector: Any) -> int:
     stuff = getattr(head, 'num_stuff_classes', 0) or hasattr(detector, 'semantic_head')
     for refused, reason in (
         (hasattr(detector, 'language_model'), 'it needs a text prompt for each image'),
+        (hasattr(detector, 'tracker') or hasattr(detector, 'track_head'), 'it tracks objects through videos'),
         (hasattr(detector, 'student'), 'it has a teacher of its own. Adapt the detector inside it'),
         (head is None or isinstance(detector, RPN), 'it has no head that predicts classes'),
         (roi_head is not None and not getattr(detector, 'with_rpn', True), 'it needs stored proposals'),

@@ -16,7 +16,7 @@ from ..engine.batch import View
 from ..errors import InputError
 from .anatomy import needs_masks
 from .confidence import ConfidenceBranchRoIHead
-from .passes import Features, given_features, without_masks
+from .passes import Features, predictions, without_masks
 
 Refiner = Callable[[InstanceData, Any], InstanceData]  # from one image's candidates and its sample, to other candidates
 CANDIDATE = 0.05  # the score from which a refiner is shown a box
@@ -66,18 +66,14 @@ class BoxLabeller:
         above = self.score_thr if above is None else above
         least = min(above, CANDIDATE) if self.refiners else above
         features, with_masks = detector.extract_feat(weak.images), needs_masks(detector)
-        with (
-            given_features(detector, weak.images, features),
-            without_masks(detector),
-            self._test_settings(detector, least),
-        ):
-            results = detector.predict(weak.images, [_in_own_frame(sample) for sample in weak.samples], rescale=True)
+        with without_masks(detector), self._test_settings(detector, least):
+            results = predictions(detector, weak.images, features, [_in_own_frame(sample) for sample in weak.samples])
         instances = []
         for result, sample in zip(results, weak.samples, strict=True):
             given = result.pred_instances[result.pred_instances.scores > least]
             found = InstanceData(bboxes=given.bboxes.float(), scores=given.scores.float(), labels=given.labels.long())
-            if with_masks:  # some of these heads leave the boxes empty
-                found.masks, found.bboxes = given.masks, mask2bbox(given.masks)
+            if with_masks:  # some of these heads leave the boxes at zero
+                found.masks, found.bboxes = given.masks, found.bboxes if found.bboxes.any() else mask2bbox(given.masks)
             for refine in self.refiners:
                 found = refine(self._select(found, least), sample)
             instances.append(self._select(found, above))

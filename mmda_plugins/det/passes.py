@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
+from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
 from ..data.seeding import seeded
 from ..engine.attributes import replaced
 from ..engine.batch import Batch
 from ..engine.terms import Step
+from .anatomy import fewest_boxes, predicts_singly
 
 Features = tuple[Tensor, ...]
 
@@ -32,6 +34,15 @@ def without_masks(detector: Any) -> contextlib.AbstractContextManager:
     """Leave a RoI head's mask branch out."""
     with_masks = getattr(getattr(detector, 'roi_head', None), 'with_mask', False)
     return replaced(detector.roi_head, mask_head=None) if with_masks else contextlib.nullcontext()
+
+
+def predictions(detector: Any, images: Tensor, features: Features, samples: list) -> list:
+    """The detector's own `predict`, from its `features` of the images."""
+    if len(images) > 1 and predicts_singly(detector):
+        singles = zip(images.split(1), zip(*(level.split(1) for level in features), strict=True), samples, strict=True)
+        return [predictions(detector, image, levels, [sample])[0] for image, levels, sample in singles]
+    with given_features(detector, images, features):
+        return detector.predict(images, samples, rescale=True)
 
 
 def joint_features(detector: Any, batches: list[Tensor]) -> list[Features]:
@@ -60,6 +71,14 @@ def passes_can_be_joined(detector: Any, image: Tensor) -> bool:
     return all((one - other).norm() <= 0.02 * one.norm() for one, other in zip(alone, joined, strict=True))
 
 
+def _fill_up(sample: Any, count: int) -> None:
+    """Give a sample that has fewer than `count` boxes some of one pixel, which are ignored."""
+    own = sample.gt_instances
+    if len(own) + len(sample.get('ignored_instances', ())) < count:
+        boxes = own.bboxes.new_tensor([[0, 0, 1, 1]] * count)
+        sample.ignored_instances = InstanceData(bboxes=boxes, labels=own.labels.new_full((count,), -1))
+
+
 class DetStep(Step):
     """Streams of one size share the student's backbone pass, where that has been seen to change nothing."""
 
@@ -85,6 +104,8 @@ class DetStep(Step):
         if group[1:] and stream not in self.features and self._joins(images):
             joined = joint_features(student, [self.batches[name].images for name in group])
             self.features.update(zip(group, joined, strict=True))
+        for sample in samples:
+            _fill_up(sample, fewest_boxes(student))
         masked = all('masks' in sample.gt_instances for sample in samples)
         with (
             given_features(student, images, self.features.get(stream)),

@@ -5,6 +5,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+import torch
 from mmcv.transforms import BaseTransform
 from mmdet.datasets import transforms as stock
 from mmdet.datasets.transforms.geometric import GeomTransform
@@ -42,6 +43,7 @@ class DetViews(Views):
         packed = self._pack(results)
         if 'border' in results:  # the centre and corner heads would subtract this padding from their boxes
             packed['data_samples'].set_metainfo(dict(border=np.zeros(4, np.float32)))
+        packed['data_samples'].gt_instances.bboxes = torch.zeros(0, 4)  # which a preprocessor may read
         del packed['data_samples'].ignored_instances  # it has no `bboxes`, which assigners would read
         return packed
 

@@ -159,7 +159,8 @@ class Stock:
             return network
         check_fit(network, weights, f'{name} does not fit the model of {self.path}')
         network.load_state_dict(weights, strict=False)  # a checkpoint may hold more
-        return network.to(get_device()).eval()
+        network.to(get_device()).eval()  # which returns nothing for mmdet's distilling detectors
+        return network
 
 
 def stock_of(entries: dict[str, Any], path: str) -> Stock:

@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from mmengine.structures import PixelData
 from torch import Tensor
 
 from ..data.labels import IGNORE
 from ..engine.attributes import replaced
-from .anatomy import losses_of
+from .anatomy import losses_of, scores_each_pixel
 
 
 def leaves_ignored_pixels_alone(loss: Any, channels: int, ignore_index: int) -> bool:
@@ -67,3 +68,26 @@ def ignoring(losses: list) -> Iterator[None]:
         for loss in losses:
             stack.enter_context(replaced(loss, forward=on_known_pixels(loss.forward)))
         yield
+
+
+def _all_ignored(sample: Any) -> Any:
+    made = sample.clone()
+    made.gt_sem_seg = PixelData(data=torch.full_like(sample.gt_sem_seg.data, IGNORE))
+    return made
+
+
+def without_image_losses(head: Any, samples: list) -> contextlib.AbstractContextManager:
+    """Drop the head's losses that remain when every pixel is ignored.
+
+    EncNet has one, on which classes an image holds. It would teach that a class under the threshold is absent.
+    """
+    stock = head.loss_by_feat
+
+    def loss_by_feat(*given: Any) -> dict[str, Tensor]:
+        if not hasattr(head, 'image_losses'):
+            with torch.no_grad():
+                blind = stock(*(list(map(_all_ignored, part)) if part is samples else part for part in given))
+            head.image_losses = {name for name, value in blind.items() if 'loss' in name and value > 0}
+        return {name: value for name, value in stock(*given).items() if name not in head.image_losses}
+
+    return contextlib.nullcontext() if scores_each_pixel(head) else replaced(head, loss_by_feat=loss_by_feat)

@@ -18,6 +18,8 @@ class PixelLabeller:
     `refiners`, such as a second teacher or the layout prior, change the probabilities first.
     """
 
+    align_corners = False  # as the decode head enlarges its logits
+
     def __init__(self, threshold: float = 0.0, refiners: Sequence[Refiner] = ()) -> None:
         self.threshold, self.refiners = threshold, list(refiners)
 
@@ -30,7 +32,6 @@ class PixelLabeller:
 
     def labels(self, probabilities: Tensor, padding: Tensor) -> Tensor:
         """(N, H, W) labels, ignored wherever the label map `padding` is."""
-        confidence, labels = resized(
-            probabilities.contiguous(memory_format=torch.channels_last), padding.shape[1:]
-        ).max(1)
+        probabilities = probabilities.contiguous(memory_format=torch.channels_last)
+        confidence, labels = resized(probabilities, padding.shape[1:], self.align_corners).max(1)
         return labels.masked_fill((padding == IGNORE) | (confidence < self.threshold), IGNORE)

@@ -5,7 +5,7 @@ from mmengine.structures import InstanceData
 
 from ...data.walk import kind, nested
 from ...det import SoftDistillHead
-from ...det.anatomy import box_classes, scores_by_softmax
+from ...det.anatomy import box_classes, class_head, scores_by_softmax
 from ...engine.attributes import replaced
 from ..recipe import Recipe
 from .base import Pipelines, Task
@@ -62,7 +62,11 @@ class Detection(Task):
         if recipe.umt and fits:
             stock = dict(stock, roi_head=dict(stock['roi_head'], type='ConfidenceBranchRoIHead'))
         notes = ['The confidence branch needs a StandardRoIHead, so this is UMT-SCA, without it.']
-        return stock, dict(distill=distill), notes * (recipe.umt and not fits)
+        notes *= recipe.umt and not fits
+        if getattr(class_head(network), 'initial_epoch', 0):  # the whole run is epoch 0, so TOOD would never leave it
+            stock = dict(stock, train_cfg=dict(stock['train_cfg'], initial_epoch=0))
+            notes.append("The head's first epochs (initial_epoch) are skipped: it trains as it does after them.")
+        return stock, dict(distill=distill), notes
 
     def forced_labels(self, model: Any, present: bool) -> contextlib.AbstractContextManager:
         last = _middle_box if present else lambda found, sample: found[found.scores < 0]

@@ -8,12 +8,15 @@ from mmdet.registry import MODELS
 from mmengine.structures import InstanceData
 from torch import Tensor
 
+from ...engine.attributes import replaced
 from ...engine.terms import LossTerm, named
+from ..anatomy import fewest_boxes
 from ..boxes import has_area, project_boxes, project_masks
 from ..labeller import BoxLabeller, PseudoBoxes
 from ..passes import DetStep
 
-BOX_TERM = re.compile('loss.*_(bbox|iou|dfl|l1|xy|wh|offset|pts)')  # as mmdet's heads name them
+# The losses on a box's edges, as mmdet's heads name them.
+BOX_TERM = re.compile('loss.*_(bbox|iou|dfl|l1|xy|wh|offset|pts|grid|reg|shape)|(off|guiding|centripetal)_loss')
 
 
 def as_ground_truth(found: InstanceData, weak: Any, strong: Any) -> InstanceData:
@@ -21,9 +24,23 @@ def as_ground_truth(found: InstanceData, weak: Any, strong: Any) -> InstanceData
     boxes = project_boxes(found.bboxes, weak, strong)
     visible = has_area(boxes)
     truth = InstanceData(bboxes=boxes[visible], labels=found.labels[visible], scores=found.scores[visible])
-    if 'masks' in found:
+    if 'masks' in found and not masks_come_from_boxes(strong):
         truth.masks = project_masks(found.masks[visible], weak, strong)
+        return truth[torch.from_numpy(truth.masks.areas > 0)]
     return truth
+
+
+def masks_come_from_boxes(sample: Any) -> bool:
+    """Whether the preprocessor makes the targets of the mask head, as BoxInst's does: this sample came without any."""
+    return 'masks' in sample.gt_instances
+
+
+def _derive_targets(preprocessor: Any, images: Tensor, samples: list) -> None:
+    """Show the preprocessor its own output again, now with boxes."""
+    with replaced(preprocessor, _enable_normalize=False, _channel_conversion=False, batch_augments=None):
+        made = preprocessor(dict(inputs=list(images), data_samples=samples), True)['data_samples']
+    for sample, other in zip(samples, made, strict=True):
+        sample.gt_instances = other.gt_instances
 
 
 @MODELS.register_module()
@@ -55,11 +72,17 @@ class CrossDomainDistillHead(LossTerm):
             return {}
         model, samples = step.model, step.target.samples
         pseudo = self.labeller(model.teacher, step.weak)
+        derived = masks_come_from_boxes(samples[0])
         for found, weak, strong in zip(pseudo.instances, step.weak.samples, samples, strict=True):
             strong.gt_instances = as_ground_truth(found, weak, strong)
+        if derived:
+            _derive_targets(model.student.data_preprocessor, step.target.images, samples)
         labels = torch.cat([sample.gt_instances.labels for sample in samples])
         model.pseudo_counts.index_add_(0, labels, torch.ones_like(labels, dtype=torch.float64))
         # With no pseudo-box at all the pass still runs, at weight 0: other ranks wait for it in SyncBN and heads.
+        if fewest_boxes(model.student) and not len(labels):  # such a head fails on a batch without any object
+            box = step.target.images.new_tensor([[0, 0, *samples[0].img_shape[::-1]]])
+            samples[0].gt_instances = InstanceData(bboxes=box, labels=labels.new_zeros(1))
         losses = self.student_losses(step, pseudo)
         kept = {name: value for name, value in losses.items() if self.regress or not BOX_TERM.search(name)}
         return dict(

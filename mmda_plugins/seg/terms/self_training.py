@@ -13,9 +13,9 @@ from ...data.labels import IGNORE
 from ...data.streams import DomainStreams
 from ...engine.terms import LossTerm, named
 from ...errors import InputError
-from ..anatomy import auxiliary_heads, class_weight, classifies_masks, is_plain, scores_each_pixel
+from ..anatomy import auxiliary_heads, class_weight, classifies_masks, is_plain, last_head, scores_each_pixel
 from ..class_mix import class_mix
-from ..ignoring import careless_losses, ignoring
+from ..ignoring import careless_losses, ignoring, without_image_losses
 from ..labeller import PixelLabeller
 from ..layout import LayoutPrior
 from ..maps import class_counts, known_at, likeliest
@@ -70,6 +70,7 @@ class SelfTraining(LossTerm):
 
     def prepare(self, model: Any, streams: DomainStreams) -> None:
         self._careless = careless_losses(model.student)
+        self.labeller.align_corners = model.student.align_corners
 
     def student_pass(self, student: Any, images: Tensor, samples: list, labels: Tensor) -> Pass:
         """With the student's own losses on `labels`, wherever those can leave ignored pixels out."""
@@ -79,7 +80,7 @@ class SelfTraining(LossTerm):
         for sample, label_map in zip(samples, labels[:, None], strict=True):
             sample.gt_sem_seg = PixelData(data=label_map)
             sample.gt_edge_map = PixelData(data=label_map.new_tensor(IGNORE).expand_as(label_map))  # for PIDNet
-        with ignoring(self._careless):
+        with ignoring(self._careless), without_image_losses(last_head(student), samples):
             done = loss_pass(student, images, samples, with_logits=False)
         # An auxiliary head with targets of its own, such as edges, would find them at the rim of what is ignored.
         others = [name for name, head in auxiliary_heads(student).items() if not scores_each_pixel(head)]
