@@ -9,6 +9,7 @@ from ..engine.progress import duration
 from ..errors import InputError
 from ..foundation.teacher import REMEMBERED
 from ..inputs.check import Inputs
+from .choice import COMPARED
 from .plan.model import foundation_examples
 from .plan.schedule import READINGS, with_steps
 from .recipe import Recipe
@@ -43,7 +44,7 @@ class Forecast:
         burn_in = with_steps(self.recipe, bool(inputs.checkpoint), steps).burn_in
         target = len(inputs.target.images) if inputs.target else 0
         scored = sum(len(labelled.images) for labelled in (inputs.validation, inputs.target_val) if labelled)
-        watched = (READINGS + 1) * min(GUARD_IMAGES, target) * self.recipe.use_target
+        watched = ((READINGS + 2) * min(GUARD_IMAGES, target) + COMPARED) * self.recipe.use_target
         predicting = 2 * self.prediction * (scored + min(target, self.report_images) + watched)
         training = costs.start + burn_in * costs.burn_in_step + (steps - burn_in) * costs.step
         drawn = (steps - burn_in) * self.batch_size

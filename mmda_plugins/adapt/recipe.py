@@ -21,7 +21,7 @@ class Recipe:
     use_target: bool = True
     colour: bool = True  # strong colour changes on the source and on the student's view
     rare_classes: bool = False
-    restyle: float | None = None  # how often a source image is given a target image's look; None goes by the gap
+    restyle: float | None = None  # how often a source image is given a target image's look; None goes by the images
     masking: float = 0.0  # the share of the student's view that is hidden
     weight: float = 1.0  # of the loss on pseudo-labels
     threshold: float | None = None  # on a pseudo-label's score; None suits it to the model
@@ -36,6 +36,7 @@ class Recipe:
     regress: bool = True  # learn the pseudo-boxes' edges as well as their classes
     umt: bool = False  # translated sets on the disk, and the confidence branch
     # Segmentation
+    joint_batch: bool = False  # BatchNorm sees both domains at once
     class_mix: bool = False
     layout: float = 0.0
     dice: float = 0.0
@@ -46,13 +47,15 @@ class Recipe:
 DINOV2 = 'vit_small_patch14_reg4_dinov2.lvd142m'
 DEFAULTS = dict(
     det=Recipe(zoom=1.4, soft=True, masking=0.3),
-    seg=Recipe(threshold=0.85, soft=True, class_mix=True, foundation=DINOV2, dice=1.0, rare_classes=True),
+    seg=Recipe(soft=True, joint_batch=True, foundation=DINOV2, dice=1.0, rare_classes=True),
 )
 PAPERS = dict(
     umt=('det', Recipe(length=2.0, umt=True, colour=False, restyle=0.0, averaging=0.1, guard=False)),
     transda=('seg', Recipe(adversarial=True, rare_classes=True, restyle=0.0, averaging=0.1, guard=False)),
 )
-ONLY_FOR = dict(det=('zoom', 'regress', 'umt'), seg=('class_mix', 'layout', 'dice', 'teacher_stats', 'adversarial'))
+ONLY_FOR = dict(
+    det=('zoom', 'regress', 'umt'), seg=('joint_batch', 'class_mix', 'layout', 'dice', 'teacher_stats', 'adversarial')
+)
 METHODS = ('default', 'source', *PAPERS)
 
 

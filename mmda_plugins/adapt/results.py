@@ -1,13 +1,16 @@
 """The end of a run: the adapted model, and its comparison with the model before. Only here are scores taken."""
 
+import dataclasses
 import json
 
 from ..assess import Comparison, Model, Training, assess, trained_on
 from ..data.owned import file_digest
+from ..data.walk import kind
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.history import logged_series
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import stock_weights
+from .choice import objection
 from .export import write_weights
 from .work_dir import WEIGHTS, RunFolder
 
@@ -16,7 +19,6 @@ def _training(folder: RunFolder, checkpoint: dict) -> Training:
     readings, inputs = folder.training / 'health.json', folder.plan.inputs
     counts = checkpoint['state_dict'].get('pseudo_counts')  # a run of format 1 has counted none, or only since resuming
     counted = counts is not None and readings.exists() and folder.record['version']
-    gave_up = not checkpoint.get('target_weight', {}).get('trust', 1) and not (inputs.source or inputs.target_labels)
     return Training(
         folder.request.method,
         folder.plan.notes,
@@ -24,8 +26,11 @@ def _training(folder: RunFolder, checkpoint: dict) -> Training:
         logged_series(folder.training),
         json.loads(readings.read_bytes()) if readings.exists() else None,
         counts.tolist()[: len(inputs.classes)] if counted else None,
-        'The result is your own checkpoint, unchanged: adapting it raised health alarms twice.' * gave_up,
     )
+
+
+def _guards(folder: RunFolder) -> bool:
+    return any(kind(hook) == 'HealthGuard' and hook.get('act', True) for hook in folder.config['custom_hooks'])
 
 
 def write_results(folder: RunFolder) -> Comparison:
@@ -33,7 +38,12 @@ def write_results(folder: RunFolder) -> Comparison:
     assert inputs.target
     earlier = trained_on(inputs.checkpoint or {})
     labelled = earlier | set(map(file_digest, inputs.target_labels.images if inputs.target_labels else ()))
-    path = folder.path / WEIGHTS
+    path, training = folder.path / WEIGHTS, _training(folder, checkpoint)
+    if inputs.checkpoint and training.health and training.taught is not None and _guards(folder):
+        own = stock_weights(inputs.checkpoint)
+        if reason := objection(inputs, own, stock_weights(checkpoint), training.health, training.taught):
+            checkpoint, labelled = dict(checkpoint, state_dict=own), earlier
+            training = dataclasses.replace(training, result=f'The result is your own checkpoint, unchanged: {reason}.')
     write_weights(checkpoint, folder.config, path, None, folder.request.method, folder.start_digest, labelled)
     print(f'Wrote {path}, which {folder.request.config} loads. Scoring ...', flush=True)
     before = None
@@ -50,6 +60,6 @@ def write_results(folder: RunFolder) -> Comparison:
         folder.path,
         inputs.target_val,
         inputs.validation,
-        _training(folder, checkpoint),
+        training,
         folder.plan.report_images,
     )

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
+from mmengine.utils import apply_to
 
 from ..data.names import printable, some
 from ..data.pictures import spread
@@ -52,6 +54,36 @@ def hardly_found(source: np.ndarray, target: np.ndarray) -> np.ndarray:
         return ~target.any(0)
     seen = (source > 0).sum(0) >= min(FEWEST_SIGHTINGS, len(source))
     return seen & (target.mean(0) < HARDLY * source.mean(0))
+
+
+def told_apart(source: np.ndarray, target: np.ndarray) -> bool:
+    """Whether the nearest neighbours of two samples of features (N, C) are of their own sample more often than chance.
+
+    That is a one-sided test at about 2.5%. It is too quick to say yes rather than too slow, since the hits are not
+    independent.
+    """
+    points, domains = np.concatenate([source, target]), np.arange(len(source) + len(target)) < len(source)
+    distances = np.linalg.norm(points[:, None] - points, axis=2) + np.diag(np.full(len(points), np.inf))
+    chance = domains.mean() ** 2 + (1 - domains.mean()) ** 2
+    hits = (domains[distances.argmin(1)] == domains).mean()
+    return bool(hits > chance + 2 * np.sqrt(chance * (1 - chance) / len(points)))
+
+
+def backbone_features(network: Any, stock: Stock, classes: int, paths: Sequence[str]) -> np.ndarray:
+    """(N, C): the mean of each channel of the backbone's first and last output, on each image."""
+    predictor = Predictor(stock.inference_pipeline(), stock.scope, classes, SIDE)
+    seen: list[torch.Tensor] = []
+
+    def keep(layer: Any, inputs: Any, outputs: Any) -> None:
+        levels: list = []
+        apply_to(outputs, torch.is_tensor, levels.append)
+        seen[-1:] = [torch.cat([level[0].float().flatten(1).mean(1) for level in (levels[0], levels[-1])]).cpu()]
+
+    with network.backbone.register_forward_hook(keep):
+        for path in paths:
+            seen.append(torch.empty(0))
+            predictor(path, network)
+    return torch.stack(seen).numpy()
 
 
 def describe_shift(

@@ -129,15 +129,24 @@ class RandomRestyle(_Appearance):
         like: the folder of the other domain's images, or an `ImageFolder`'s config.
         methods: one is drawn each time, from 'colour', 'histogram' and 'fourier'.
         prob: how often an image is restyled.
+        invert: first make it a negative, for a domain that is light where this one is dark.
     """
 
-    def __init__(self, like: str | dict, methods: Sequence[str] = ('colour', 'histogram'), prob: float = 0.5) -> None:
+    def __init__(
+        self,
+        like: str | dict,
+        methods: Sequence[str] = ('colour', 'histogram'),
+        prob: float = 0.5,
+        invert: bool = False,
+    ) -> None:
         images = build_dataset(dict(type='ImageFolder', root=like) if isinstance(like, str) else like)
         self.paths, self.prob = [record['img_path'] for record in records(images)], prob
-        self.styles = [style_named(method) for method in methods]
+        self.styles, self.invert = [style_named(method) for method in methods], invert
 
     def change(self, image: np.ndarray) -> np.ndarray:
         if np.random.rand() >= self.prob:
             return image
+        if self.invert:
+            image = 255 - image
         reference = _thumbnail(self.paths[np.random.randint(len(self.paths))])
         return self.styles[np.random.randint(len(self.styles))](image.astype(np.uint8, copy=False), reference)

@@ -73,7 +73,7 @@ class LabelReader:
         self.first: list[Callable] = []  # the steps before the image is loaded
         while self.pipeline and len(self.leaf):
             results = try_step(self.pipeline[0], self.record(0)).results
-            if not results or 'img' in results:
+            if not results or 'img' in results or 'img_path' not in results:
                 break
             self.first.append(self.pipeline.pop(0))
         self.loader: Any = self.pipeline[0] if self.pipeline else None

@@ -45,6 +45,19 @@ def look(images: Iterable[np.ndarray]) -> np.ndarray:
     return np.mean([cv2.meanStdDev(cv2.cvtColor(np.float32(x) / 255, cv2.COLOR_BGR2Lab)) for x in images], 0).ravel()
 
 
+def polarity(image: np.ndarray) -> float:
+    """1 if the details that stand out most are lighter than their surroundings, and -1 if they are darker."""
+    grey = image.mean(2, dtype=np.float32)
+    detail = grey - cv2.GaussianBlur(grey, (0, 0), max(grey.shape) / 32)
+    return float(np.sign((detail**3).mean()))
+
+
+def opposite_polarity(source: Iterable[np.ndarray], target: Iterable[np.ndarray]) -> bool:
+    """Whether 95% of the pairs of a source and a target image differ in polarity. In ordinary scenes it varies."""
+    one, other = (np.mean([polarity(image) for image in images]) for images in (source, target))
+    return bool((1 - one * other) / 2 >= 0.95)
+
+
 STYLES = dict(colour=match_colour, histogram=match_histogram, fourier=match_fourier)
 
 

@@ -26,6 +26,7 @@ class Reading:
     trust: float = 1.0
     alarm: str = ''
     evidence: list[float] = field(default_factory=list)  # summed scores by class, per image
+    second_opinion: float | None = None  # how far the teacher agrees with a second one
 
     @property
     def shares(self) -> np.ndarray:
@@ -103,17 +104,24 @@ class HealthGuard(Hook):
         self.interval, self.images, self.strikes, self.act = interval, images, strikes, act
         self.limits = dict(vanish=vanish, fade=fade, swallow=swallow, squeeze=squeeze, drift=drift)
         self.readings: list[Reading] = []
+        self.origin: Reading | None = None  # of the weights that the run began with
         self.fallback: dict[str, torch.Tensor] = {}
 
+    def _record(self) -> dict[str, Any]:
+        return dict(origin=self.origin and asdict(self.origin), readings=[asdict(one) for one in self.readings])
+
     def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
-        checkpoint['health'] = dict(readings=[asdict(reading) for reading in self.readings], fallback=self.fallback)
+        checkpoint['health'] = dict(self._record(), fallback=self.fallback)
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
         if runner._resume and 'health' in checkpoint:
             self.readings = [Reading(**reading) for reading in checkpoint['health']['readings']]
+            self.origin = (origin := checkpoint['health'].get('origin')) and Reading(**origin)
             self.fallback = {key: value.cpu() for key, value in checkpoint['health']['fallback'].items()}
 
     def before_train(self, runner: Any) -> None:
+        if not runner.iter:
+            self.origin = self._read(runner, 0)
         if not self.readings and not unwrapped(runner).target_weight.in_burn_in:
             self._watch(runner, runner.iter)
 
@@ -125,11 +133,14 @@ class HealthGuard(Hook):
     def _read(self, runner: Any, step: int) -> Reading:
         model = unwrapped(runner)
         with watching(model):
-            surveys = [model.survey(weak) for weak in probe_views(runner, self.images)]
+            views = list(probe_views(runner, self.images))
+            surveys = [model.survey(weak) for weak in views]
+            second_opinion = model.second_opinion(views) if step in (0, runner.max_iters) else None
         counts, evidence, (shared, total) = (
             torch.stack(parts).double().mean(0).tolist() for parts in zip(*surveys, strict=True)
         )
-        return Reading(step, counts, shared / total if total else 1.0, model.target_weight.trust, evidence=evidence)
+        agreement = shared / total if total else 1.0
+        return Reading(step, counts, agreement, model.target_weight.trust, '', evidence, second_opinion)
 
     def _watch(self, runner: Any, step: int) -> None:
         model = unwrapped(runner)
@@ -159,13 +170,5 @@ class HealthGuard(Hook):
         self.readings.append(reading)
         runner.message_hub.update_scalar('train/health.agreement', reading.agreement)
         if is_main_process():
-            write_atomic(
-                Path(runner.work_dir) / 'health.json',
-                json.dumps(
-                    dict(
-                        classes=classes,
-                        source_shares=source_shares.tolist(),
-                        readings=[asdict(reading) for reading in self.readings],
-                    )
-                ),
-            )
+            record = dict(self._record(), classes=classes, source_shares=source_shares.tolist())
+            write_atomic(Path(runner.work_dir) / 'health.json', json.dumps(record))

@@ -102,6 +102,10 @@ class TeacherStudent(BaseModel):
     def survey(self, weak: View) -> Survey:
         raise NotImplementedError
 
+    def second_opinion(self, views: list[View]) -> float | None:
+        """From 0 to 1, how far the teacher agrees with a second teacher that can judge it. None without one."""
+        return None
+
     def terms(self) -> list[LossTerm]:
         return [child for child in self.children() if isinstance(child, LossTerm)]
 

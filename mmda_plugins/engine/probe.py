@@ -6,10 +6,16 @@ from typing import Any
 
 import torch
 
-from ..data.streams import collate_streams
+from ..data.streams import Stream, collate_streams
 from ..errors import InputError
 from .batch import View
 from .model import unwrapped
+
+
+def weak_views(model: Any, target: Stream, images: int) -> Iterator[View]:
+    for position in range(min(images, len(target.dataset))):
+        batch = collate_streams([[('target', target.draw(0, position))]])
+        yield model.data_preprocessor(batch, True)['inputs']['target'].weak
 
 
 def probe_views(runner: Any, images: int) -> Iterator[View]:
@@ -17,10 +23,7 @@ def probe_views(runner: Any, images: int) -> Iterator[View]:
     streams = runner.train_dataloader.dataset
     if 'target' not in streams.streams:
         raise InputError('Watching target images needs a `target` in DomainStreams.')
-    model, target = unwrapped(runner), streams.streams['target']
-    for position in range(min(images, len(target.dataset))):
-        batch = collate_streams([[('target', target.draw(0, position))]])
-        yield model.data_preprocessor(batch, True)['inputs']['target'].weak
+    return weak_views(unwrapped(runner), streams.streams['target'], images)
 
 
 @contextlib.contextmanager

@@ -58,8 +58,7 @@ class BoxProbe(Probe):
     """A one-level, anchor-free detector."""
 
     def __init__(self, encoder: FrozenEncoder, num_classes: int) -> None:
-        super().__init__(encoder, num_classes, WIDTH, levels=3)  # the earliest helps to place edges
-        self.context = nn.Conv2d(WIDTH, WIDTH, 3, padding=1)
+        super().__init__(encoder, num_classes, WIDTH)
         self.classify = nn.Conv2d(WIDTH, num_classes * CELLS**2, 3, padding=1)
         self.regress = nn.Conv2d(WIDTH, 4 * CELLS**2, 3, padding=1)
         nn.init.constant_(self.classify.bias, -4.0)  # nearly every cell is background
@@ -120,7 +119,6 @@ class BoxProbe(Probe):
     def _predict(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Class logits (B, cells, K), and boxes (B, cells, 4) in cells."""
         hidden = self._embed(features)
-        hidden = hidden + F.gelu(self.context(hidden))
         logits, edges = (F.pixel_shuffle(layer(hidden), CELLS) for layer in (self.classify, self.regress))
         points = cell_centres(logits.shape[2], logits.shape[3], logits.device)
         distances = CELLS * edges.flatten(2).mT.clamp(-4, 6).exp()

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import timm
@@ -10,6 +11,7 @@ import torch.nn.functional as F
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from torch import Tensor, nn
 
+from ..engine.precision import half_type
 from ..errors import InputError
 
 DEFAULT_MODEL = 'vit_small_patch14_reg4_dinov2.lvd142m'
@@ -19,8 +21,18 @@ ADVICE = 'Supply its weights with `--set foundation_weights=FILE`, or go without
 
 
 def resize(maps: Tensor, size: tuple[int, ...]) -> Tensor:
-    """Bilinear resizing of (C, H, W), which averages when it shrinks."""
-    return F.interpolate(maps[None], size, mode='bilinear', antialias=maps.shape[-1] > size[-1])[0]
+    """Bilinear resizing of (..., C, H, W), which averages when it shrinks."""
+    if maps.shape[-2:] == tuple(size):
+        return maps
+    batch = maps.reshape(-1, *maps.shape[-3:])
+    return F.interpolate(batch, size, mode='bilinear', antialias=maps.shape[-1] > size[-1]).reshape(
+        *maps.shape[:-2], *size
+    )
+
+
+def quick_type(device: torch.device) -> torch.dtype:
+    """bfloat16 on a CPU that has it built in, which is three times as quick. A GPU is quick enough in float32."""
+    return half_type(device.type == 'cpu', 'cpu') or torch.float32
 
 
 def token_grid(size: tuple[int, ...], token_size: float) -> tuple[int, int]:
@@ -72,25 +84,27 @@ class FrozenEncoder:
         )
 
     @torch.no_grad()
-    def __call__(self, image: Tensor, grid: tuple[int, int]) -> Tensor:
-        """The features (rows, columns, channels), in float32, of an RGB image (3, H, W) from 0 to 1."""
-        network = self._load().to(image.device)
-        image = resize(image.float(), (grid[0] * self._stride, grid[1] * self._stride))
-        mean, std = image.new_tensor([self._config.mean, self._config.std])[..., None, None]
+    def __call__(self, images: Sequence[Tensor], grid: tuple[int, int]) -> Tensor:
+        """The features (N, rows, columns, channels), in float32, of RGB images (3, H, W) from 0 to 1."""
+        batch = torch.stack([resize(x.float(), (grid[0] * self._stride, grid[1] * self._stride)) for x in images])
+        network = self._load().to(batch.device, quick_type(batch.device))
+        mean, std = batch.new_tensor([self._config.mean, self._config.std])[..., None, None]
         rows, columns = (math.ceil(side / math.ceil(side / TILE)) * self._stride for side in grid)
-        with torch.autocast(image.device.type, enabled=False):
+        with torch.autocast(batch.device.type, enabled=False):
             strips = [
-                torch.cat([self._encode_tile(network, tile) for tile in strip.split(columns, 2)], 1)
-                for strip in ((image - mean) / std).split(rows, 1)
+                torch.cat([self._encode_tiles(network, tiles) for tiles in strip.split(columns, 3)], 2)
+                for strip in ((batch - mean) / std).split(rows, 2)
             ]
-        return torch.cat(strips)
+        return torch.cat(strips, 1)
 
-    def _encode_tile(self, network: Any, tile: Tensor) -> Tensor:
-        grid = tile.shape[1] // self._stride, tile.shape[2] // self._stride
+    def _encode_tiles(self, network: Any, tiles: Tensor) -> Tensor:
+        grid = tiles.shape[2] // self._stride, tiles.shape[3] // self._stride
         if self._config.fixed_input_size and not self._options:
-            tile = resize(tile, self._config.input_size[1:])
-        levels = network.forward_intermediates(tile[None], indices=self._levels, intermediates_only=True)
-        levels = [resize(level[0], grid).permute(1, 2, 0) for level in levels]
+            tiles = resize(tiles, self._config.input_size[1:])
+        levels = network.forward_intermediates(
+            tiles.to(quick_type(tiles.device)), indices=self._levels, intermediates_only=True
+        )
+        levels = [resize(level.float(), grid).permute(0, 2, 3, 1) for level in levels]
         return torch.cat([F.layer_norm(level, level.shape[-1:]) for level in levels], -1)
 
     def _load(self) -> nn.Module:

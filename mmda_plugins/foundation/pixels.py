@@ -12,7 +12,7 @@ from .encoder import FrozenEncoder, resize
 from .probe import MAX_WINDOW, MIN_WINDOW, TOKEN_SIZE, Probe, random_window
 
 CELLS = 4  # predictions along each side of a token
-WIDTH = 32
+WIDTH = 48
 
 
 def class_shares(labels: Tensor, num_classes: int, side: int) -> Tensor:
@@ -55,7 +55,7 @@ class PixelProbe(Probe):
     """Each token gives class scores, which are interpolated, and a correction for each of its cells."""
 
     def __init__(self, encoder: FrozenEncoder, num_classes: int) -> None:
-        super().__init__(encoder, num_classes, WIDTH, levels=2)  # earlier ones depend more on the domain
+        super().__init__(encoder, num_classes, WIDTH)
         self.coarse = nn.Conv2d(WIDTH, num_classes, 1)
         self.detail = nn.Conv2d(WIDTH, num_classes * CELLS**2, 1)
         nn.init.zeros_(self.detail.weight)
@@ -85,7 +85,7 @@ class PixelProbe(Probe):
             self._train(
                 self._encode_windows(windows, unlabelled, tokens),
                 lambda features, batch: cross_entropy_and_dice(self._logits(features), shares[batch]),
-                steps=100 + len(examples),
+                steps=100 + 2 * len(examples),
             )
 
     @torch.no_grad()

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .encoder import FrozenEncoder, token_grid
+from .encoder import FrozenEncoder, quick_type, token_grid
 
 TOKEN_SIZE = 16  # pixels, at most: about what vision transformers are trained on
 MIN_WINDOW, MAX_WINDOW = 12, 24  # tokens a side: enough context, and a bound on the cost of an example
@@ -27,7 +27,7 @@ def share_nearer(queries: Tensor, these: Tensor, those: Tensor) -> float:
 
 
 class Probe(nn.Module):
-    """A head on standardised features of a frozen encoder's last `levels`.
+    """A head on standardised features of a frozen encoder.
 
     Attributes:
         token_size: the pixels that a token spans, which `fit` chooses.
@@ -35,33 +35,36 @@ class Probe(nn.Module):
             half of the target's tokens are nearer to the source's negatives than to the source itself.
     """
 
-    def __init__(self, encoder: FrozenEncoder, num_classes: int, width: int, levels: int) -> None:
+    def __init__(self, encoder: FrozenEncoder, num_classes: int, width: int) -> None:
         super().__init__()
         self.encoder, self.num_classes = encoder, num_classes
-        channels = sum(encoder.channels[-levels:])
+        channels = sum(encoder.channels)
         self.register_buffer('mean', torch.zeros(channels))
         self.register_buffer('std', torch.ones(channels))
         self.register_buffer('token_size', torch.tensor(float(TOKEN_SIZE)))
         self.register_buffer('inverted_share', torch.tensor(0.0))
         self.project = nn.Linear(channels, width)
+        self.context = nn.Conv2d(width, width, 3, padding=1)
         self.requires_grad_(False)
 
     def _embed(self, features: Tensor) -> Tensor:
         """(B, rows, columns, channels) to (B, width, rows, columns)."""
-        return F.gelu(self.project(features)).permute(0, 3, 1, 2).contiguous()
-
-    def _features(self, image: Tensor, grid: tuple[int, int]) -> Tensor:
-        return self.encoder(image, grid)[..., -len(self.mean) :]
+        quick = quick_type(features.device)
+        with torch.autocast('cpu', enabled=quick == torch.bfloat16, cache_enabled=False):
+            hidden = F.gelu(self.project(features.to(quick))).permute(0, 3, 1, 2)
+            return (hidden + F.gelu(self.context(hidden))).float().contiguous()
 
     def _encode(self, image: Tensor) -> Tensor:
-        features = self._features(image, token_grid(image.shape[1:], float(self.token_size)))
-        return ((features - self.mean) / self.std)[None]
+        return (self.encoder([image], token_grid(image.shape[1:], float(self.token_size))) - self.mean) / self.std
 
     def _encode_windows(self, windows: Sequence[Tensor], unlabelled: Sequence[Tensor], tokens: int) -> Tensor:
         """The standardised features (N, tokens, tokens, channels) to train on."""
 
         def encode(images: Sequence[Tensor]) -> Tensor:
-            return torch.stack([self._features(image.to(self.mean.device), (tokens, tokens)) for image in images])
+            batches = (images[start : start + BATCH] for start in range(0, len(images), BATCH))
+            return torch.cat(
+                [self.encoder([x.to(self.mean.device) for x in part], (tokens, tokens)) for part in batches]
+            )
 
         share = 0.0
         if len(unlabelled):
@@ -75,7 +78,7 @@ class Probe(nn.Module):
         self.inverted_share.fill_(share)
         self.mean.copy_(features.mean((0, 1, 2)))
         self.std.copy_(features.sub_(self.mean).square().mean((0, 1, 2)).sqrt() + 1e-6)
-        return features.div_(self.std)
+        return features.div_(self.std).to(quick_type(features.device))
 
     def _train(self, features: Tensor, loss: Callable[[Tensor, Tensor], Tensor], steps: int) -> None:
         """Minimise `loss(features of a batch, their indices)`. Outside this call no parameter takes a gradient."""
@@ -85,7 +88,7 @@ class Probe(nn.Module):
         with torch.enable_grad():
             for _ in range(steps):
                 batch = torch.randint(len(features), (BATCH,))
-                kept_channels = F.dropout(torch.ones(BATCH, 1, 1, features.shape[-1]), 0.3).to(features.device)
+                kept_channels = F.dropout(torch.ones(BATCH, 1, 1, features.shape[-1]), 0.3).to(features)
                 loss(features[batch] * kept_channels, batch).backward()
                 optimizer.step()
                 optimizer.zero_grad()

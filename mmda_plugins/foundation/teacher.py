@@ -3,7 +3,7 @@
 import copy
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -74,6 +74,11 @@ class FoundationTeacher(Part):
             self.seconds.append(time.monotonic() - began)
         return prediction
 
+    def drawn(self, seed: int, count: int) -> Iterator[dict]:
+        """Packed samples of the labelled streams in turn."""
+        streams = self._labelled
+        return (streams[index % len(streams)].draw(seed, index // len(streams)) for index in range(count))
+
     def prepare(self, model: Any, streams: DomainStreams) -> None:
         labelled = [stream for stream in streams.streams.values() if stream.labelled]
         if not labelled or 'target' not in streams.streams:
@@ -82,16 +87,19 @@ class FoundationTeacher(Part):
         self._pipeline = Compose(
             [target.pipeline.transforms[0], dict(type=self.views_type, shared=copy.deepcopy(self.whole))]
         )
+        self._labelled, self._target = labelled, streams.streams['target']
         self.prediction = functools.lru_cache(REMEMBERED)(self._predict_file)
         if self.value_range.any():  # a checkpoint has brought it along
             return
-        drawn = [labelled[index % len(labelled)].draw(0, index // len(labelled)) for index in range(self.examples)]
         indices = torch.linspace(0, len(target) - 1, min(POLARITY_SAMPLE, self.examples)).long().unique().tolist()
         unlabelled = [self._whole_image(target.get_data_info(index)['img_path'])[0] for index in indices]
         values = torch.cat([image.flatten()[::7].float() for image in unlabelled])
         is_8_bit = values.min() >= 0 and 16 < values.max() <= 255 or unlabelled[0].dtype == torch.uint8
         self.value_range.copy_(torch.tensor([0, 255] if is_8_bit else [values.min(), values.max() + 1e-6]))
         self.probe.fit(
-            [self.example(model, self.as_rgb(packed['inputs']), packed['data_samples']) for packed in drawn],
+            [
+                self.example(model, self.as_rgb(packed['inputs']), packed['data_samples'])
+                for packed in self.drawn(0, self.examples)
+            ],
             [self.as_rgb(image) for image in unlabelled],
         )

@@ -16,7 +16,8 @@ from ..data.checks import Census, check_dataset
 from ..data.facts import error_text, facts_of
 from ..data.names import some
 from ..data.pairing import unchanged
-from ..data.walk import branches, kind, leaves, metainfo_of, records, registered
+from ..data.pictures import spread
+from ..data.walk import branches, full_pipeline, kind, leaves, metainfo_of, records, registered
 from ..errors import InputError, raise_if_any
 from .pixels import pixel_problems
 from .stock import ROLES, Stock
@@ -147,6 +148,19 @@ def validation_set(stock: Stock, classes: list[str], notes: list[str], required:
         raise InputError(
             f"{error}\nThat is the config's validation set. To go on without it, add --cfg-options val_dataloader=None"
         ) from error
+
+
+def source_sample(stock: Stock, source: dict, count: int) -> LabelledSet | None:
+    """Evenly spaced training images, read as the config validates. None if it does not, or cannot read them so."""
+    if not (validation := stock.dataset_config('validation')):
+        return None
+    config = dict(leaves(source)[0], pipeline=full_pipeline(validation), test_mode=True, indices=None)
+    metric = dict(type='CocoMetric' if stock.scope == 'mmdet' else 'IoUMetric')
+    try:
+        config['indices'] = spread(range(len(stock.open(config, 'source'))), count)
+        return _checked(stock, *stock.format.scoring(stock, config, [metric], []), 'source sample', [])
+    except InputError:
+        return None
 
 
 def read_labelled(

@@ -44,10 +44,15 @@ def scores_each_pixel(head: Any) -> bool:
     return _inherits(head, 'loss_by_feat')
 
 
+def has_plain_loss(head: Any) -> bool:
+    """Whether the head's loss is that of the logits of its `forward`."""
+    return _inherits(head, 'loss', 'loss_by_feat')
+
+
 def is_plain(network: Any) -> bool:
     """Whether the decode head's logits are its `forward`, both for its losses and for its prediction."""
     own_pass = type(network).encode_decode is not EncoderDecoder.encode_decode
-    return not own_pass and _inherits(network.decode_head, 'loss', 'loss_by_feat', 'predict')
+    return not own_pass and has_plain_loss(network.decode_head) and _inherits(network.decode_head, 'predict')
 
 
 def classifies_masks(network: Any) -> bool:

@@ -17,7 +17,6 @@ from .views import frame_positions
 GRID = 15  # cells a side; their numbers fit in a label map, under 255
 MASKS = 200  # read of each source data set, at most
 MEMORY = 0.99  # of the running count of the target's classes, a step
-FIRST_BATCHES = 20
 SURE = 0.9  # the probability above which the prior has no say
 
 
@@ -64,16 +63,12 @@ class LayoutPrior(Part):
     """Multiplies class probabilities by `layout_factors` ** `strength`, where that can be expected to help.
 
     That is judged by the `layout_fit` of the recent probabilities, as they were given. From 0.5 down to 0.25 the prior
-    fades out: the target is framed differently. It also fades out if the fit of the first batches is from 0.7 to 0.8:
-    the teacher puts the classes in their usual places already, and what it finds elsewhere is likely to be there.
-    For the same reason, a pixel that it is sure of is left alone.
+    fades out: the target is framed differently. A pixel that the teacher is sure of is left alone.
     """
 
     source: Tensor
     factors: Tensor
     target: Tensor
-    batches: Tensor
-    first_fit: Tensor
 
     def __init__(self, classes: int, strength: float) -> None:
         super().__init__()
@@ -82,8 +77,6 @@ class LayoutPrior(Part):
         self.register_buffer('source', torch.zeros(IGNORE + 1, classes), persistent=False)
         self.register_buffer('factors', torch.ones(IGNORE + 1, classes), persistent=False)
         self.register_buffer('target', torch.zeros(IGNORE + 1, classes))
-        self.register_buffer('batches', torch.tensor(0))
-        self.register_buffer('first_fit', torch.tensor(0.0))
 
     def prepare(self, model: Any, streams: DomainStreams) -> None:
         if 'source' in streams.streams:
@@ -105,9 +98,7 @@ class LayoutPrior(Part):
         """(N, K, h, w) probabilities, with the (N, h, w) cell that each comes from."""
         if self.training:
             self.target.mul_(MEMORY).index_add_(0, cells.flatten(), probabilities.permute(0, 2, 3, 1).flatten(0, 2))
-            self.first_fit.copy_(torch.where(self.batches.add_(1) <= FIRST_BATCHES, self.fit(), self.first_fit))
-        fit = self.fit()
-        framed_alike, misplaced = (4 * fit - 1).clamp(0, 1), (8 - 10 * self.first_fit).clamp(0, 1)
-        factors = self.factors ** (self.strength * framed_alike * misplaced)
+        framed_alike = (4 * self.fit() - 1).clamp(0, 1)
+        factors = self.factors ** (self.strength * framed_alike)
         weighed = F.normalize(probabilities * factors[cells].permute(0, 3, 1, 2), p=1)
         return torch.where(probabilities.amax(1, keepdim=True) > SURE, probabilities, weighed)

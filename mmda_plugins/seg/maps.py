@@ -19,6 +19,13 @@ def class_counts(labels: Tensor, classes: int) -> Tensor:
     return labels.new_zeros(classes + 1).scatter_add_(0, labels, torch.ones_like(labels))[:classes]
 
 
+def mean_iou(one: Tensor, other: Tensor, classes: int) -> float:
+    """Of two label maps that ignore the same pixels, over the classes that either has."""
+    both = class_counts(one[one == other], classes)
+    either = class_counts(one, classes) + class_counts(other, classes) - both
+    return float((both / either.clamp(min=1)).sum() / (either > 0).sum().clamp(min=1))
+
+
 def resized(maps: Tensor, size: Any, align_corners: bool = False) -> Tensor:
     if maps.shape[2:] == tuple(size):
         return maps

@@ -2,17 +2,27 @@
 
 import contextlib
 import functools
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
+from mmengine.utils import apply_to
 from torch import Tensor
 
 from ..data.labels import IGNORE
 from ..engine.attributes import evaluating, replaced
 from ..engine.batch import Batch
 from ..engine.terms import Step
-from .anatomy import auxiliary_heads, classifies_masks, is_plain, last_head, losses_of, scores_each_pixel
+from .anatomy import (
+    auxiliary_heads,
+    classifies_masks,
+    has_plain_loss,
+    is_plain,
+    last_head,
+    losses_of,
+    scores_each_pixel,
+)
 from .maps import labels_of, resized
 
 
@@ -84,11 +94,42 @@ def loss_pass(network: Any, images: Tensor, samples: list, with_logits: bool = T
     return Pass(stages[-1], predict_pass(network, images).logits if with_logits else images.new_empty(0), losses)
 
 
+def joint_outputs(network: Any, batches: list[Tensor]) -> list[dict[Any, Any]]:
+    """For each batch, what the backbone, the neck and each plain head give when they see all the batches as one."""
+    outputs = {network.backbone: (features := network.backbone(torch.cat(batches)))}
+    if network.with_neck:
+        outputs[network.neck] = features = network.neck(features)
+    plain = [head for head in auxiliary_heads(network).values() if has_plain_loss(head)]
+    outputs.update({head: head(features) for head in plain + [network.decode_head] * is_plain(network)})
+    sizes = [len(images) for images in batches]
+    ends = list(itertools.accumulate(sizes))
+
+    def part(values: Any, rows: slice) -> Any:
+        return apply_to(values, lambda value: torch.is_tensor(value) and len(value) == ends[-1], lambda x: x[rows])
+
+    parts = (slice(end - size, end) for size, end in zip(sizes, ends, strict=True))
+    return [{layer: part(values, rows) for layer, values in outputs.items()} for rows in parts]
+
+
 class SegStep(Step):
     def __init__(self, model: Any, batches: Mapping[str, Batch]) -> None:
         super().__init__(model, batches)
         self._labelled: dict[str, Pass] = {}
         self.weak_passes: dict[bool, Pass] = {}  # by whether the teacher made them
+        self._joint: dict[str, dict] = {}
+
+    @contextlib.contextmanager
+    def sharing_statistics(self, stream: str) -> Iterator[None]:
+        """A block for the student's pass over a stream. Under `joint_batch` it gets its part of one pass over all."""
+        term = self.model.self_training
+        streams = self.labelled + ['target'] * bool(self.target_weight and term and not term.class_mix)
+        if self.model.joint_batch and streams[1:] and not self._joint:
+            outputs = joint_outputs(self.model.student, [self.batches[name].images for name in streams])
+            self._joint = dict(zip(streams, outputs, strict=True))
+        with contextlib.ExitStack() as stack:
+            for layer, values in self._joint.get(stream, {}).items():
+                stack.enter_context(replaced(layer, forward=lambda *inputs, values=values: values))
+            yield
 
     def labels(self, stream: str) -> Tensor:
         """A labelled stream's maps, with 255 for whatever value the decode head ignores."""
@@ -105,7 +146,8 @@ class SegStep(Step):
         if stream not in self._labelled:
             images, samples, _ = self.batches[stream]
             with_logits = bool(self.model.discriminator and self.target_weight)
-            self._labelled[stream] = loss_pass(self.model.student, images, samples, with_logits)
+            with self.sharing_statistics(stream):
+                self._labelled[stream] = loss_pass(self.model.student, images, samples, with_logits)
         return self._labelled[stream]
 
     def weak_pass(self, by_teacher: bool) -> Pass:

@@ -1,5 +1,6 @@
 """Any encoder-decoder, with its momentum network."""
 
+import math
 from typing import Any
 
 import torch
@@ -21,11 +22,21 @@ from .terms.supervised import SupervisedPixels
 
 
 class _SegStreamPreprocessor(StreamPreprocessor):
+    one_size = False  # pad every stream alike
+    _shapes: list = []
+
+    def forward(self, data: dict, training: bool = False) -> dict:
+        batches = data.values() if self.one_size and 'inputs' not in data else ()
+        self._shapes = [image.shape for batch in batches for image in batch['inputs']]
+        return super().forward(data, training)
+
     def settings(self, batch: dict, labelled: bool) -> dict[str, Any]:
         settings = super().settings(batch, labelled)
-        if getattr(self.stock, 'size', None):  # stock pads up to `size`, and cannot stack unequal images beyond it
-            shapes = [self.stock.size, *(image.shape for image in batch['inputs'])]
-            settings['size'] = max(shape[-2] for shape in shapes), max(shape[-1] for shape in shapes)
+        least, divisor = getattr(self.stock, 'size', None), getattr(self.stock, 'size_divisor', None) or 1
+        if least or self.one_size:  # stock pads up to `size`, and cannot stack unequal images beyond it
+            shapes = [least or (1, 1), *self._shapes, *(image.shape for image in batch['inputs'])]
+            size = (max(shape[axis] for shape in shapes) for axis in (-2, -1))
+            settings.update(size=tuple(math.ceil(side / divisor) * divisor for side in size), size_divisor=None)
         return settings if labelled else dict(settings, seg_pad_val=IGNORE)
 
 
@@ -44,6 +55,8 @@ class MomentumSegmentor(TeacherStudent):
         dice: the weight of a Dice loss on labelled images, which brings small classes in early. A decode head that
             overrides mmseg's loss or prediction gets none.
         foundation: the arguments of a `FoundationTeacher`, or None for no second teacher.
+        joint_batch: the student sees the streams as one batch. BatchNorm otherwise evens out the gap between the
+            domains in training, and not in testing, when it has one set of statistics. Class mix leaves the target out.
         predict_with, channels_last, partial_load, bfloat16, data_preprocessor: see `TeacherStudent`.
     """
 
@@ -66,6 +79,7 @@ class MomentumSegmentor(TeacherStudent):
         bfloat16: bool = False,
         data_preprocessor: dict | None = None,
         foundation: dict | None = None,
+        joint_batch: bool = False,
         pretrained: None = None,  # mmseg's `init_model` passes this and the next
         train_cfg: None = None,
     ) -> None:
@@ -73,6 +87,7 @@ class MomentumSegmentor(TeacherStudent):
             raise InputError(f"teacher_stats is 'student' or 'target', not {teacher_stats!r}.")
         super().__init__(segmentor, predict_with, channels_last, partial_load, bfloat16, data_preprocessor)
         self.mopl, self.mofa, self.own_teacher_stats = mopl, mofa, teacher_stats == 'target'
+        self.joint_batch = self.data_preprocessor.one_size = joint_batch
         self.supervised = SupervisedPixels(dice)
         self.self_training = self._part('SelfTraining', self_training)
         self.discriminator = self._part('DynamicWeightDiscriminator', discriminator)
@@ -105,3 +120,6 @@ class MomentumSegmentor(TeacherStudent):
             (probabilities[0] * known[:, None]).sum((0, 2, 3)),
             torch.stack([(known & (teacher == student)).sum(), known.sum()]),
         )
+
+    def second_opinion(self, views: list[View]) -> float | None:
+        return self.foundation.agreement(self, views) if self.foundation else None

@@ -62,7 +62,7 @@ def test_the_written_config_trains_to_the_same_weights_and_target_labels_change_
     labels = 'scenes/murky_test/boxes.json' if config == DETECTOR else 'scenes/murky_test'
     assert adapt(config, '--target-val', labels, rehearse=True) == 0  # and so it leaves no trace
     assert (
-        len(Path('out/config.py').read_text().splitlines()) < 50
+        len(Path('out/config.py').read_text().splitlines()) < 60
         and 'murky_test' not in Path('out/config.py').read_text()
     )
     again = train(load_config('out/config.py', dict(work_dir='again', log_level='WARNING')))
@@ -136,7 +136,7 @@ def test_bad_input_is_refused_before_anything_is_written(words, spoil, message, 
     ('target', 'words', 'restyled'),
     [('murky', (), True), ('clear', (), False), ('murky', ('--method', 'source'), False)],
 )
-def test_the_source_is_restyled_only_across_a_wide_colour_gap(target, words, restyled):
+def test_the_source_is_restyled_only_into_colours_that_it_lacks(target, words, restyled):
     assert (
         mmda('adapt', SEGMENTOR, '--target', f'scenes/{target}/images', '--work-dir', 'out', '--dry-run', *words) == 0
     )

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from mmengine.hooks import Hook
@@ -15,6 +16,7 @@ from mmda_plugins import apis
 from mmda_plugins.adapt import planning
 from mmda_plugins.adapt.budget import Forecast
 from mmda_plugins.adapt.plan.schedule import default_steps
+from mmda_plugins.adapt.plan.streams import uncovered_share
 from mmda_plugins.adapt.recipe import DEFAULTS, Recipe
 from mmda_plugins.adapt.rehearsal import Costs
 from mmda_plugins.adapt.request import Request, seconds_in
@@ -193,3 +195,8 @@ def test_from_python_a_run_without_any_label_says_that_it_got_no_pseudo_labels()
     assert 'no pseudo-label' in result.comparison.summary()[0].lower() and result.checkpoint.exists()
     assert result.comparison.verdict == 'not measured' and json.loads(Path('out/scores.json').read_text())['scores']
     assert apis.adapt(DETECTOR, 'scenes/murky', 'out', resume=True, **options).report == result.report
+
+
+def test_a_point_is_uncovered_if_it_is_further_out_than_any_held_out_one():
+    covered, held_out = np.array([[0.0, 0], [10, 0]]), np.array([[1.0, 0], [10, 2]])
+    assert uncovered_share(covered, held_out, np.array([[0.0, 2], [5, 0], [10, 1], [13, 0]])) == 0.5

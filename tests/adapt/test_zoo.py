@@ -66,7 +66,9 @@ def short(outcome):
 @pytest.mark.parametrize(
     'family',
     [
-        pytest.param(family, id=f'{family.toolbox}/{family.name}', marks=[pytest.mark.zoo][family.name.startswith(QUICK) :])
+        pytest.param(
+            family, id=f'{family.toolbox}/{family.name}', marks=[pytest.mark.zoo][family.name.startswith(QUICK) :]
+        )
         for family in FAMILIES
     ],
 )

@@ -54,7 +54,7 @@ def test_the_wheel_holds_configs_and_template_and_asks_for_no_torch_mmcv_or_nump
         names = set(wheel.namelist())
         metadata = wheel.read(next(name for name in names if name.endswith('METADATA'))).decode()
     assert {f'mmda_plugins/configs/{path.relative_to(config_root())}' for path in config_root().rglob('*.py')} | {
-        'mmda_plugins/assess/report.html'
+        'mmda_plugins/assess/page/report.html'
     } <= names
     assert all('cyclegan' in line for line in re.findall(r'^Requires-Dist: (?:torch|mmcv|numpy).*', metadata, re.M))
 

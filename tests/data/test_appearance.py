@@ -5,7 +5,7 @@ import pytest
 from mmda_plugins.data.appearance import MaskBlocks, RandomRestyle, StrongColour, colour_matrix
 from mmda_plugins.data.images import read_image
 from mmda_plugins.data.seeding import seeded
-from mmda_plugins.data.styles import look, match_colour, match_fourier, match_histogram
+from mmda_plugins.data.styles import look, match_colour, match_fourier, match_histogram, opposite_polarity, polarity
 
 RANDOM = np.random.default_rng(0)
 IMAGE = RANDOM.integers(90, 160, (100, 120, 3), np.uint8)
@@ -82,3 +82,14 @@ def test_strong_views_keep_an_images_type_and_range(low, high, kind, channels):
         made = MaskBlocks(0.2)(StrongColour(prob=1.0, grey_prob=0.0)(dict(img=image.copy())))['img']
     assert (made.dtype, made.shape) == (image.dtype, image.shape) and not np.array_equal(made, image)
     assert 0.25 < made.std() / image.std() < 2 and np.corrcoef(made.ravel(), image.ravel())[0, 1] > 0.5
+
+
+def test_polarity_is_opposite_only_if_nearly_every_image_says_so():
+    dark_spot = np.full((64, 64, 3), 200, np.uint8)
+    dark_spot[30:34, 30:34] = 20
+    light_spot = 255 - dark_spot
+    assert (polarity(dark_spot), polarity(light_spot)) == (-1, 1)
+    assert opposite_polarity([dark_spot] * 5, [light_spot] * 39 + [dark_spot])
+    assert not opposite_polarity([dark_spot] * 5, [light_spot] * 9 + [dark_spot])
+    restyled = RandomRestyle('scenes/murky/images', prob=1, invert=True)(dict(img=dark_spot))['img']
+    assert restyled[32, 32].sum() > restyled[0, 0].sum()

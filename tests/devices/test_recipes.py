@@ -25,6 +25,7 @@ def test_a_recipe_trains_alike_in_both_precisions_and_resumes(config, method, de
             'train_dataloader.batch_size': 2,
             'default_hooks.checkpoint.max_keep_ckpts': -1,
             'custom_hooks.1.images': 1,
+            'custom_hooks.1.act': False,
         }
         scale = {'optim_wrapper.loss_scale': dict(init_scale=64.0)}
         return train(
@@ -39,4 +40,5 @@ def test_a_recipe_trains_alike_in_both_precisions_and_resumes(config, method, de
     half = trained('float16', **{'train_cfg.amp': 'float16'})
     assert half.optim_wrapper.loss_scaler and half.optim_wrapper.stepped and half.model.pseudo_counts.any()
     losses = [logged_series(name)['loss'][1] for name in ('float16', 'float32')]
-    assert losses[0] == pytest.approx(losses[1], rel=0.15) and losses[0] != losses[1]
+    # Only the first step has the same weights in both: the next one's pseudo-labels and RoIs may already differ.
+    assert losses[0][0] == pytest.approx(losses[1][0], rel=0.05) and losses[0] != losses[1]

@@ -78,4 +78,4 @@ def test_adapt_under_a_launcher():
     two_ranks(
         jobs.command_noting_writes, 'adapt', SEGMENTOR, '--target', 'scenes/murky', '--work-dir', 'out', '--steps', 2
     )
-    assert [len(names) for names in written(('adapted.pth', 'report.html'))] == [2, 0]
+    assert [len(names) for names in written(('out/adapted.pth', 'out/report.html'))] == [2, 0]

@@ -9,6 +9,8 @@ from safetensors.torch import save_file
 from mmda_plugins.det.foundation import second_opinion
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.probe import probe_views
+from mmda_plugins.seg.foundation import foundation_shares
+from mmda_plugins.seg.maps import mean_iou
 from support.tiny import DETECTOR, SEGMENTOR, first_batch, mmda, runner_for, same_weights, seg_config, train
 
 TINY = dict(name='test_vit', weights='vit.safetensors', examples=1)
@@ -28,12 +30,30 @@ def test_a_confident_second_opinion_keeps_the_mean_teachers_edges_where_it_has_a
     assert joined.labels.tolist() == [0, 0, 1, 0, 0] and torch.equal(joined.bboxes[:4], boxes)
 
 
+@pytest.mark.parametrize(
+    ('scores', 'shares'),
+    [
+        ((0.8, 0.8, 0.8, 0.4), (0.36 / 0.40, 0.5)),  # equals on the source, of which the first loses half
+        ((0.5, 0.9, 0.5, 0.6), (0.01 / 0.26, 0.01 / 0.26)),  # a strong model on a target that it can read
+        ((0.9, 0.0, 0.0, 0.0), (1 / 1.01, 1 / 1.01)),  # an untrained one
+    ],
+)
+def test_the_teachers_are_weighed_by_their_errors(scores, shares):
+    assert foundation_shares(*scores) == pytest.approx(shares)
+
+
+def test_mean_iou_skips_ignored_pixels_and_absent_classes():
+    one, other = torch.tensor([0, 0, 0, 2, 255]), torch.tensor([0, 0, 2, 2, 255])
+    assert mean_iou(one, other, 4) == pytest.approx((2 / 3 + 1 / 2) / 2)
+
+
 def test_probabilities_follow_the_view_and_pass_from_one_teacher_to_both():
     config = seg_config(options={'model.foundation': TINY})
     config.train_dataloader.dataset.target.pipeline[1].shared = [dict(type='RandomFlip', prob=1.0)]
     runner = runner_for(config)
     runner.model.foundation.value_range[1] = 255  # as if fitted
     first_batch(runner)
+    runner.model.foundation.shares.copy_(torch.tensor([1, 0.5]))
     left_is_class_1 = torch.eye(4)[[1, 1, 2, 2]].T[:, None]  # (4, 1, 4)
     runner.model.foundation.prediction = lambda path: (255 * left_is_class_1).byte()
     weak, mean_teacher = next(probe_views(runner, 1)), torch.eye(4)[0].view(1, 4, 1, 1).expand(1, 4, 1, 2)

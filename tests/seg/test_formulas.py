@@ -108,8 +108,8 @@ def test_layout_fit_is_the_slope_of_one_domains_shares_on_the_others(target, slo
     assert layout_fit(source, torch.tensor([*target, [50.0, 0]])).item() == pytest.approx(slope, abs=1e-6)
 
 
-@pytest.mark.parametrize(('share', 'power'), [(0.8, 0), (0.725, 1), (0.68, 2), (0.6125, 1), (0.5, 0), (0.2, 0)])
-def test_the_layout_prior_acts_only_on_a_target_that_is_framed_alike_and_misread(share, power):
+@pytest.mark.parametrize(('share', 'power'), [(0.8, 2), (0.68, 2), (0.6125, 1), (0.5, 0), (0.2, 0)])
+def test_the_layout_prior_acts_only_on_a_target_that_is_framed_alike(share, power):
     """The fit is (share - 0.5) / 0.3."""
     prior = LayoutPrior(2, strength=2)
     prior.learn(LEFT_AND_RIGHT)
@@ -118,14 +118,6 @@ def test_the_layout_prior_acts_only_on_a_target_that_is_framed_alike_and_misread
     assert prior.weigh(given, torch.tensor([[[0, 1]]]))[0, 0, 0].tolist() == pytest.approx(
         [expected, 1 - expected], abs=1e-5
     )
-
-
-def test_the_layout_prior_stays_on_as_it_mends_the_fit():
-    prior, cells = LayoutPrior(2, strength=1), torch.tensor([[[0, 1]]])
-    prior.learn(LEFT_AND_RIGHT)
-    for share in [0.68] * 20 + [0.8] * 200:
-        weighed = prior.weigh(torch.tensor([[share, 1 - share], [1 - share, share]]).view(1, 2, 1, 2), cells)
-    assert prior.fit() > 0.9 and weighed[0, 0, 0, 0].item() == pytest.approx(0.8 / (0.8 + 0.2 * 0.4))
 
 
 def test_the_layout_prior_leaves_a_sure_pixel_alone():

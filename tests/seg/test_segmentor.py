@@ -141,3 +141,14 @@ def test_a_segmentors_own_extract_feat_is_used():
     assert all(
         before[f'{stream}.decode.loss_ce'] != after[f'{stream}.decode.loss_ce'] for stream in ('source', 'target')
     )
+
+
+@pytest.mark.parametrize('joint', [True, False])
+def test_a_joint_batch_gives_batch_norm_both_domains_at_once(joint):
+    runner = runner_for(seg_config(options={'model.joint_batch': joint, 'model.discriminator': None}))
+    inputs, sizes = first_batch(runner)['inputs'], []
+    for layer in (runner.model.student.backbone.norm1, runner.model.student.decode_head.conv_seg):
+        layer.register_forward_hook(lambda layer, given, made: sizes.append(len(made)))
+    losses = runner.model.loss(inputs)
+    assert sizes == ([4, 4] if joint else [2, 2, 2, 2])
+    assert losses['source.decode.loss_ce'] != losses['target.decode.loss_ce']

@@ -117,7 +117,9 @@ def try_stock(entries, attempts=4):
 
 def _assert_close(ours, stock, what, tolerance=1e-3):
     assert ours.shape == stock.shape, f'{what}: {tuple(ours.shape)} where stock has {tuple(stock.shape)}'
-    assert (ours - stock).norm() <= tolerance * stock.norm() + 1e-6, f"{what}: {(ours - stock).norm() / stock.norm():.1%} off"
+    assert (ours - stock).norm() <= tolerance * stock.norm() + 1e-6, (
+        f'{what}: {(ours - stock).norm() / stock.norm():.1%} off'
+    )
 
 
 def _losses(model, data):
@@ -153,7 +155,7 @@ def check_source_loss(model, stock, data):
     with _frozen_statistics(model.student, stock):  # those of two tiny maps would magnify rounding many times
         _assert_close(*map(gradient, (model.student, stock), compared()), 'the gradient', 0.02)
     if any(isinstance(layer, BATCH_NORM) and layer.training for layer in stock.modules()):
-        with torch.no_grad():
+        with torch.no_grad(), replaced(model, joint_batch=False):  # or the statistics are those of both domains
             compared()
 
 

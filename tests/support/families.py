@@ -45,7 +45,11 @@ def _detr(*stages):
 
 def _dynamic_masks(width):
     """As they were, since the box head predicts their weights."""
-    return {'mask_head.num_layers': 3, 'mask_head.feat_channels': width, 'mask_head.mask_feature_head.out_channels': width}
+    return {
+        'mask_head.num_layers': 3,
+        'mask_head.feat_channels': width,
+        'mask_head.mask_feature_head.out_channels': width,
+    }
 
 
 HR_WIDTHS = [8, 16, 24, 32]
@@ -54,7 +58,12 @@ SSD = {  # on a thin ResNet: VGG's widths are fixed
     'backbone': dict(type='ResNet', depth=50, base_channels=8, stem_channels=8, out_indices=(1, 2)),
     'neck.level_paddings': (1, 1, 1, 1),
 }
-HOURGLASS = {'backbone.stage_blocks': [1] * 6, 'backbone.downsample_times': 2, 'backbone.feat_channel': 32, 'test_cfg.corner_topk': 32}
+HOURGLASS = {
+    'backbone.stage_blocks': [1] * 6,
+    'backbone.downsample_times': 2,
+    'backbone.feat_channel': 32,
+    'test_cfg.corner_topk': 32,
+}
 HOURGLASS |= {'backbone.num_stacks': 1, 'bbox_head.num_feat_levels': 1, 'test_cfg.distance_threshold': 1e3}
 FOUR_LAYERS = {'backbone.out_indices': (0, 1, 2, 3), 'backbone.num_layers': 4}
 YOLOX = {'backbone.widen_factor': 0.125, 'neck.in_channels': [32, 64, 128]}
@@ -147,8 +156,10 @@ FAMILIES = [
     det('mm_grounding_dino/grounding_dino_swin-t_pretrain_obj365', thin=1),
     det('ms_rcnn/ms-rcnn_r50_fpn_1x_coco'),
     det('nas_fcos/nas-fcos_r50-caffe_fpn_nashead-gn-head_4xb4-1x_coco'),
-    det('nas_fpn/retinanet_r50_nasfpn_crop640-50e_coco', changes={'neck.stack_times': 1}
-        | {'data_preprocessor.batch_augments.0.size': (128, 128)}),
+    det(
+        'nas_fpn/retinanet_r50_nasfpn_crop640-50e_coco',
+        changes={'neck.stack_times': 1} | {'data_preprocessor.batch_augments.0.size': (128, 128)},
+    ),
     det('objects365/retinanet_r50_fpn_1x_objects365v1'),
     det(
         'ocsort/ocsort_yolox_x_8xb4-amp-80e_crowdhuman-mot20train_test-mot20test',

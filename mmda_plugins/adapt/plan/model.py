@@ -22,7 +22,7 @@ def _assignments(path: str, new: Any, old: Any) -> list[tuple[str, Any]]:
 
 def foundation_examples(steps: int) -> int:
     """Fitting the second teacher on one costs about as much as a quarter of a step does."""
-    return min(steps, max(FOUNDATION_EXAMPLES[0], min(steps // 4, FOUNDATION_EXAMPLES[1])))
+    return min(steps, max(FOUNDATION_EXAMPLES[0], min(steps // 2, FOUNDATION_EXAMPLES[1])))
 
 
 def model_entries(task: Task, inputs: Inputs, request: Request, recipe: Recipe, steps: int) -> tuple[dict, list[str]]:

@@ -5,16 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
+from ...data.appearance import StrongColour
 from ...data.loader import sampler_notes
 from ...data.pictures import fit, spread
-from ...data.styles import look
+from ...data.seeding import seeded
+from ...data.styles import look, opposite_polarity
 from ...data.walk import branches, full_pipeline, metainfo_of
 from ...inputs.check import Inputs
 from ..recipe import Recipe
 from ..tasks.base import Pipelines, Task
 
-WIDE_GAP = 28  # between two domains' looks. Up to 25, colour jitter was found to bridge it alone.
 LOOKED_AT = 48  # images of each domain
+DRAWS = 6  # of the colour augmentation, for each of those of the source
 BATCH_SIZE = 2  # for a config that has no training loader
 
 
@@ -45,31 +47,39 @@ def _loaded(inputs: Inputs, path: str) -> np.ndarray:
     return inputs.stock.image_loader()(dict(img_path=path))['img']
 
 
-def colour_gap(inputs: Inputs) -> float | None:
-    """The distance between the domains' looks; None unless both are read as three channels of 8-bit values."""
-    assert inputs.target
-    looks = []
-    for paths in (source_images(inputs, LOOKED_AT), spread([image.path for image in inputs.target.images], LOOKED_AT)):
-        images = [fit(np.float32(_loaded(inputs, path)), 512) for path in paths]
-        if not images or any(image.shape[2:] != (3,) or image.min() < 0 or image.max() > 255.5 for image in images):
-            return None
-        looks.append(look(images))
-    return float(np.linalg.norm(looks[0] - looks[1]))
+def uncovered_share(covered: np.ndarray, others: np.ndarray, target: np.ndarray) -> float:
+    """The share of the points `target` that lie further from all of `covered` than any of `others` does."""
+    own, theirs = (np.linalg.norm(points[:, None] - covered, axis=2).min(1) for points in (others, target))
+    return float((theirs > own.max()).mean())
+
+
+def unfamiliar_share(source: list[np.ndarray], target: list[np.ndarray], augment: bool) -> float:
+    """The share of the target's images whose colours the source never shows, even under `StrongColour`."""
+    change = StrongColour().change if augment else np.asarray
+    with seeded('looks'):
+        drawn = np.array([look([change(image.astype(np.uint8))]) for image in source * DRAWS])
+    held_out = np.arange(len(drawn)) % (DRAWS + 1) == 1
+    return uncovered_share(drawn[~held_out], drawn[held_out], np.array([look([image]) for image in target]))
 
 
 def _restyling(inputs: Inputs, recipe: Recipe) -> tuple[list[dict], list[str]]:
-    """By default, source images get the target's colours only if those are far from their own."""
+    """By default, source images get the target's colours as far as augmentation does not reach those already."""
     assert inputs.target
     if recipe.restyle == 0 or not (recipe.use_target and inputs.source):
         return [], []
-    gap = colour_gap(inputs)
-    if gap is None:
+    source, target = (
+        [fit(np.float32(_loaded(inputs, path)), 128) for path in paths]
+        for paths in (source_images(inputs, LOOKED_AT), spread([x.path for x in inputs.target.images], LOOKED_AT))
+    )
+    if any(image.shape[2:] != (3,) or image.min() < 0 or image.max() > 255.5 for image in source + target):
         return [], ['Restyling needs three channels of 8-bit values, and is left out.'] * bool(recipe.restyle)
-    if recipe.restyle is None and gap < WIDE_GAP:
+    share, invert = unfamiliar_share(source, target, recipe.colour), opposite_polarity(source, target)
+    if not (prob := recipe.restyle or round(share / 2, 2)):
         return [], []
     like = {key: value for key, value in inputs.target.dataset([]).items() if value}
-    notes = [f"The target's colours are far from the source's ({gap:.0f}), so source images are restyled."]
-    return [dict(type='RandomRestyle', like=like, prob=recipe.restyle or 0.5)], notes * (recipe.restyle is None)
+    note = f'{share:.0%} of the target has colours that the source lacks. {prob:.0%} of source images get those colours'
+    note += ', and are inverted first, since light and dark are swapped.' if invert else '.'
+    return [dict(type='RandomRestyle', like=like, prob=prob, **(dict(invert=True) if invert else {}))], [note]
 
 
 def loader_entries(task: Task, inputs: Inputs, recipe: Recipe, work_dir: Path) -> tuple[dict, list[str]]:

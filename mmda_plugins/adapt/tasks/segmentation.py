@@ -30,6 +30,7 @@ class Segmentation(Task):
         if not recipe.use_target:
             return stock, dict(dice=recipe.dice), []
         options: dict[str, Any] = dict(teacher_stats=recipe.teacher_stats, dice=recipe.dice)
+        options.update(dict(joint_batch=True) if recipe.joint_batch else {})
         options['self_training'] = dict(
             loss_weight=recipe.weight,
             threshold=recipe.threshold or 0.0,

@@ -32,7 +32,7 @@ def as_ground_truth(found: InstanceData, weak: Any, strong: Any) -> InstanceData
 
 def masks_come_from_boxes(sample: Any) -> bool:
     """Whether the preprocessor makes the targets of the mask head, as BoxInst's does: this sample came without any."""
-    return 'masks' in sample.gt_instances
+    return 'masks' in sample.get('gt_instances', ())
 
 
 def _derive_targets(preprocessor: Any, images: Tensor, samples: list) -> None:

@@ -103,7 +103,8 @@ class SelfTraining(LossTerm):
         if mixed := self.class_mix and bool(step.labelled):
             donor = step.labelled[model.target_weight.iteration % len(step.labelled)]
             images, labels = class_mix(images, labels, step.batches[donor].images, step.labels(donor), self.num_classes)
-        done = self.student_pass(model.student, images, samples, labels)
+        with step.sharing_statistics('target'):
+            done = self.student_pass(model.student, images, samples, labels)
         losses = dict(done.losses)
         if soft:
             size, confident = probabilities.shape[2:], probabilities.amax(1) >= self.labeller.threshold
