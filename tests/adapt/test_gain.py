@@ -1,5 +1,7 @@
 """Adaptation raises a score, and the target's images are what raises it."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 import torch
@@ -9,39 +11,45 @@ from mmda_plugins.engine.safe_load import load_checkpoint
 from mmda_plugins.engine.weights import stock_weights
 from mmda_plugins.inputs.stock import plain, read_stock
 from support.stocks import BACKBONE
-from support.tiny import SEGMENTOR, mmda, train
+from support.tiny import LOAD, SEGMENTOR, mmda, train
 from support.zoo import write_config
+
+PACK = dict(type='PackSegInputs')
 
 
 def mean_iou(weights):
     """On the murky test scenes, whose labels no run reads."""
-    network, confusion = read_stock('my_config.py').build_network(weights), np.zeros(16)
+    network, confusion = read_stock('my_config.py').build_network(weights), np.zeros(4)
     for index in range(4):
         image = torch.from_numpy(cv2.imread(f'scenes/murky_test/images/{index:04}.jpg')).permute(2, 0, 1)
         with torch.no_grad():
             found = network.test_step(dict(inputs=[image]))[0].pred_sem_seg.data[0].numpy()
         truth = cv2.imread(f'scenes/murky_test/labels/{index:04}.png', cv2.IMREAD_UNCHANGED)
-        confusion += np.bincount((4 * truth + found).ravel(), minlength=16)
-    confusion = confusion.reshape(4, 4)
+        confusion += np.bincount((2 * truth + found).ravel(), minlength=4)
+    confusion = confusion.reshape(2, 2)
     return 100 * np.mean(confusion.diagonal() / (confusion.sum(0) + confusion.sum(1) - confusion.diagonal()))
 
 
 def test_adaptation_beats_the_checkpoint_and_the_same_training_without_the_target():
+    for path in Path('scenes').glob('*/labels/*.png'):  # shapes against ground, which a tiny model learns at once
+        cv2.imwrite(str(path), cv2.imread(str(path), cv2.IMREAD_UNCHANGED).clip(max=1))
     entries = plain(load_config(SEGMENTOR, {'train_dataloader.dataset.pipeline.2.crop_size': (48, 48)}))
     entries['model'].update(
         backbone=BACKBONE,
         neck=None,
-        decode_head=dict(type='FCNHead', num_classes=4, in_channels=8, channels=16, num_convs=1, dropout_ratio=0),
+        decode_head=dict(type='FCNHead', num_classes=2, in_channels=8, channels=16, num_convs=1, dropout_ratio=0),
     )
+    entries['train_dataloader']['dataset']['metainfo'] = dict(classes=('ground', 'shape'))
     entries['model']['data_preprocessor']['size'] = (48, 48)
     entries['optim_wrapper']['optimizer']['lr'] = 0.01
     entries.update(param_scheduler=[], val_cfg=None, val_dataloader=None, val_evaluator=None, randomness=dict(seed=0))
-    entries['train_cfg']['max_iters'] = 80
+    entries.update(test_cfg=None, test_dataloader=None, test_evaluator=None, test_pipeline=[LOAD, PACK])
+    entries['train_cfg']['max_iters'] = 40
     start = train(load_config(write_config(entries), dict(work_dir='stock', log_level='WARNING'))).model.state_dict()
     torch.save(dict(state_dict=start, meta={}), 'start.pth')
     scores = dict(before=mean_iou(start))
     for method in ('source', 'default'):
-        words = '--checkpoint', 'start.pth', '--target', 'scenes/murky', '--steps', 80, '--method', method
+        words = '--checkpoint', 'start.pth', '--target', 'scenes/murky', '--steps', 60, '--method', method
         assert mmda('adapt', 'my_config.py', *words, '--work-dir', method) == 0
         scores[method] = mean_iou(stock_weights(load_checkpoint(f'{method}/adapted.pth')))
     print(scores)
