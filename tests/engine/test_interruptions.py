@@ -14,7 +14,7 @@ from support.micro import unpack
 from support.processes import finish, start
 from support.tiny import same_weights
 
-KILLS = 5  # for each of the two commands
+KILLS = 10  # for each of the two commands
 
 
 def umt():
