@@ -61,6 +61,7 @@ def _detect(network: Any, inputs: torch.Tensor, sample: Any, size: Size, classes
     result = _test_step(network, inputs, sample, **metainfo)
     if 'pred_instances' not in result:
         raise InputError('The model predicts no boxes or instance masks, so its results cannot be shown or written.')
+    result.pred_instances.labels = result.pred_instances.labels.long()  # CrowdDet's are floats
     # A head often keeps more outputs than the data has classes.
     result.pred_instances = result.pred_instances[result.pred_instances.labels < classes]
     return result

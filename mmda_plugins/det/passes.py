@@ -72,9 +72,9 @@ def passes_can_be_joined(detector: Any, image: Tensor) -> bool:
 
 
 def _fill_up(sample: Any, count: int) -> None:
-    """Give a sample that has fewer than `count` boxes some of one pixel, which are ignored."""
-    own = sample.gt_instances
-    if len(own) + len(sample.get('ignored_instances', ())) < count:
+    """Give a sample that has fewer than `count` boxes, or no list of ignored ones, some of one pixel, which are ignored."""
+    own, ignored = sample.gt_instances, sample.get('ignored_instances')
+    if count and (ignored is None or len(own) + len(ignored) < count):
         boxes = own.bboxes.new_tensor([[0, 0, 1, 1]] * count)
         sample.ignored_instances = InstanceData(bboxes=boxes, labels=own.labels.new_full((count,), -1))
 

@@ -161,8 +161,8 @@ class HealthGuard(Hook):
             alarms = 1 + sum(bool(earlier.alarm) for earlier in self.readings)
             weight.lower_trust(give_up=alarms >= self.strikes)
             reading.trust = weight.trust
-            model.teacher.load_state_dict(self.fallback)
-            model.student.load_state_dict(self.fallback)
+            model.teacher.load_state_dict(self.fallback, strict=False)
+            model.student.load_state_dict(self.fallback, strict=False)  # DDQ gives layers a second name as it trains
             runner.logger.warning(
                 f'Health: {reading.alarm}. Back to the weights of iteration {self.readings[0].step}; '
                 f'pseudo-labels now count {weight.trust:.0%}.'

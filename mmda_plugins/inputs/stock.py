@@ -61,7 +61,7 @@ def without_pretraining(model: dict) -> dict:
     for part in nested(model):
         if part.get('pretrained'):
             part['pretrained'] = None if isinstance(part['pretrained'], str) else False
-        if isinstance(part.get('init_cfg'), dict) and kind(part['init_cfg']).startswith('Pretrained'):
+        if isinstance(part.get('init_cfg'), dict) and 'checkpoint' in part['init_cfg']:
             part['init_cfg'] = None
     return model
 
@@ -151,7 +151,7 @@ class Stock:
                 part.pop('group', None)
         try:
             network = revert_sync_batchnorm(MODELS.build(ConfigDict(model)))
-        except (InputError, ImportError):
+        except InputError:
             raise
         except Exception as error:  # whatever the user's model raises
             raise InputError(f'The model of {self.path} cannot be built: {error_text(error)}') from error

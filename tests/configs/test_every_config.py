@@ -18,7 +18,9 @@ from support.miniatures import write_miniatures
 from support.tiny import logged, mmda, train
 
 NAMES = sorted(
-    str(path.relative_to(config_root())) for path in config_root().glob('[!_]*/*.py') if path.parent.name not in ('demo', 'benchmark')
+    str(path.relative_to(config_root()))
+    for path in config_root().glob('[!_]*/*.py')
+    if path.parent.name not in ('demo', 'benchmark')
 )
 SLIMMER = dict(
     ResNet=dict(depth=50),

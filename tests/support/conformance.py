@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+from mmcv.cnn.bricks import DropPath
 from mmengine.config import ConfigDict
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.hooks import Hook
@@ -21,6 +22,7 @@ from torchvision.ops import batched_nms, masks_to_boxes
 import mmda_plugins.det  # noqa: F401 (without it, stock cannot predict with SSD)
 from mmda_plugins.adapt.export import export
 from mmda_plugins.data.seeding import seeded
+from mmda_plugins.det.passes import without_masks
 from mmda_plugins.engine.attributes import evaluating, replaced
 from mmda_plugins.engine.checkpoint_hook import last_checkpoint
 from mmda_plugins.engine.configs import load_config
@@ -32,6 +34,7 @@ from .zoo import write_config
 STEPS = 20
 HALF_STEP = 18  # in bfloat16; only one, since most CPUs are slow at it
 BATCH_NORM = nn.modules.batchnorm._BatchNorm
+DROPOUT = nn.modules.dropout._DropoutNd | DropPath
 
 
 class StockFails(Exception):
@@ -127,9 +130,9 @@ def _losses(model, data):
 
 
 @contextlib.contextmanager
-def _frozen_statistics(*networks):
+def _evaluated(kinds, *networks):
     with contextlib.ExitStack() as stack:
-        for layer in (layer for network in networks for layer in network.modules() if isinstance(layer, BATCH_NORM)):
+        for layer in (layer for network in networks for layer in network.modules() if isinstance(layer, kinds)):
             stack.enter_context(evaluating(layer))
         yield
 
@@ -137,11 +140,14 @@ def _frozen_statistics(*networks):
 def check_source_loss(model, stock, data):
     """Each of stock's losses, and the gradient of their sum."""
 
+    def stock_losses(seed):
+        with seeded(seed):
+            return _stock_losses(stock, data['source'])
+
     def compared():
         with seeded('loss'):
             ours = _losses(model, data)
-        with seeded('loss'):
-            wanted = _stock_losses(stock, data['source'])
+        wanted = stock_losses('loss')
         names = [name for name in wanted if 'loss' in name and name != 'loss']
         for name in names:
             _assert_close(ours[f'source.{name}'].detach(), wanted[name].detach(), name)
@@ -152,16 +158,23 @@ def check_source_loss(model, stock, data):
         found = torch.autograd.grad(total, weights, allow_unused=True)
         return torch.cat([part.flatten() for part in found if part is not None])
 
-    with _frozen_statistics(model.student, stock):  # those of two tiny maps would magnify rounding many times
-        _assert_close(*map(gradient, (model.student, stock), compared()), 'the gradient', 0.02)
-    if any(isinstance(layer, BATCH_NORM) and layer.training for layer in stock.modules()):
-        with torch.no_grad(), replaced(model, joint_batch=False):  # or the statistics are those of both domains
-            compared()
+    if getattr(model, 'joint_batch', False):
+        with _evaluated(BATCH_NORM | DROPOUT, model.student, stock):
+            if stock_losses('one')['loss'] == stock_losses('other')['loss']:
+                _assert_close(*map(gradient, (model.student, stock), compared()), "the joint batch's gradient", 0.02)
+    with replaced(model, joint_batch=False):  # or dropout and BatchNorm would see a larger batch
+        with _evaluated(BATCH_NORM, model.student, stock):  # statistics of two tiny maps would magnify rounding
+            _assert_close(*map(gradient, (model.student, stock), compared()), 'the gradient', 0.02)
+        if any(isinstance(layer, BATCH_NORM) and layer.training for layer in stock.modules()):
+            with torch.no_grad():
+                compared()
 
 
 def _stock_objects(stock, image, sample):
     alone = type(sample)(metainfo=dict(sample.metainfo, ori_shape=sample.img_shape, scale_factor=(1.0, 1.0)))
-    found = stock.predict(image[None].contiguous(), [alone])[0].pred_instances
+    rescores = hasattr(getattr(stock, 'roi_head', None), 'mask_iou_head')  # a box is judged by its own score
+    with without_masks(stock) if rescores else contextlib.nullcontext():
+        found = stock.predict(image[None].contiguous(), [alone])[0].pred_instances
     if len(found) and not found.bboxes.any():  # SOLO gives masks alone
         found = found[found.masks.flatten(1).any(1)]
         found.bboxes = masks_to_boxes(found.masks) + torch.tensor([0, 0, 1, 1])
@@ -234,7 +247,7 @@ def _check_ignored_pixels(model, data):
         with contextlib.ExitStack() as stack:
             stack.enter_context(replaced(term, soft=soft, class_mix=False))
             stack.enter_context(replaced(model.labeller, refiners=[sure_of_the_left], threshold=0.9))
-            stack.enter_context(_frozen_statistics(student))  # or one image's loss would reach the other
+            stack.enter_context(_evaluated(BATCH_NORM, student))  # or one image's loss would reach the other
             if isinstance(getattr(student.decode_head, 'conv_seg', None), nn.Module):
                 hook = student.decode_head.conv_seg.register_forward_hook(lambda *call, to=maps: to.append(call[2]))
                 stack.enter_context(hook)
@@ -256,14 +269,15 @@ class Examiner(Hook):
 
     def before_train(self, runner):
         model, data = runner.model.train(), next(iter(runner.train_dataloader))
-        before = copy.deepcopy(model.state_dict())
+        state = model.state_dict()
+        now, before = list(state.values()), [value.clone() for value in state.values()]
         with replaced(model.target_weight, burn_in=0):
             self.stock.eval()
             self.check_labels(model, self.stock, data)
             self.stock.train()
-            model.load_state_dict(before)
+            torch._foreach_copy_(now, before)
             check_source_loss(model, self.stock, data)
-        model.load_state_dict(before)
+        torch._foreach_copy_(now, before)
         for layer in model.modules():
             if isinstance(layer, BATCH_NORM):  # so that the scores stay around the threshold
                 layer.momentum = 1e-4
@@ -287,17 +301,17 @@ def _plan(entries, *words):
     return status, message.getvalue()
 
 
-def conform(entries):
+def conform(entries, seed=0):
     """Returns 'adapted', 'refused: why' or 'stock cannot ...: why'. Anything else is a failure."""
     for extra in sorted(Path('scenes/murky/images').iterdir())[2:]:
         extra.unlink()
     try:
-        with seeded('stock'):
+        with seeded('stock', *[seed] * bool(seed)):
             threshold = try_stock(entries)
     except StockFails as failure:
         status, message = _plan(entries)
         assert status == 1, f'{failure}, and yet it is planned.'
-        refusal = re.search(r'(?:cannot be adapted: |\w+ already )(.*)', message)
+        refusal = re.search(r'(?:cannot be adapted: |(?=already wraps))(.*)', message)
         return f'refused: {refusal[1]}' if refusal else str(failure)
     status, message = _plan(entries, '--checkpoint', 'start.pth', '--set', f'threshold={threshold:.12f}')
     if refusal := re.search('cannot be adapted: (.*)', message):
@@ -307,7 +321,8 @@ def conform(entries):
     config = load_config('out/config.py', {'default_hooks.checkpoint.interval': STEPS})
     config.custom_hooks[-1].update(interval=STEPS, act=False)  # the health guard
     stock = _stock_model(entries)
-    stock.load_state_dict(start := torch.load('start.pth', weights_only=True)['state_dict'])
+    start = torch.load('start.pth', weights_only=True)['state_dict']
+    assert not stock.load_state_dict(start, strict=False).missing_keys
     runner = build_runner(config, 'run')
     for key, hidden in vars(runner.model.student).items():
         if isinstance(hidden, nn.Module):  # a distilling detector's own teacher, which no checkpoint holds
@@ -320,6 +335,7 @@ def conform(entries):
 
     export(str(last_checkpoint('run')), 'exported.pth')
     weights = torch.load('exported.pth', weights_only=True)['state_dict']
-    stock.load_state_dict(weights, strict=True)
+    fresh = _stock_model(entries).load_state_dict(weights, strict=False)
+    assert not fresh.missing_keys and set(fresh.unexpected_keys) <= set(start)
     assert any(not torch.equal(weights[name], start[name]) for name, _ in stock.named_parameters())
     return 'adapted'

@@ -11,13 +11,14 @@ class Family(NamedTuple):
     thin: int = 8
     changes: dict | None = None
     classes: tuple | None = None
+    seed: int = 0  # of the random weights, which must find something and be unsure of some of it
 
     @property
     def folder(self):
         return self.name.partition('/')[0]
 
     def entries(self):
-        return shrunk(*self)
+        return shrunk(*self[:-1])
 
 
 def det(*args, **kwargs):
@@ -52,6 +53,7 @@ def _dynamic_masks(width):
     }
 
 
+LARGER = {'data_preprocessor.pad_size_divisor': 256}  # so that the coarsest level is more than one cell
 HR_WIDTHS = [8, 16, 24, 32]
 ONE_SCALE, FOUR_SCALES = _detr(256), _detr(64, 128, 256)
 SSD = {  # on a thin ResNet: VGG's widths are fixed
@@ -96,7 +98,7 @@ FAMILIES = [
     det('dab_detr/dab-detr_r50_8xb2-50e_coco', **ONE_SCALE),
     det('dcn/faster-rcnn_r50-dconv-c3-c5_fpn_1x_coco'),
     det('dcnv2/faster-rcnn_r50-mdconv-c3-c5_fpn_1x_coco'),
-    det('ddod/ddod_r50_fpn_1x_coco'),
+    det('ddod/ddod_r50_fpn_1x_coco', changes={'data_preprocessor.pad_size_divisor': 384}),
     det('ddq/ddq-detr-4scale_r50_8xb2-12e_coco', **FOUR_SCALES),
     det('deepfashion/mask-rcnn_r50_fpn_15e_deepfashion'),
     det('deepsort/deepsort_faster-rcnn_r50_fpn_8xb2-4e_mot17train_test-mot17test'),
@@ -118,7 +120,7 @@ FAMILIES = [
     det('faster_rcnn/faster-rcnn_r50_fpn_1x_coco'),
     det('fcos/fcos_r50-caffe_fpn_gn-head_1x_coco'),
     det('foveabox/fovea_r50_fpn_4xb4-1x_coco'),
-    det('fpg/faster-rcnn_r50_fpg_crop640-50e_coco', changes={'neck.stack_times': 2, 'neck.paths': ['bu'] * 2}),
+    det('fpg/faster-rcnn_r50_fpg_crop640-50e_coco'),
     det('free_anchor/freeanchor_r50_fpn_1x_coco'),
     det('fsaf/fsaf_r50_fpn_1x_coco'),
     det('gcnet/mask-rcnn_r50-gcb-r4-c3-c5_fpn_1x_coco'),
@@ -139,7 +141,7 @@ FAMILIES = [
     det('htc/htc-without-semantic_r50_fpn_1x_coco'),
     det('htc/htc_r50_fpn_1x_coco'),
     det('instaboost/mask-rcnn_r50_fpn_instaboost-4x_coco'),
-    det('lad/lad_r50-paa-r101_fpn_2xb8_coco_1x'),
+    det('lad/lad_r50-paa-r101_fpn_2xb8_coco_1x', changes=LARGER),
     det(
         'ld/ld_r18-gflv1-r101_fpn_1x_coco',
         changes={'teacher_config': dict(model=shrunk('mmdet', 'gfl/gfl_r50_fpn_1x_coco')['model'])},
@@ -174,7 +176,8 @@ FAMILIES = [
     det('point_rend/point-rend_r50-caffe_fpn_ms-1x_coco'),
     det(
         'pvt/retinanet_pvtv2-b0_fpn_1x_coco',
-        changes={'backbone.num_layers': [1] * 4, 'backbone.embed_dims': 8, 'neck.in_channels': [8, 16, 40, 64]},
+        changes={'backbone.num_layers': [1] * 4, 'backbone.embed_dims': 8, 'neck.in_channels': [8, 16, 40, 64]}
+        | {'backbone.drop_path_rate': 0},  # its draws differ when the streams share a pass
     ),
     det('qdtrack/qdtrack_faster-rcnn_r50_fpn_8xb2-4e_mot17halftrain_test-mot17halfval'),
     det('queryinst/queryinst_r50_fpn_1x_coco'),
@@ -222,6 +225,7 @@ FAMILIES = [
     det(
         'yolact/yolact_r50_1xb8-55e_coco',
         changes={'mask_head.proto_channels': (8, 8, 8, None, 8, 32), 'test_cfg.top_k': 12}
+        | LARGER
         | {'bbox_head.anchor_generator.strides': [8, 16, 32, 64, 128]},
     ),
     det(
@@ -271,6 +275,7 @@ FAMILIES = [
     seg(
         'mobilenet_v3/mobilenet-v3-d8-s_lraspp_4xb4-320k_cityscapes-512x1024',
         thin=1,
+        changes={'data_preprocessor.size': (392, 392), 'data_preprocessor.test_cfg': dict(size=(392, 392))},
     ),
     seg('nonlocal_net/nonlocal_r50-d8_4xb4-80k_ade20k-512x512'),
     seg('ocrnet/ocrnet_r101-d8_4xb2-40k_cityscapes-512x1024'),

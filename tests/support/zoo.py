@@ -20,10 +20,12 @@ MOST = dict(
     num_csp_blocks=1,
     num_residual_blocks=1,
     num_layers=2,
+    num_cp=0,
     num_groups=2,
     reg_max=3,
     num_queries=12,
     num_proposals=12,
+    sos_token_num=12,
     num_dn_queries=4,
     max_per_img=12,
     max_per_image=12,
@@ -84,11 +86,14 @@ def _shrink_model(model, classes, thin):
             part['num_classes'] = classes
         if 'num_things_classes' in part:
             part['num_things_classes'] = classes
-        if weights := part.get('class_weight'):  # a last one of 0.1 is for "no object"
+        if isinstance(weights := part.get('class_weight'), list | tuple):  # a last one of 0.1 is for "no object"
             part['class_weight'] = weights[:classes] + [0.1] * (weights[-1] == 0.1)
         if kind(part) == 'SparseRoIHead':
             stages = ('stage_loss_weights', 'bbox_head', 'mask_head')
             part.update({key: part[key][:2] for key in stages if key in part}, num_stages=2)
+        if kind(part) == 'MMSyncBN':  # which needs a GPU
+            part.clear()
+            part.update(type='BN')
         if 'teacher_ckpt' in part:
             part['teacher_ckpt'] = None
         if list(part.get('std') or [0]) == [1, 1, 1]:  # only pretrained weights expect such large values
@@ -141,7 +146,7 @@ def shrunk(toolbox, name, thin=8, changes=None, classes=None):
         part[last] = value
     _point_at_scenes(entries, toolbox, classes)
     entries['load_from'] = None
-    if 'optimizer' in entries.get('optim_wrapper', ()):  # random weights bear no real rate
+    if 'optimizer' in (entries.get('optim_wrapper') or ()):  # random weights bear no real rate
         entries['optim_wrapper']['optimizer']['lr'] = 1e-6
     return {key: value for key, value in entries.items() if not key.startswith('tta_') and '_pipeline' not in key}
 
