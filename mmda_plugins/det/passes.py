@@ -72,7 +72,7 @@ def passes_can_be_joined(detector: Any, image: Tensor) -> bool:
 
 
 def _fill_up(sample: Any, count: int) -> None:
-    """Give a sample that has fewer than `count` boxes, or no list of ignored ones, some of one pixel, which are ignored."""
+    """Give a sample with under `count` boxes, or with no list of ignored ones, some ignored boxes of one pixel."""
     own, ignored = sample.gt_instances, sample.get('ignored_instances')
     if count and (ignored is None or len(own) + len(ignored) < count):
         boxes = own.bboxes.new_tensor([[0, 0, 1, 1]] * count)

@@ -10,7 +10,6 @@ from mmcv.transforms import BaseTransform
 from mmdet.datasets import transforms as stock
 from mmdet.datasets.transforms.geometric import GeomTransform
 from mmdet.registry import TRANSFORMS
-from mmdet.structures.mask import BitmapMasks
 
 from ..data.views import Views, keeps_pixels
 
@@ -104,8 +103,8 @@ class RandomZoom(BaseTransform):
         zoomed = {key: value if key == 'img' else copy.copy(value) for key, value in results.items()}
         if 'gt_bboxes' in zoomed:  # boxes are changed in place
             zoomed['gt_bboxes'] = copy.deepcopy(zoomed['gt_bboxes'])
-        if isinstance(masks := zoomed.get('gt_masks'), BitmapMasks):
-            masks.masks = masks.masks.astype(np.uint8, copy=False)  # CopyPaste leaves a type that OpenCV cannot resize
+        if zoomed['img'].dtype == np.int64:  # as CopyPaste leaves it, and OpenCV cannot resize it
+            zoomed['img'] = zoomed['img'].astype(np.float32)
         zoomed = stock.Resize(scale=(max(round(width * factor), 1), max(round(height * factor), 1)))(zoomed)
         zoomed = stock.RandomCrop((width, height), allow_negative_crop=not len(results.get('gt_bboxes', ())))(zoomed)
         if zoomed is None:

@@ -6,6 +6,7 @@ again only inside the layers that do the heavy work, whose outputs are handed on
 """
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -47,6 +48,12 @@ def as_float32(values: Any) -> Any:
     return apply_to(values, lambda value: torch.is_tensor(value) and value.is_floating_point(), Tensor.float)
 
 
+def needs_float32(conv: nn.Conv2d, maps: Tensor) -> bool:
+    """Whether a CPU would give this convolution's weights a wrong gradient in half precision, as torch 2.11 does."""
+    dilated_depthwise = conv.groups > 1 and max(conv.dilation) > 1
+    return maps.device.type == 'cpu' and (dilated_depthwise or max(conv.stride) > 1 and min(maps.shape[2:]) == 1)
+
+
 def heavy_layers(module: nn.Module) -> Iterator[nn.Module]:
     """The outermost layers that may run in half precision: backbone, neck, and the heads' wide layers."""
     for name, child in module.named_children():
@@ -73,6 +80,8 @@ class MixedPrecision:
             self._hook(dict.fromkeys(heavy_layers(model)), self._enter_half)
             # mmcv's ops have no bfloat16 kernels, and few have float16 ones.
             self._hook(filter(is_compiled_op, model.modules()), self._enter_float32)
+            convs = (layer for layer in model.modules() if isinstance(layer, nn.Conv2d) and not is_compiled_op(layer))
+            self._hook((conv for conv in convs if max(*conv.stride, *conv.dilation) > 1), self._enter_conv, cast=False)
             self._hooked = True
         self._device, self._dtype = device, dtype
         try:
@@ -81,10 +90,10 @@ class MixedPrecision:
         finally:
             self._dtype = None
 
-    def _hook(self, layers: Iterable[nn.Module], enter: Any) -> None:
+    def _hook(self, layers: Iterable[nn.Module], enter: Any, cast: bool = True) -> None:
         for layer in layers:
             layer.register_forward_pre_hook(enter)
-            layer.register_forward_hook(self._leave, always_call=True)
+            layer.register_forward_hook(functools.partial(self._leave, cast), always_call=True)
 
     def _enter(self, block: Any) -> None:
         self._blocks.append(block)
@@ -99,6 +108,12 @@ class MixedPrecision:
         self._enter(torch.autocast(self._device, enabled=False))
         return as_float32(inputs)
 
-    def _leave(self, layer: nn.Module, inputs: tuple, outputs: Any) -> Any:
+    def _enter_conv(self, layer: nn.Conv2d, inputs: tuple) -> tuple:
+        if needs_float32(layer, inputs[0]):
+            return self._enter_float32(layer, inputs)
+        self._enter(contextlib.nullcontext())
+        return inputs
+
+    def _leave(self, cast: bool, layer: nn.Module, inputs: tuple, outputs: Any) -> Any:
         self._blocks.pop().__exit__(None, None, None)
-        return as_float32(outputs)
+        return as_float32(outputs) if cast else outputs

@@ -24,6 +24,7 @@ from mmda_plugins.data.owned import file_digest
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.history import logged_series
 from mmda_plugins.errors import InputError
+from mmda_plugins.inputs.stock import read_stock
 from support.tiny import DETECTOR, SEGMENTOR, mmda, train
 
 
@@ -83,6 +84,23 @@ def test_the_rate_follows_the_configs_base_batch_size(capsys):
     assert 'multiplied by 0.25' in capsys.readouterr().out
     config.update(work_dir='run', log_level='WARNING', param_scheduler=None)
     assert train(config).optim_wrapper.optimizer.param_groups[0]['lr'] == pytest.approx(3e-3 / 4)
+
+
+@pytest.mark.parametrize(
+    ('steps', 'then', 'base'),
+    [
+        (6, {}, 4),  # 8 images in 2 steps an epoch
+        (3, {}, 8),  # on two devices
+        (300, {}, 16),  # on other data
+        (6, {'optim_wrapper.optimizer.lr': 1.0}, 16),
+        (6, {'auto_scale_lr.enable': True}, 16),
+    ],
+)
+def test_the_base_batch_is_the_one_that_the_checkpoint_was_trained_with_at_this_rate(steps, then, base):
+    meta = dict(epoch=3, iter=steps, cfg=load_config(SEGMENTOR, then).pretty_text)
+    torch.save(dict(state_dict=read_stock(SEGMENTOR).build_network().state_dict(), meta=meta), 'start.pth')
+    config = planned(SEGMENTOR, '--checkpoint', 'start.pth', auto_scale_lr=dict(enable=False, base_batch_size=16))
+    assert config.auto_scale_lr == dict(enable=True, base_batch_size=base)
 
 
 def test_the_config_is_the_same_with_and_without_a_gpu(monkeypatch):

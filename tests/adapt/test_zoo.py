@@ -81,7 +81,10 @@ def test_a_family_conforms_or_fails_as_the_docs_say(family):
     if family.classes:  # one class, which every object then has
         for file in Path('scenes').glob('*/boxes.json'):
             file.write_text(re.sub(r'"category_id": \d', '"category_id": 1', file.read_text()))
-    outcome, lines = short(conform(family.entries(), family.seed)), TABLE.read_text().splitlines()
+    outcome, lines = (
+        short(conform(family.entries(), family.seed)),
+        TABLE.read_text().splitlines(),
+    )
     rows = [line for line in lines if line.startswith(row_start(family))]
     if os.environ.get('MMDA_WRITE_TABLE'):
         start = end = lines.index(f'## {family.toolbox}') + 4

@@ -12,7 +12,7 @@ from torch import nn
 
 from mmda_plugins.det.boxes import project_boxes
 from mmda_plugins.engine.optim import build_student_optim
-from mmda_plugins.engine.precision import half_type
+from mmda_plugins.engine.precision import MixedPrecision, half_type
 from support.tiny import det_config, runner_for, same_weights, seg_config
 
 BOXES = torch.tensor([[1101.0, 601, 1107, 607], [100, 100, 700, 700]])
@@ -141,3 +141,19 @@ def test_amp_suits_the_device(built_in, monkeypatch):
     monkeypatch.setattr(torch.ops.mkldnn, '_is_mkldnn_bf16_supported', lambda: built_in)
     assert half_type(True, 'cpu') == (torch.bfloat16 if built_in else None)
     assert [half_type(amp, 'cuda') for amp in (True, 'bfloat16', False)] == [torch.float16, torch.bfloat16, None]
+
+
+@pytest.mark.parametrize(
+    ('settings', 'side'),
+    [(dict(kernel_size=5, padding=4, dilation=2, groups=96), 49), (dict(kernel_size=3, padding=1, stride=2), 1)],
+    ids=['dilated depthwise', 'strided on one cell'],
+)
+def test_the_gradients_of_unusual_convolutions_are_right(settings, side, device):
+    torch.manual_seed(0)
+    conv, maps = torch.nn.Conv2d(96, 96, **settings).double(), torch.randn(2, 96, side, side)
+    (wanted,) = torch.autograd.grad(conv(maps.double()).square().sum(), conv.weight)
+    model = torch.nn.Sequential(conv).float().to(device, memory_format=torch.channels_last)
+    with torch.autocast(device), MixedPrecision().confined(model, device):
+        loss = model(maps.to(device, memory_format=torch.channels_last)).square().sum()
+    (found,) = torch.autograd.grad(loss, conv.weight)
+    assert (found.cpu() - wanted).norm() < 0.02 * wanted.norm()

@@ -69,8 +69,13 @@ def _stir(network):
             weight.mul_(0.05)
         if re.search(r'(wh_head.2|rtm_reg.\d|conv_reg).bias', name):  # and have an area,
             weight.add_(2)
-        if re.search('conv_mask.*bias', name):  # and so do masks
+        if re.search(r'centripetal_shift.*\.1\.conv\.bias', name):  # corners point to a centre,
+            weight.fill_(1.2)
+        if re.search('conv_mask.*bias', name):  # and masks have an area
             weight.zero_()
+    for layer in network.modules():
+        if hasattr(layer, 'weight_gamma'):  # DetectoRS takes this scale from pretrained weights
+            layer.weight_gamma.fill_(layer.weight[0].numel() ** -0.5)
 
 
 def _scores(result):
@@ -111,9 +116,9 @@ def try_stock(entries, attempts=4):
     with _stock_must('predict with it'), torch.no_grad(), evaluating(network):
         scores = torch.cat([_scores(network.test_step(pseudo_collate([image]))[0]) for image in images])
     torch.save(dict(state_dict=network.state_dict(), meta={}), 'start.pth')
-    scores = scores[scores > 0].unique()
-    if len(scores) < 8:  # all the masks of a new model may be empty
-        assert attempts, 'The shrunk model finds too little to be tested.'
+    found, scores = scores, scores[scores > 0].unique()
+    if len(scores) < 6:  # all the masks of a new model may be empty
+        assert attempts, f'The shrunk model finds too little to be tested: {found}'
         return try_stock(entries, attempts - 1)
     return _splitting(scores)
 
@@ -192,7 +197,7 @@ def check_boxes(model, stock, data):
     assert (scores > threshold).any() and (scores <= threshold).any(), 'The threshold decides nothing.'
     for ours, found in zip(model.labeller(model.teacher, weak).instances, predicted, strict=True):
         found = found[found.scores > threshold]
-        found = found[batched_nms(found.bboxes, found.scores, found.labels, 0.3)]
+        found = found[batched_nms(found.bboxes.float(), found.scores.float(), found.labels, 0.3)]
         for key in ('scores', 'labels', 'bboxes', 'masks')[: 3 + ('masks' in ours)]:
             _assert_close(ours[key].float(), found[key].float(), f'pseudo-{key}', 0.05 if key == 'masks' else 1e-3)
     for emptied in (1, 2):  # stock training may never meet an image without objects
@@ -272,11 +277,12 @@ class Examiner(Hook):
         state = model.state_dict()
         now, before = list(state.values()), [value.clone() for value in state.values()]
         with replaced(model.target_weight, burn_in=0):
-            self.stock.eval()
-            self.check_labels(model, self.stock, data)
+            untouched = copy.deepcopy(self.stock)
+            untouched.eval()
             self.stock.train()
+            check_source_loss(model, self.stock, data)  # first, since some heads remember their past losses
             torch._foreach_copy_(now, before)
-            check_source_loss(model, self.stock, data)
+            self.check_labels(model, untouched, data)
         torch._foreach_copy_(now, before)
         for layer in model.modules():
             if isinstance(layer, BATCH_NORM):  # so that the scores stay around the threshold

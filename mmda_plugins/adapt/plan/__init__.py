@@ -22,7 +22,7 @@ def assemble(inputs: Inputs, request: Request, recipe: Recipe, length: Length, w
     for own_entries, own_notes in (
         model_entries(task, inputs, request, recipe, length.steps),
         loader_entries(task, inputs, recipe, work_dir),
-        optimizer_entries(stock, recipe, world_size),
+        optimizer_entries(inputs, recipe, world_size),
         schedule_entries(stock, request, length),
         hook_entries(stock, recipe, length),
     ):
