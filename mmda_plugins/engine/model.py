@@ -179,7 +179,8 @@ class TeacherStudent(BaseModel):
             self.teacher.load_state_dict(self.student.state_dict())
             for key in weights:
                 del state_dict[prefix + key]
-            state_dict.update(self.state_dict(prefix=prefix))
+            # A copy, since a layer may reset itself before it reads its values, as DetectoRS's convolutions do.
+            state_dict.update(copy.deepcopy(self.state_dict(prefix=prefix)))
         state_dict.setdefault(f'{prefix}pseudo_counts', self.pseudo_counts)  # format 1 has none
         print_log(
             f'Loading {"a teacher and a student" if ours else "a stock checkpoint into teacher and student"}; '
