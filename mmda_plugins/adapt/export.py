@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import importlib
-import io
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -132,18 +131,14 @@ def _labels(dataset: dict) -> dict[str, Any]:
     for level in levels(dataset):
         if 'pipeline' in level:
             level['pipeline'] = []
-    with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints as it goes
-        return {
-            os.path.normpath(record['img_path']): (
-                [
-                    [item.get(key) for key in ('bbox', 'bbox_label', 'ignore_flag')]
-                    for item in record.get('instances', ())
-                ],
-                os.path.normpath(record.get('seg_map_path') or '.'),
-                record.get('label_map') or None,
-            )
-            for record in records(build_dataset(dataset))
-        }
+    return {
+        os.path.normpath(record['img_path']): (
+            [[item.get(key) for key in ('bbox', 'bbox_label', 'ignore_flag')] for item in record.get('instances', ())],
+            os.path.normpath(record.get('seg_map_path') or '.'),
+            record.get('label_map') or None,
+        )
+        for record in records(build_dataset(dataset))
+    }
 
 
 def _test_entries(config: Mapping, notes: list[str]) -> dict[str, Any]:

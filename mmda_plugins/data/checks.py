@@ -1,8 +1,6 @@
 """Finding bad data before the first step, and counting what is there."""
 
-import contextlib
 import copy
-import io
 import os
 import traceback
 from collections import Counter
@@ -73,15 +71,14 @@ def _explain(leaf: dict, role: str) -> None:
 
 def open_dataset(config: dict, role: str) -> Any:
     """Build a data set quietly. Whatever stops its class is raised as an `InputError` that names the files."""
-    with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints as it goes
-        try:
-            return build_dataset(copy.deepcopy(config))
-        except InputError:
-            raise
-        except Exception as error:
-            for leaf in leaves(config):
-                _explain(leaf, role)
-            raise InputError(f'The {role} data set cannot be built: {error_text(error)}') from error
+    try:
+        return build_dataset(copy.deepcopy(config))
+    except InputError:
+        raise
+    except Exception as error:
+        for leaf in leaves(config):
+            _explain(leaf, role)
+        raise InputError(f'The {role} data set cannot be built: {error_text(error)}') from error
 
 
 class _LeafCheck:

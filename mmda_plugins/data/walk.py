@@ -1,6 +1,8 @@
 """Looking inside a config, and inside any mmengine data set, however it is wrapped."""
 
+import contextlib
 import copy
+import io
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -55,8 +57,9 @@ def registered(registry: Any, part: Mapping) -> Any:
 
 
 def build_dataset(config: Any) -> Any:
-    dataset = DATASETS.build(config) if isinstance(config, dict) else config
-    dataset.full_init()
+    with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints as it goes
+        dataset = DATASETS.build(config) if isinstance(config, dict) else config
+        dataset.full_init()
     return dataset
 
 

@@ -280,7 +280,12 @@ FAMILIES = [
     ),
     seg('nonlocal_net/nonlocal_r50-d8_4xb4-80k_ade20k-512x512'),
     seg('ocrnet/ocrnet_r101-d8_4xb2-40k_cityscapes-512x1024'),
-    seg('pidnet/pidnet-s_2xb6-120k_1024x1024-cityscapes', thin=4, changes={'data_preprocessor.size': (192, 192)}),
+    seg(
+        'pidnet/pidnet-s_2xb6-120k_1024x1024-cityscapes',
+        thin=4,
+        changes={'data_preprocessor.size': (192, 192), 'decode_head.loss_decode.0.class_weight': None},
+        seed=1,
+    ),
     seg('point_rend/pointrend_r50_4xb4-160k_ade20k-512x512'),
     seg('poolformer/fpn_poolformer_s12_8xb4-40k_ade20k-512x512'),
     seg('psanet/psanet_r50-d8_4xb4-80k_ade20k-512x512', changes={'decode_head.mask_size': (7, 7)}),
