@@ -52,21 +52,21 @@ def target_scores(work_dir: str) -> tuple[float, float]:
 
 def main() -> None:
     start = time.monotonic()
-    print(f'The demo takes about 7 minutes on 2 cores. Generating scenes in {FOLDER}', flush=True)
+    print(f'The demo takes about 5 minutes on 2 cores. Generating scenes in {FOLDER}', flush=True)
     write_scenes(FOLDER / 'scenes', unlabelled=MURKY)
     write_split(FOLDER / 'scenes/clear_test', 30, seed=3, murky=False)
     write_split(FOLDER / 'truth', MURKY, seed=1, murky=True)
     (FOLDER / 'my_config.py').write_text(CONFIG)
     trained, target, tests = (
         'trained/iter_500.pth',
-        '--target scenes/murky',
+        '--target scenes/murky/images',
         '--target-val scenes/murky_test/boxes.json',
     )
     run('Copying the configs', 'mmda configs --copy configs')
     run('Training a detector on clear scenes', 'mim train mmdet my_config.py --work-dir trained')
     run(
         '1. Look, and adapt to murky scenes without labels',
-        f'mmda adapt my_config.py --checkpoint {trained} {target} --steps 300 --work-dir first',
+        f'mmda adapt my_config.py --checkpoint {trained} {target} --steps 500 --work-dir first',
     )
     run(
         '2. Judge, on murky test scenes that have labels',
@@ -78,7 +78,7 @@ def main() -> None:
     run(
         '4. Adapt again, with those labels',
         f'mmda adapt my_config.py --checkpoint first/adapted.pth {target} --target-labels to_label {tests} '
-        '--steps 150 --work-dir second',
+        '--steps 250 --work-dir second',
     )
     (source_only, adapted), (_, labelled) = target_scores('verdict'), target_scores('second')
     print(

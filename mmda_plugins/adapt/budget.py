@@ -18,6 +18,7 @@ from .rehearsal import Costs
 REPORT_SHARE = 0.05  # of a budget, that the report may spend on unlabelled images
 FEWEST_REPORT_IMAGES = 16
 GUARD_IMAGES = 16
+FOUNDATION_CHECKS = 64  # images that the second teacher sees for its polarity, its weight and its first steps
 FEWEST_STEPS = 10
 
 
@@ -46,10 +47,16 @@ class Forecast:
         scored = sum(len(labelled.images) for labelled in (inputs.validation, inputs.target_val) if labelled)
         watched = ((READINGS + 2) * min(GUARD_IMAGES, target) + COMPARED) * self.recipe.use_target
         predicting = 2 * self.prediction * (scored + min(target, self.report_images) + watched)
-        training = costs.start + burn_in * costs.burn_in_step + (steps - burn_in) * costs.step
+        starts = 2 * costs.start  # of the training, and of the report, which builds its models and data again
+        training = starts + burn_in * costs.burn_in_step + (steps - burn_in) * costs.step
         drawn = (steps - burn_in) * self.batch_size
         labelled = min(drawn, target) + max(drawn - target, 0) * max(1 - REMEMBERED / max(target, 1), 0)
-        return self.spent + training + (foundation_examples(steps) + labelled) * costs.foundation_image + predicting
+        return (
+            self.spent
+            + training
+            + (foundation_examples(steps) + FOUNDATION_CHECKS + labelled) * costs.foundation_image
+            + predicting
+        )
 
     def steps_that_fit(self) -> int:
         assert self.budget

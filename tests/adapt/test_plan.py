@@ -73,9 +73,10 @@ def test_steps_fill_what_a_budget_leaves():
         checkpoint={'x': 1}, target=SimpleNamespace(images=range(10)), validation=None, target_val=None
     )
     costs = Costs(start=5, burn_in_step=1, step=3, megabytes=0)
-    # 15 s spent, 5 to start, and 2 models on 10 images at 9 readings and the end: 40 s. A step takes 2.5 s on average.
-    assert Forecast(inputs, DEFAULTS['det'], costs, 0.1, 290, 15).steps_that_fit() == 100
-    with pytest.raises(InputError, match='60 s is too short.*about 66 s'):
+    # 15 s spent, two starts of 5, and 2 models on 10 images at 10 readings and the end, and on 24 more: 51.8 s.
+    # A step takes 2.5 s on average.
+    assert Forecast(inputs, DEFAULTS['det'], costs, 0.1, 290, 15).steps_that_fit() == 95
+    with pytest.raises(InputError, match='60 s is too short.*about 78 s'):
         Forecast(inputs, DEFAULTS['det'], costs, 0.1, 60, 15).steps_that_fit()
 
 
