@@ -52,7 +52,7 @@ def target_scores(work_dir: str) -> tuple[float, float]:
 
 def main() -> None:
     start = time.monotonic()
-    print(f'The demo takes about 5 minutes on 2 cores. Generating scenes in {FOLDER}', flush=True)
+    print(f'The demo takes about 4 minutes. Generating scenes in {FOLDER}', flush=True)
     write_scenes(FOLDER / 'scenes', unlabelled=MURKY)
     write_split(FOLDER / 'scenes/clear_test', 30, seed=3, murky=False)
     write_split(FOLDER / 'truth', MURKY, seed=1, murky=True)
