@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-import timm
 import torch
 import torch.nn.functional as F
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -54,6 +53,8 @@ class FrozenEncoder:
     """
 
     def __init__(self, name: str = DEFAULT_MODEL, weights: str | None = None) -> None:
+        import timm  # here, since an install without our extras may lack it
+
         self.name, self.weights = name, weights and os.path.expanduser(weights)
         self._network: nn.Module | None = None
         try:
@@ -109,6 +110,8 @@ class FrozenEncoder:
 
     def _load(self) -> nn.Module:
         if self._network is None:
+            import timm
+
             file = self.weights or self._download()
             if not os.path.isfile(file):
                 raise InputError(f'The weights of the foundation model, {file}, are not a file. {ADVICE}')
