@@ -48,7 +48,7 @@ def source_evidence(inputs: Inputs, networks: dict[str, Any], taught: bool) -> s
 
     A real shift may cost points on the source, so they count only if the target is like it, or has taught nothing.
     """
-    if not inputs.source or not inputs.target or inputs.target_labels:
+    if not inputs.source or not inputs.target:
         return ''
     stock, reason = inputs.stock, 'the target taught nothing'
     if taught:
@@ -67,7 +67,9 @@ def source_evidence(inputs: Inputs, networks: dict[str, Any], taught: bool) -> s
 
 def objection(inputs: Inputs, before: Mapping, after: Mapping, health: dict, pseudo_counts: Sequence[float]) -> str:
     """Why the weights `before` should be handed back rather than `after`, or ''."""
-    if reason := target_evidence(health, bool(inputs.source or inputs.target_labels)):
+    if inputs.target_labels:  # having learned true labels of the target outweighs all of this
+        return ''
+    if reason := target_evidence(health, bool(inputs.source)):
         return reason
     networks = dict(before=inputs.stock.build_network(before), after=inputs.stock.build_network(after))
     classes_taught = np.count_nonzero(pseudo_counts)

@@ -73,9 +73,12 @@ class LabelReader:
         self.first: list[Callable] = []  # the steps before the image is loaded
         while self.pipeline and len(self.leaf):
             results = try_step(self.pipeline[0], self.record(0)).results
-            if not results or 'img' in results or 'img_path' not in results:
+            if not results or 'img' in results:
                 break
-            self.first.append(self.pipeline.pop(0))
+            if 'img_path' in results:
+                self.first.append(self.pipeline.pop(0))
+            else:  # one step is the whole pipeline, as for CycleGAN, so the files are read plainly
+                self.pipeline = []
         self.loader: Any = self.pipeline[0] if self.pipeline else None
         self.loads_masks = any(getattr(step, 'with_mask', False) for step in self.pipeline)
         self.steps: list[Callable] = []

@@ -78,6 +78,11 @@ class LayoutPrior(Part):
         self.register_buffer('factors', torch.ones(IGNORE + 1, classes), persistent=False)
         self.register_buffer('target', torch.zeros(IGNORE + 1, classes))
 
+    def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any, **kwargs: Any) -> None:
+        for name in ('batches', 'first_fit'):  # which checkpoints of format 1 hold
+            state_dict.pop(prefix + name, None)
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
     def prepare(self, model: Any, streams: DomainStreams) -> None:
         if 'source' in streams.streams:
             self.learn(source_layout(streams.streams['source'].dataset, model.num_classes))
