@@ -26,7 +26,7 @@ test-configs: setup
 
 # With WRITE=1 it writes the table in docs/models.md, rather than checking it.
 test-zoo: setup
-	@echo 'Running a config of every family in both model zoos (about 20 CPU-minutes) ...'
+	@echo 'Running a config of every family in both model zoos (about 15 minutes on 2 cores) ...'
 	$(RUN) MMDA_WRITE_TABLE=$(WRITE) pytest -q $(if $(WRITE),,-n 2) -m '' tests/adapt/test_zoo.py
 
 test-gpu: setup
