@@ -18,7 +18,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
+from PIL import Image
 
 from mmda_plugins import config_root
 
@@ -45,9 +47,18 @@ class Pair:
     def target_root(self) -> str:
         return f'data/{self.data}/{self.target}' + '/train' * (self.toolbox == 'mmseg')
 
+    def training_images(self, domain: str) -> str:
+        return f'data/{self.data}/{domain}/train' + '/images' * (self.toolbox == 'mmseg')
+
     @property
     def images(self) -> str:
-        return f'{self.target_root}/{"images" if self.toolbox == "mmseg" else "train"}'
+        return self.training_images(self.target)
+
+    @property
+    def source_test(self) -> list[str]:
+        """As `--target-val` takes it."""
+        root = f'data/{self.data}/{self.source}/test'
+        return [root] if self.toolbox == 'mmseg' else [f'{root}.json', root]
 
 
 TEN = [
@@ -67,7 +78,8 @@ OTHER_MODELS = [
     Pair('mmseg', 'wbc', 'jiangxi', 'cellavision', '_deeplabv3plus'),
 ]
 PAIRS = {pair.name: pair for pair in TEN + OTHER_MODELS}
-ROWS = ('stock', 'fair', 'default', 'oracle', 'quick', 'no-source', 'labels', 'umt', 'transda')
+UNHELPFUL = ('itself', 'unrelated', 'empty')  # targets; their score is the change on the source's test images
+ROWS = ('stock', 'fair', 'default', 'oracle', 'quick', 'no-source', 'labels', 'umt', 'transda', *UNHELPFUL)
 
 
 def write_labelled_few(pair: Pair, out: Path) -> list[str]:
@@ -92,7 +104,28 @@ def write_labelled_few(pair: Pair, out: Path) -> list[str]:
     return [str(folder / 'annotations.json'), str(folder / 'images')]
 
 
+def write_empty_images(pair: Pair, out: Path) -> str:
+    """Target images with nothing left but their broad colours, and some grain; returns their folder."""
+    folder, grain = out / pair.name / 'empty_images', np.random.default_rng(0)
+    folder.mkdir(exist_ok=True)
+    for path in sorted((out / pair.images).iterdir())[:50]:
+        with Image.open(path) as image:
+            smooth = np.array(image.convert('RGB').resize((2, 2)).resize(image.size))
+        Image.fromarray(grain.normal(smooth, 4).clip(0, 255).astype(np.uint8)).save(folder / f'{path.stem}.png')
+    return str(folder)
+
+
+def row_target(pair: Pair, row: str, out: Path) -> str:
+    if row == 'unrelated':
+        return PAIRS['kvasir2clinic' if pair.data == 'cracks' else 'crack5002masonry'].images
+    if row == 'empty':
+        return write_empty_images(pair, out)
+    return pair.training_images(pair.source) if row == 'itself' else pair.images
+
+
 def row_options(pair: Pair, row: str, out: Path) -> list[str]:
+    if row in UNHELPFUL:
+        return ['--target-val', *pair.source_test]
     if row == 'oracle':  # the fair baseline's recipe, with the target's labels in place of the source's
         return ['--method', 'source', '--cfg-options', f'train_dataloader.dataset.data_root={pair.target_root}']
     if row == 'quick':
@@ -110,7 +143,8 @@ def command(pair: Pair, row: str, out: Path) -> list[str]:
     name, *settings = row.split('+')
     name, _, steps = name.partition('@')
     return [
-        *('mmda', 'adapt', pair.config, '--checkpoint', str(checkpoint), '--target', pair.images, '--amp', '--resume'),
+        *('mmda', 'adapt', pair.config, '--checkpoint', str(checkpoint), '--amp', '--resume'),
+        *('--target', row_target(pair, name, out)),
         *row_options(pair, name, out),
         *(['--steps', steps] if steps else []),
         *(['--set', *settings] if settings else []),
@@ -120,7 +154,10 @@ def command(pair: Pair, row: str, out: Path) -> list[str]:
 def score_in(folder: Path) -> float:
     """The score on the target's test images, which are each config's validation set."""
     if (folder / 'scores.json').exists():
-        return json.loads((folder / 'scores.json').read_text())['scores']['validation']['after']['all']
+        scores = json.loads((folder / 'scores.json').read_text())['scores']
+        if on_source := scores.get('target'):  # only an unhelpful target's run has --target-val
+            return on_source['after']['all'] - on_source['before']['all']
+        return scores['validation']['after']['all']
     last = json.loads(max(folder.glob('*/vis_data/scalars.json')).read_text().splitlines()[-1])
     return last['mIoU'] if 'mIoU' in last else 100 * last['coco/bbox_mAP']
 

@@ -5,19 +5,19 @@ import math
 from dataclasses import dataclass
 
 from ..assess.changes import MAX_IMAGES
+from ..engine.health import IMAGES
 from ..engine.progress import duration
 from ..errors import InputError
 from ..foundation.teacher import REMEMBERED
 from ..inputs.check import Inputs
 from .choice import COMPARED
 from .plan.model import foundation_examples
-from .plan.schedule import READINGS, with_steps
+from .plan.schedule import with_steps
 from .recipe import Recipe
 from .rehearsal import Costs
 
 REPORT_SHARE = 0.05  # of a budget, that the report may spend on unlabelled images
 FEWEST_REPORT_IMAGES = 16
-GUARD_IMAGES = 16
 FOUNDATION_CHECKS = 64  # images that the second teacher sees for its polarity, its weight and its first steps
 FEWEST_STEPS = 10
 
@@ -42,10 +42,11 @@ class Forecast:
     def seconds(self, steps: int) -> float:
         """Of the whole command."""
         inputs, costs = self.inputs, self.costs
-        burn_in = with_steps(self.recipe, bool(inputs.checkpoint), steps).burn_in
+        length = with_steps(self.recipe, bool(inputs.checkpoint), steps)
+        burn_in = length.burn_in
         target = len(inputs.target.images) if inputs.target else 0
         scored = sum(len(labelled.images) for labelled in (inputs.validation, inputs.target_val) if labelled)
-        watched = ((READINGS + 2) * min(GUARD_IMAGES, target) + COMPARED) * self.recipe.use_target
+        watched = (length.readings * min(IMAGES, target) + COMPARED) * self.recipe.use_target
         predicting = 2 * self.prediction * (scored + min(target, self.report_images) + watched)
         starts = 2 * costs.start  # of the training, and of the report, which builds its models and data again
         training = starts + burn_in * costs.burn_in_step + (steps - burn_in) * costs.step

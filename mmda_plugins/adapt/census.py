@@ -1,8 +1,6 @@
 """`mmda check`: the checks that precede training, alone, with what they counted."""
 
-import contextlib
 import copy
-import io
 import shlex
 import tempfile
 from collections.abc import Mapping
@@ -16,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..data.checks import Census, check_dataset, open_dataset
+from ..data.quiet import quiet
 from ..data.streams import as_streams, has_streams
 from ..engine.configs import load_config
 from ..engine.safe_load import load_checkpoint
@@ -74,7 +73,7 @@ def take_census(path: str, options: Mapping[str, Any], notes: list[str], **given
 
 def print_census(path: str, options: Mapping[str, Any], **given: Any) -> None:
     notes: list[str] = []
-    with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints as it goes
+    with quiet():
         found = take_census(path, options, notes, **given)
     table = Table('', box=None)
     for role in found:

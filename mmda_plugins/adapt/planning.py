@@ -18,7 +18,8 @@ from ..inputs.stock import read_stock
 from .budget import Forecast
 from .export import write_weights
 from .plan import assemble
-from .plan.schedule import default_steps, with_steps
+from .plan.model import foundation_model
+from .plan.schedule import default_steps, may_finish_early, with_steps
 from .plan.streams import batch_size, source_images
 from .recipe import Recipe, choose_recipe
 from .rehearsal import rehearse_training
@@ -50,7 +51,7 @@ def _read(request: Request, work_dir: Path) -> tuple[Inputs, Recipe]:
     if inputs.target_labels and not stock.dataset_config('source'):
         raise InputError("--target-labels needs the config's train_dataloader, for its training pipeline.")
     if recipe.foundation and recipe.use_target:
-        inputs.notes.append(FrozenEncoder(recipe.foundation, recipe.foundation_weights).fetch())
+        inputs.notes.append(FrozenEncoder(**foundation_model(recipe)).fetch())
     return inputs, recipe
 
 
@@ -117,6 +118,7 @@ def make_plan(request: Request, work_dir: Path, world_size: int = 1, stored: dic
     lines = [
         f'Plan: {counted(steps, "step")}{f", the first {burn_in:,} a burn-in on labelled images" * bool(burn_in)}. '
         f'That takes about {duration(forecast.seconds(steps))} in all, and {costs.megabytes:,.0f} MB of memory.',
+        *["It ends sooner if the teacher's labels on the target settle."] * may_finish_early(recipe, steps),
         *(shift if request.checkpoint else ()),
     ]
     return dataclasses.replace(plan, forecast=lines, report_images=forecast.report_images)

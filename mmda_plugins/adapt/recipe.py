@@ -17,6 +17,7 @@ class Recipe:
 
     length: float = 3.0  # steps, as a multiple of the config's own schedule
     burn_in: float = 0.5  # the share of the steps that learn from labelled images alone
+    finish_early: bool = False  # once the teacher's labels have settled; the steps are then a limit
     rate: float = 1.0  # the learning rate, as a multiple of the config's
     use_target: bool = True
     colour: bool = True  # strong colour changes on the source and on the student's view
@@ -27,7 +28,7 @@ class Recipe:
     threshold: float | None = None  # on a pseudo-label's score; None suits it to the model
     soft: bool = False  # learn the teacher's probabilities rather than its choices
     averaging: float = 0.0333  # the share of the steps that the teacher remembers
-    foundation: str | None = None  # the timm model of a second teacher
+    foundation: str | bool | None = None  # the timm model of a second teacher; True is the default one
     foundation_weights: str | None = None  # a file of its weights, in place of the download
     guard: bool = True  # HealthGuard acts, rather than only reporting
     channels_last: bool = True
@@ -44,10 +45,9 @@ class Recipe:
     adversarial: bool = False
 
 
-DINOV2 = 'vit_small_patch14_reg4_dinov2.lvd142m'
 DEFAULTS = dict(
     det=Recipe(zoom=1.4, soft=True, masking=0.3),
-    seg=Recipe(soft=True, joint_batch=True, foundation=DINOV2, dice=1.0, rare_classes=True),
+    seg=Recipe(soft=True, joint_batch=True, foundation=True, dice=1.0, rare_classes=True),
 )
 PAPERS = dict(
     umt=('det', Recipe(length=2.0, umt=True, colour=False, restyle=0.0, averaging=0.1, guard=False)),
@@ -72,13 +72,13 @@ def _method(task: str, request: 'Request') -> Recipe:
         if suits != task:
             raise InputError(f'--method {method} is for mm{suits} configs, and this is an mm{task} config.')
         return recipe
-    recipe = DEFAULTS[task]
+    # The fair baseline is the default, less everything that looks at an unlabelled target image.
+    recipe = dataclasses.replace(DEFAULTS[task], use_target=method != 'source', finish_early=request.open_ended)
     if request.no_source:
         recipe = dataclasses.replace(
             recipe, **SOURCE_FREE | (dict(rate=1.0) if request.target_labels else dict(foundation=None))
         )
-    # The fair baseline is the default, less everything that looks at an unlabelled target image.
-    return dataclasses.replace(recipe, use_target=False) if method == 'source' else recipe
+    return recipe
 
 
 def choose_recipe(task: str, request: 'Request') -> Recipe:
@@ -89,8 +89,6 @@ def choose_recipe(task: str, request: 'Request') -> Recipe:
             raise InputError(f'--set {name} is not known. The settings are: {", ".join(fields)}.')
         if any(name in names for other, names in ONLY_FOR.items() if other != task):
             raise InputError(f'--set {name} does not apply to an mm{task} config.')
-        if name == 'foundation' and isinstance(value, bool):
-            changes[name] = value = DINOV2 if value else None
         allowed = typing.get_type_hints(Recipe)[name]
         if not isinstance(value, allowed) and not (
             isinstance(value, int) and isinstance(1.0, allowed) or value in (0, 1) and allowed is bool

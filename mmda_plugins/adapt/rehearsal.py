@@ -1,8 +1,6 @@
 """A few steps of every phase of a run, before the run: so that nothing first fails hours in, and to time it."""
 
 import contextlib
-import io
-import logging
 import resource
 import statistics
 import tempfile
@@ -18,6 +16,7 @@ from mmengine.config import Config
 from mmengine.hooks import Hook
 
 from ..data.facts import error_text
+from ..data.quiet import quiet
 from ..data.seeding import seeded
 from ..data.views import unwrap
 from ..data.walk import image_root, kind, levels, nested
@@ -126,22 +125,6 @@ def _config(plan: Plan, burn_in: int, folder: Path) -> Config:
     return Config(config)
 
 
-@contextlib.contextmanager
-def _alone_and_quiet() -> Iterator[None]:
-    """Rank 0 rehearses while any others wait, so it must not see them."""
-    level = logging.root.manager.disable
-    logging.disable(logging.CRITICAL)
-    try:
-        with (
-            replaced(torch.distributed, is_initialized=lambda: False),
-            seeded('rehearsal'),
-            contextlib.redirect_stdout(io.StringIO()),
-        ):
-            yield
-    finally:
-        logging.disable(level)
-
-
 def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str, torch.Tensor]]:
     """What a step costs, timed for at least `seconds`, and the teacher's weights afterwards."""
     streams, began = plan.entries['train_dataloader']['dataset'], time.monotonic()
@@ -150,7 +133,13 @@ def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str
     workers = (plan.stock.get('train_dataloader') or {}).get('num_workers', 0)
     director = Director(task_of(plan.inputs.stock.scope), phases, seconds, workers)
     try:
-        with tempfile.TemporaryDirectory() as folder, _alone_and_quiet(), director.scene:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            replaced(torch.distributed, is_initialized=lambda: False),  # rank 0 rehearses while any others wait
+            seeded('rehearsal'),
+            quiet(),
+            director.scene,
+        ):
             runner = build_runner(_config(plan, len(burn_in), Path(folder)), folder)
             runner.register_hook(director)
             model = runner.train()

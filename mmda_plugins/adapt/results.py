@@ -19,9 +19,11 @@ def _training(folder: RunFolder, checkpoint: dict) -> Training:
     readings, inputs = folder.training / 'health.json', folder.plan.inputs
     counts = checkpoint['state_dict'].get('pseudo_counts')  # a run of format 1 has counted none, or only since resuming
     counted = counts is not None and readings.exists() and folder.record['version']
+    settled = checkpoint.get('early_finish', {}).get('settled')
+    early = f"The teacher's labels had settled by step {settled}, so the run ended at {checkpoint['meta']['iter']}."
     return Training(
         folder.request.method,
-        folder.plan.notes,
+        folder.plan.notes + [early] * bool(settled),
         folder.changes,
         logged_series(folder.training),
         json.loads(readings.read_bytes()) if readings.exists() else None,

@@ -1,13 +1,13 @@
 """`mmda adapt`, from start to finish."""
 
 import contextlib
-import io
 from dataclasses import dataclass
 from pathlib import Path
 
 from mmengine.dist import get_world_size, is_main_process
 
 from ..assess import Comparison
+from ..data.quiet import quiet
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.configs import load_config
 from ..engine.launch import launched, train
@@ -44,7 +44,7 @@ def run(request: Request, work_dir: Path, resume: bool, overwrite: bool, dry_run
         print('Checking the config and the data ...', flush=True)
         under_way = resume and last_checkpoint(folder.training) and (work_dir / CONFIG).exists()
         stored = load_config(work_dir / CONFIG).to_dict() if under_way else None
-        with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints as it goes
+        with quiet():
             return make_plan(request, work_dir, get_world_size(), stored)
 
     with contextlib.ExitStack() as stack:

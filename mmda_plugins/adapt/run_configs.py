@@ -15,6 +15,7 @@ from ..engine.configs import Code, config_text, load_config
 from ..engine.differences import as_json, differences, merged, same
 from ..engine.outputs import confined
 from ..errors import raise_if_any
+from .recipe import PAPERS
 from .request import Plan, Request
 
 STOCK, CONFIG = 'stock.py', 'config.py'
@@ -80,8 +81,8 @@ def plan_configs(folder: Path, request: Request, planner: Planner) -> Configs:
 
 def with_steps(request: Request, steps: int) -> Request:
     """A run keeps its length, unless `--steps` gives another. `--time` would measure a new one."""
-    untimed: dict[str, Any] = {field.name: None for field in dataclasses.fields(request) if field.name == 'time'}
-    return dataclasses.replace(request, steps=request.steps or steps, **untimed)
+    limit = dict(finish_early=True) if request.open_ended and request.method not in PAPERS else {}
+    return dataclasses.replace(request, steps=request.steps or steps, time=None, settings=limit | request.settings)
 
 
 def update_configs(folder: Path, request: Request, planner: Planner, planned: dict[str, Any]) -> Configs:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
+from ..data.quiet import quiet
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import stock_weights
 from ..errors import InputError
@@ -15,7 +16,6 @@ from .assessment import OUTPUTS, Model, assess
 from .changes import MAX_IMAGES
 from .comparison import Comparison
 from .opening import PathLike, claimed, location, locations, replacing, trained_on
-from .progress import quiet
 
 
 def titles(before: str, after: str) -> tuple[str, str]:

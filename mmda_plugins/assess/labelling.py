@@ -17,6 +17,7 @@ import numpy as np
 from ..data.atomic import atomic_path
 from ..data.names import counted, printable, some
 from ..data.owned import OwnedFolder, file_digest, lies_in
+from ..data.quiet import quiet
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import stock_weights
 from ..errors import InputError, raise_if_any
@@ -31,7 +32,7 @@ from .formats.label_studio import label_studio_writer
 from .formats.masks import mask_writer
 from .inference import SCORE_THR, Predictor
 from .opening import PathLike, claimed, locations, replacing, trained_on
-from .progress import progress, quiet
+from .progress import progress
 from .selection import image_features, representatives
 
 ANNOTATIONS, LABELS, IMAGES, CVAT, LABEL_STUDIO = OUTPUTS = (

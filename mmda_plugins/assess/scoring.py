@@ -12,10 +12,11 @@ import numpy as np
 from mmengine.evaluator import Evaluator
 
 from ..data.owned import file_digest
+from ..data.quiet import quiet
 from ..data.walk import build_dataset, metainfo_of
 from .bootstrap import Judgement, Tally, Verdict, class_mean, judge
 from .inference import infer
-from .progress import progress, quiet
+from .progress import progress
 
 ROUNDING = 0.06  # in percent: mmdet reports three decimals
 
@@ -154,8 +155,7 @@ def score_set(
     max_images: int | None = None,
 ) -> SetScores:
     """Score networks['after'] and, if there is one, compare it with networks['before']."""
-    with quiet():
-        built = build_dataset(copy.deepcopy(dataset))
+    built = build_dataset(copy.deepcopy(dataset))
     unseen = unseen_indices(built, trained_on)
     indices, left_out = unseen[:max_images], len(built) - len(unseen)
     if not indices:

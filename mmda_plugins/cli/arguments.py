@@ -55,15 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
         return sub.add_argument
 
     add = command(commands.adapt, options=True, launcher=True)
-    add('config', help='your unchanged mmdet or mmseg config')
-    add(
-        '--target',
-        required=True,
-        nargs='+',
-        action='extend',
-        metavar='PATH',
-        help='unlabelled images from where the model should work: folders, images or videos',
-    )
+    assess.add_config_and_target(add)
     add('--work-dir', required=True, metavar='FOLDER', help='where the results go')
     add('--checkpoint', metavar='FILE', help='your trained model, to start from and to compare with')
     add(

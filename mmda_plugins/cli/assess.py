@@ -40,19 +40,23 @@ def pick(args: Namespace) -> None:
     print(*result.summary(), 'Correct every image, then pass the result to mmda adapt as --target-labels.', sep='\n')
 
 
+def add_config_and_target(add: Callable) -> None:
+    add('config', help='your unchanged mmdet or mmseg config')
+    add(
+        '--target',
+        required=True,
+        nargs='+',
+        action='extend',
+        metavar='PATH',
+        help='unlabelled images from where the model should work: folders, images or videos',
+    )
+
+
 def add_commands(command: Callable[..., Callable]) -> None:
     """`command(run, options=True)` adds a subcommand, and returns its `add_argument`."""
     for run in (compare, predict, pick):
         add = command(run, options=True)
-        add('config', help='your unchanged mmdet or mmseg config')
-        add(
-            '--target',
-            required=True,
-            nargs='+',
-            action='extend',
-            metavar='PATH',
-            help='folders, images or videos from where the model should work',
-        )
+        add_config_and_target(add)
         add('--fps', type=float, help='frames taken from each second of a video (1)')
         if run is compare:
             add('before', help='the checkpoint in use')

@@ -3,6 +3,8 @@
 import torch
 from mmdet.registry import MODELS
 from mmdet.structures.bbox import bbox_overlaps
+from mmengine.structures import InstanceData
+from torch import Tensor
 
 from ..engine.batch import View
 from ..engine.model import Survey, TeacherStudent
@@ -13,6 +15,11 @@ from .roi_align import use_quick_roi_align
 from .terms.supervised import SupervisedBoxes
 
 DOUBTFUL = 0.2  # the score from which a survey takes a box as evidence of its class
+
+
+def _rows(found: InstanceData) -> Tensor:
+    """(N, 5): each box and its class."""
+    return torch.cat([found.bboxes, found.labels[:, None]], 1)
 
 
 @MODELS.register_module()
@@ -55,15 +62,18 @@ class UnbiasedMeanTeacher(TeacherStudent):
     def survey(self, weak: View) -> Survey:
         sure = self.labeller.score_thr
         seen = [self.labeller(network, weak, min(sure, DOUBTFUL)).instances for network in (self.teacher, self.student)]
-        teacher, student = ([found[found.scores > sure] for found in images] for images in seen)
-        shared = total = 0
-        for one, other in zip(teacher, student, strict=True):
-            same = (bbox_overlaps(one.bboxes, other.bboxes) >= 0.5) & (one.labels[:, None] == other.labels)
-            shared += int(same.any(0).sum() + same.any(1).sum())
-            total += len(one) + len(other)
+        teacher, student = ([_rows(found[found.scores > sure]) for found in images] for images in seen)
         labels, scores = (torch.cat([found[key] for found in seen[0]]) for key in ('labels', 'scores'))
         return Survey(
             labels[scores > sure].bincount(minlength=self.num_classes),
             scores.new_zeros(self.num_classes).index_add_(0, labels, scores),
-            torch.tensor([shared, total]),
+            torch.stack([self.overlap(*pair) for pair in zip(teacher, student, strict=True)]).sum((0, 2)),
         )
+
+    def labels(self, weak: View) -> Tensor:
+        return _rows(self.labeller(self.teacher, weak).instances[0])
+
+    def overlap(self, one: Tensor, other: Tensor) -> Tensor:
+        same = (bbox_overlaps(one[:, :4], other[:, :4]) >= 0.5) & (one[:, 4:] == other[:, 4])
+        labels, matched = torch.cat([one, other])[:, 4].long(), torch.cat([same.any(1), same.any(0)])
+        return torch.stack([part.bincount(minlength=self.num_classes) for part in (labels[matched], labels)])

@@ -3,6 +3,7 @@
 from .. import data as data
 from . import pretrained as pretrained
 from .checkpoint_hook import AtomicCheckpointHook
+from .early_finish import EarlyFinish
 from .health import HealthGuard
 from .loop import AdaptationLoop
 from .mean_teacher import MeanTeacher
@@ -15,6 +16,7 @@ allow_mmengine_checkpoints()
 __all__ = [
     'AdaptationLoop',
     'AtomicCheckpointHook',
+    'EarlyFinish',
     'HealthGuard',
     'MeanTeacher',
     'TeacherStudent',

@@ -15,6 +15,8 @@ from ..data.atomic import write_atomic
 from .model import unwrapped
 from .probe import probe_views, watching
 
+IMAGES = 16
+
 
 @dataclass
 class Reading:
@@ -92,7 +94,7 @@ class HealthGuard(Hook):
     def __init__(
         self,
         interval: int = 500,
-        images: int = 16,
+        images: int = IMAGES,
         vanish: float = 0.5,
         fade: float = 0.5,
         swallow: float = 0.15,
@@ -120,15 +122,17 @@ class HealthGuard(Hook):
             self.fallback = {key: value.cpu() for key, value in checkpoint['health']['fallback'].items()}
 
     def before_train(self, runner: Any) -> None:
-        if not runner.iter:
-            self.origin = self._read(runner, 0)
-        if not self.readings and not unwrapped(runner).target_weight.in_burn_in:
-            self._watch(runner, runner.iter)
+        begins = not self.readings and not unwrapped(runner).target_weight.in_burn_in
+        if begins or not runner.iter:
+            reading = self._read(runner, runner.iter)
+            self.origin = self.origin if runner.iter else reading
+            if begins:
+                self._watch(runner, reading)
 
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         since = runner.iter + 1 - unwrapped(runner).target_weight.burn_in
         if since >= 0 and (since % self.interval == 0 or self.is_last_train_iter(runner)):
-            self._watch(runner, runner.iter + 1)
+            self._watch(runner, self._read(runner, runner.iter + 1))
 
     def _read(self, runner: Any, step: int) -> Reading:
         model = unwrapped(runner)
@@ -142,9 +146,9 @@ class HealthGuard(Hook):
         agreement = shared / total if total else 1.0
         return Reading(step, counts, agreement, model.target_weight.trust, '', evidence, second_opinion)
 
-    def _watch(self, runner: Any, step: int) -> None:
+    def _watch(self, runner: Any, reading: Reading) -> None:
         model = unwrapped(runner)
-        classes, weight, reading = model.class_names, model.target_weight, self._read(runner, step)
+        classes, weight = model.class_names, model.target_weight
         source_shares = (model.source_counts / model.source_counts.sum().clamp(min=1)).cpu().numpy()
         if not source_shares.any():  # there are no labels to go by
             source_shares = (self.readings or [reading])[0].shares

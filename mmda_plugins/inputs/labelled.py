@@ -1,12 +1,9 @@
 """Labelled sets other than the source: the config's validation set, and labelled target images."""
 
-import contextlib
 import copy
-import io
-import logging
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from mmengine.evaluator import Evaluator
@@ -17,6 +14,7 @@ from ..data.facts import error_text, facts_of
 from ..data.names import some
 from ..data.pairing import unchanged
 from ..data.pictures import spread
+from ..data.quiet import quiet
 from ..data.walk import branches, full_pipeline, kind, leaves, metainfo_of, records, registered
 from ..errors import InputError, raise_if_any
 from .pixels import pixel_problems
@@ -88,17 +86,6 @@ def _metrics(stock: Stock) -> list[dict]:
     return metrics
 
 
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    level = logging.root.manager.disable
-    logging.disable(logging.CRITICAL)
-    try:
-        with contextlib.redirect_stdout(io.StringIO()):
-            yield
-    finally:
-        logging.disable(level)
-
-
 def _checked(stock: Stock, config: dict, metrics: list[dict], role: str, notes: list[str]) -> LabelledSet:
     """Check every file, and that the metrics can score a made-up prediction."""
     dataset = stock.open(config, role)
@@ -108,7 +95,7 @@ def _checked(stock: Stock, config: dict, metrics: list[dict], role: str, notes: 
         raise InputError(f'The {role} data has no {census.unit} of the classes {some(list(census.counts))}.')
     index = next((index for index in range(len(dataset)) if dataset.get_data_info(index).get('instances', True)), 0)
     try:
-        with _quiet():
+        with quiet():
             evaluator, data = Evaluator(copy.deepcopy(metrics)), dataset[index]
             evaluator.dataset_meta = metainfo_of(dataset)
             evaluator.process([stock.format.trial_prediction(data['data_samples'])], data)

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from mmseg.registry import MODELS
-from torch import nn
+from torch import Tensor, nn
 
 from ..data.labels import IGNORE
 from ..engine.batch import StreamPreprocessor, View
@@ -120,6 +120,13 @@ class MomentumSegmentor(TeacherStudent):
             (probabilities[0] * known[:, None]).sum((0, 2, 3)),
             torch.stack([(known & (teacher == student)).sum(), known.sum()]),
         )
+
+    def labels(self, weak: View) -> Tensor:
+        return likeliest(predict_pass(self.teacher, weak.images).logits, labels_of(weak.samples)).to(torch.uint8)
+
+    def overlap(self, one: Tensor, other: Tensor) -> Tensor:
+        same, first, second = (class_counts(labels, self.num_classes) for labels in (one[one == other], one, other))
+        return torch.stack([2 * same, first + second])
 
     def second_opinion(self, views: list[View]) -> float | None:
         return self.foundation.agreement(self, views) if self.foundation else None

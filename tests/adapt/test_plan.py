@@ -15,6 +15,7 @@ from torch import nn
 from mmda_plugins import apis
 from mmda_plugins.adapt import planning
 from mmda_plugins.adapt.budget import Forecast
+from mmda_plugins.adapt.plan import schedule
 from mmda_plugins.adapt.plan.schedule import default_steps
 from mmda_plugins.adapt.plan.streams import uncovered_share
 from mmda_plugins.adapt.recipe import DEFAULTS, Recipe
@@ -61,6 +62,27 @@ def test_the_length_follows_the_target(own, target, given, steps):
     assert default_steps(stock, Request('', [], **{'checkpoint': 'x', **given}), Recipe(), 10, target, 2) == steps
 
 
+@pytest.mark.parametrize(
+    ('words', 'finishes_early'),
+    [
+        ((), True),
+        (('--steps', 2000), False),
+        (('--set', 'length=3'), False),
+        (('--method', 'source'), False),
+        (('--steps', 2000, '--set', 'finish_early=True'), True),
+        (('--cfg-options', 'train_dataloader.batch_size=1', 'train_cfg.max_iters=5'), False),  # too short to matter
+    ],
+)
+def test_only_a_long_run_whose_length_is_left_to_us_may_finish_early(words, finishes_early, monkeypatch):
+    monkeypatch.setattr(schedule, 'TARGET_EPOCHS', 1000)
+    words = '--checkpoint', checkpoint_of(SEGMENTOR), *words
+    config = planned(SEGMENTOR, *words, train_cfg=dict(max_iters=5000))
+    assert ('EarlyFinish' in [hook.type for hook in config.custom_hooks]) == finishes_early
+    text, again = Path('out/config.py').read_text(), ('--work-dir', 'out', '--dry-run', '--resume')
+    assert mmda('adapt', 'mine.py', '--target', 'scenes/murky', *again, *words) == 0
+    assert Path('out/config.py').read_text() == text
+
+
 def test_durations():
     assert [seconds_in(text) for text in ('90s', '30m', '1h30m', '1.5 H', '10min')] == [90, 1800, 5400, 5400, 600]
     for text in ('30', '0m', 'soon', '-5m'):
@@ -73,10 +95,10 @@ def test_steps_fill_what_a_budget_leaves():
         checkpoint={'x': 1}, target=SimpleNamespace(images=range(10)), validation=None, target_val=None
     )
     costs = Costs(start=5, burn_in_step=1, step=3, megabytes=0)
-    # 15 s spent, two starts of 5, and 2 models on 10 images at 10 readings and the end, and on 24 more: 51.8 s.
+    # 15 s spent, two starts of 5, and 2 models on 10 images at 4 readings and the end, and on 24 more: 39.8 s.
     # A step takes 2.5 s on average.
-    assert Forecast(inputs, DEFAULTS['det'], costs, 0.1, 290, 15).steps_that_fit() == 95
-    with pytest.raises(InputError, match='60 s is too short.*about 78 s'):
+    assert Forecast(inputs, DEFAULTS['det'], costs, 0.1, 290, 15).steps_that_fit() == 100
+    with pytest.raises(InputError, match='60 s is too short.*about 64 s'):
         Forecast(inputs, DEFAULTS['det'], costs, 0.1, 60, 15).steps_that_fit()
 
 

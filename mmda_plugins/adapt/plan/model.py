@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from ...engine.configs import Code
+from ...foundation import DEFAULT_MODEL
 from ...inputs.check import Inputs
 from ...inputs.stock import without_pretraining
 from ..recipe import Recipe
@@ -25,6 +26,13 @@ def foundation_examples(steps: int) -> int:
     return min(steps, max(FOUNDATION_EXAMPLES[0], min(steps // 2, FOUNDATION_EXAMPLES[1])))
 
 
+def foundation_model(recipe: Recipe) -> dict[str, str]:
+    """The arguments of its `FrozenEncoder`."""
+    model = dict(name=recipe.foundation if isinstance(recipe.foundation, str) else DEFAULT_MODEL)
+    file = recipe.foundation_weights
+    return dict(model, weights=os.path.abspath(os.path.expanduser(file))) if file else model
+
+
 def model_entries(task: Task, inputs: Inputs, request: Request, recipe: Recipe, steps: int) -> tuple[dict, list[str]]:
     stock = inputs.stock.entries
     network, options, notes = task.model(inputs.network, stock['model'], recipe)
@@ -35,12 +43,7 @@ def model_entries(task: Task, inputs: Inputs, request: Request, recipe: Recipe, 
         options['partial_load'] = True
     if recipe.foundation and recipe.use_target:
         whole = inputs.stock.inference_pipeline()[1:-1]
-        file = (
-            dict(weights=os.path.abspath(os.path.expanduser(recipe.foundation_weights)))
-            if recipe.foundation_weights
-            else {}
-        )
-        options['foundation'] = dict(name=recipe.foundation, **file, whole=whole, examples=foundation_examples(steps))
+        options['foundation'] = dict(foundation_model(recipe), whole=whole, examples=foundation_examples(steps))
     if not recipe.channels_last:
         options['channels_last'] = False
     model = {'_delete_': True, 'type': task.wrapper, task.network_key: Code('_base_.model'), **options}

@@ -25,11 +25,22 @@ TARGET_EPOCHS = 20  # passes over the target, within these bounds on the steps:
 FEWEST_STEPS, MOST_STEPS = 1000, 40_000
 SOURCE_FREE_SHARE = 0.2  # of those steps; with no labels to hold it, a model drifts the longer it trains
 READINGS = 8  # of the health guard, after its first
+SPACING = 50  # the fewest steps between two readings, which otherwise cost more than a short run's training
 
 
 class Length(NamedTuple):
     steps: int
     burn_in: int
+
+    @property
+    def interval(self) -> int:
+        """Between two looks at the target."""
+        return max((self.steps - self.burn_in) // READINGS, SPACING)
+
+    @property
+    def readings(self) -> int:
+        """Of the health guard: at the start, at the end of the burn-in, and after each interval."""
+        return 1 + bool(self.burn_in) + math.ceil((self.steps - self.burn_in) / self.interval)
 
 
 def own_steps(stock: dict, images: int, world_size: int) -> int:
@@ -66,6 +77,10 @@ def default_steps(
         return round(SOURCE_FREE_SHARE * enough)
     steps = max(round(_schedules(recipe, bool(request.checkpoint))[0] * own_steps(stock, source_images, world_size)), 1)
     return min(steps, enough) if request.checkpoint and 'length' not in request.settings else steps
+
+
+def may_finish_early(recipe: Recipe, steps: int) -> bool:
+    return recipe.finish_early and recipe.use_target and steps > FEWEST_STEPS
 
 
 def rate_schedule(stock: dict, steps: int) -> list[dict]:
@@ -122,9 +137,11 @@ def hook_entries(stock: dict, recipe: Recipe, length: Length) -> tuple[dict, lis
     ramp = dict(ramp=True) if recipe.burn_in else {}
     hooks.append(dict(type='MeanTeacher', momentum=momentum, burn_in=burn_in if recipe.use_target else 0, **ramp))
     if recipe.use_target:
-        interval = max((steps - burn_in) // READINGS, 1)
-        hooks.append(dict(type='HealthGuard', interval=interval, **({} if recipe.guard else dict(act=False))))
-    saving, logging = max(min(steps // 6, 1000) // accumulated, 1) * accumulated, max(min(steps // 50, 50), 1)
+        hooks.append(dict(type='HealthGuard', interval=length.interval, **({} if recipe.guard else dict(act=False))))
+    if may_finish_early(recipe, steps):
+        hooks.append(dict(type='EarlyFinish', interval=length.interval))
+    saving = min(max(steps // 6, min(math.ceil(steps / 2), 2 * SPACING)), 1000)
+    saving, logging = max(saving // accumulated, 1) * accumulated, max(min(steps // 50, 50), 1)
     default_hooks = dict(
         checkpoint=dict(_delete_=True, type='AtomicCheckpointHook', by_epoch=False, interval=saving, max_keep_ckpts=1),
         logger=dict(type='LoggerHook', interval=logging, log_metric_by_epoch=False),
