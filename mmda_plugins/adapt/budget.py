@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..assess.changes import MAX_IMAGES
 from ..engine.health import IMAGES
@@ -19,7 +19,7 @@ from .rehearsal import Costs
 REPORT_SHARE = 0.05  # of a budget, that the report may spend on unlabelled images
 FEWEST_REPORT_IMAGES = 16
 FOUNDATION_CHECKS = 64  # images that the second teacher sees for its polarity, its weight and its first steps
-FEWEST_STEPS = 10
+FEWEST_STEPS, SHORT_RUN = 10, 200
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,22 @@ class Forecast:
             + predicting
         )
 
+    @property
+    def _most_steps(self) -> int:
+        assert self.budget
+        return bisect.bisect_right(range(1, 10**8), self.budget, key=self.seconds)
+
+    def affordable(self) -> 'Forecast':
+        """Itself; or that of the run without its second teacher, if a short budget would go mostly on that."""
+        recipe, costs = replace(self.recipe, foundation=None), replace(self.costs, foundation_image=0.0)
+        alone = replace(self, recipe=recipe, costs=costs)
+        return alone if self._most_steps < min(alone._most_steps / 2, SHORT_RUN) else self
+
     def steps_that_fit(self) -> int:
         assert self.budget
-        steps = bisect.bisect_right(range(1, 10**8), self.budget, key=self.seconds)
-        if steps < FEWEST_STEPS:
+        if self._most_steps < FEWEST_STEPS:
             raise InputError(
                 f'--time {duration(self.budget)} is too short: the checks, {FEWEST_STEPS} steps and the report take '
                 f'about {duration(self.seconds(FEWEST_STEPS))} here.'
             )
-        return steps
+        return self._most_steps

@@ -17,6 +17,7 @@ from ..inputs.check import Inputs, check_inputs
 from ..inputs.stock import read_stock
 from .budget import Forecast
 from .export import write_weights
+from .orientation import has_no_up
 from .plan import assemble
 from .plan.model import foundation_model
 from .plan.schedule import default_steps, may_finish_early, with_steps
@@ -52,6 +53,10 @@ def _read(request: Request, work_dir: Path) -> tuple[Inputs, Recipe]:
         raise InputError("--target-labels needs the config's train_dataloader, for its training pipeline.")
     if recipe.foundation and recipe.use_target:
         inputs.notes.append(FrozenEncoder(**foundation_model(recipe)).fetch())
+    if recipe.turn is None:
+        recipe = dataclasses.replace(recipe, turn=has_no_up(inputs))
+        if recipe.turn:
+            inputs.notes.append('Your checkpoint finds its objects on turned images too, so training turns them.')
     return inputs, recipe
 
 
@@ -113,6 +118,9 @@ def make_plan(request: Request, work_dir: Path, world_size: int = 1, stored: dic
         inputs, recipe, costs, prediction, request.time, time.monotonic() - began, batch_size(plan.stock)
     )
     if request.time:
+        if 'foundation' not in request.settings and (forecast := forecast.affordable()).recipe != recipe:
+            recipe = forecast.recipe
+            inputs.notes.append('That second teacher would take most of the time given, so this run goes without it.')
         plan = planned(recipe, steps := forecast.steps_that_fit())
     burn_in = with_steps(recipe, bool(request.checkpoint), steps).burn_in * recipe.use_target
     lines = [

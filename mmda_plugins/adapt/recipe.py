@@ -30,10 +30,12 @@ class Recipe:
     averaging: float = 0.0333  # the share of the steps that the teacher remembers
     foundation: str | bool | None = None  # the timm model of a second teacher; True is the default one
     foundation_weights: str | None = None  # a file of its weights, in place of the download
+    calibration: float | None = None  # the target's share in BatchNorm's statistics, which then stay fixed
     guard: bool = True  # HealthGuard acts, rather than only reporting
     channels_last: bool = True
     # Detection
     zoom: float = 1.0  # scale jitter from 1 / zoom to zoom
+    turn: bool | None = False  # quarter turns; None goes by whether the images have an up
     regress: bool = True  # learn the pseudo-boxes' edges as well as their classes
     umt: bool = False  # translated sets on the disk, and the confidence branch
     # Segmentation
@@ -54,13 +56,18 @@ PAPERS = dict(
     transda=('seg', Recipe(adversarial=True, rare_classes=True, restyle=0.0, averaging=0.1, guard=False)),
 )
 ONLY_FOR = dict(
-    det=('zoom', 'regress', 'umt'), seg=('joint_batch', 'class_mix', 'layout', 'dice', 'teacher_stats', 'adversarial')
+    det=('zoom', 'turn', 'regress', 'umt'),
+    seg=('joint_batch', 'class_mix', 'layout', 'dice', 'teacher_stats', 'adversarial'),
 )
 METHODS = ('default', 'source', *PAPERS)
 
 
-# With nothing to hold it but its own pseudo-labels, the model takes small steps behind a slow teacher.
-SOURCE_FREE: dict[str, Any] = dict(burn_in=0.0, rate=0.1, averaging=0.25, restyle=0.0, rare_classes=False)
+SOURCE_FREE: dict[str, Any] = dict(burn_in=0.0, averaging=0.25, restyle=0.0, rare_classes=False)
+# With nothing to hold it but its own pseudo-labels, the model takes small steps behind that slow teacher.
+# Its boxes' edges are not learned: their bias would grow each time that the teacher caught up.
+LABEL_FREE: dict[str, Any] = dict(rate=0.1, foundation=None, calibration=0.25, regress=False)
+# A few labelled images are soon learned by heart, unless they are seen in more ways.
+FEW_LABELS: dict[str, dict[str, Any]] = dict(det=dict(turn=None), seg={})
 
 
 def _method(task: str, request: 'Request') -> Recipe:
@@ -74,10 +81,10 @@ def _method(task: str, request: 'Request') -> Recipe:
         return recipe
     # The fair baseline is the default, less everything that looks at an unlabelled target image.
     recipe = dataclasses.replace(DEFAULTS[task], use_target=method != 'source', finish_early=request.open_ended)
+    if request.target_labels:
+        recipe = dataclasses.replace(recipe, **FEW_LABELS[task])
     if request.no_source:
-        recipe = dataclasses.replace(
-            recipe, **SOURCE_FREE | (dict(rate=1.0) if request.target_labels else dict(foundation=None))
-        )
+        recipe = dataclasses.replace(recipe, **SOURCE_FREE | ({} if request.target_labels else LABEL_FREE))
     return recipe
 
 
@@ -103,7 +110,9 @@ def choose_recipe(task: str, request: 'Request') -> Recipe:
         and (recipe.burn_in or recipe.foundation or not recipe.use_target)
     ):
         raise InputError('With --no-source and no --target-labels, there is nothing to learn from but the target.')
-    for name in ('burn_in', 'restyle', 'masking', 'threshold'):
+    if recipe.calibration is not None and not request.no_source:
+        raise InputError('--set calibration goes with --no-source. With a source, BatchNorm trains on both domains.')
+    for name in ('burn_in', 'restyle', 'masking', 'threshold', 'calibration'):
         if not 0 <= (getattr(recipe, name) or 0) <= 1:
             raise InputError(f'--set {name} takes a share from 0 to 1.')
     if min(recipe.length, recipe.rate, recipe.averaging) <= 0 or recipe.zoom < 1:

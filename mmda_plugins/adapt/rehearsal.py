@@ -119,6 +119,8 @@ def _config(plan: Plan, burn_in: int, folder: Path) -> Config:
             part.update(burn_in=burn_in)
         elif kind(part) == 'HealthGuard':
             part.update(interval=100, images=1)
+        elif kind(part) in ('TargetCalibration', 'EarlyFinish'):
+            part.update(images=1)
         elif kind(part) == 'MMSyncBN':  # which needs the other ranks
             part.update(type='BN')
             part.pop('stats_mode', None)
@@ -128,7 +130,8 @@ def _config(plan: Plan, burn_in: int, folder: Path) -> Config:
 def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str, torch.Tensor]]:
     """What a step costs, timed for at least `seconds`, and the teacher's weights afterwards."""
     streams, began = plan.entries['train_dataloader']['dataset'], time.monotonic()
-    burn_in = BURN_IN if {'source', 'target_labelled'} & set(streams) else []
+    zooms = any(kind(step) == 'RandomZoom' for step in nested(streams))
+    burn_in = BURN_IN[: 1 + zooms] if {'source', 'target_labelled'} & set(streams) else []
     phases = burn_in + FORCED * ('target' in streams) + [ORDINARY]
     workers = (plan.stock.get('train_dataloader') or {}).get('num_workers', 0)
     director = Director(task_of(plan.inputs.stock.scope), phases, seconds, workers)

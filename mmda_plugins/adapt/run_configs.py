@@ -79,15 +79,18 @@ def plan_configs(folder: Path, request: Request, planner: Planner) -> Configs:
     return Configs(plan, texts, config, as_json(dict(stock=stock, config=config, digests=digests)))
 
 
-def with_steps(request: Request, steps: int) -> Request:
-    """A run keeps its length, unless `--steps` gives another. `--time` would measure a new one."""
-    limit = dict(finish_early=True) if request.open_ended and request.method not in PAPERS else {}
-    return dataclasses.replace(request, steps=request.steps or steps, time=None, settings=limit | request.settings)
+def as_begun(request: Request, config: dict[str, Any]) -> Request:
+    """A run keeps its length, unless `--steps` gives another, and all else that `--time` would decide anew."""
+    kept: dict[str, Any] = dict(finish_early=True) if request.open_ended and request.method not in PAPERS else {}
+    if request.time and 'foundation' not in config['model']:
+        kept.update(foundation=None)
+    steps = request.steps or config['train_cfg']['max_iters']
+    return dataclasses.replace(request, steps=steps, time=None, settings=kept | request.settings)
 
 
 def update_configs(folder: Path, request: Request, planner: Planner, planned: dict[str, Any]) -> Configs:
     """Today's plan, with any edits that were made in the folder since `planned` was recorded."""
-    request = with_steps(request, planned['config']['train_cfg']['max_iters'])
+    request = as_begun(request, planned['config'])
     fresh = plan_configs(folder, request, planner)
     if not ((folder / STOCK).exists() and (folder / CONFIG).exists()):
         return fresh
@@ -108,14 +111,14 @@ def update_configs(folder: Path, request: Request, planner: Planner, planned: di
 def keep_configs(folder: Path, request: Request, planner: Planner, record: dict[str, Any]) -> Configs:
     """For a run that another version planned: its own config.py, over the user's config as it is now."""
     was, own = record['request'], _read(folder / CONFIG)
-    plan = planner(with_steps(request, own['train_cfg']['max_iters']))
+    plan = planner(as_begun(request, own))
     on_disk, stock = _read(folder / STOCK), confined(plan.stock, folder / 'training')
     texts = {name: (folder / name).read_text('utf-8') for name in (STOCK, CONFIG)}
     planned = record['planned']
     base = planned.get('stock') or confined(on_disk, folder / 'training')
     if 'stock' not in planned and text_digest(texts[STOCK]) != planned['digests'][STOCK]:
         earlier = dataclasses.replace(request, cfg_options=was['cfg_options'])
-        base = confined(planner(with_steps(earlier, own['train_cfg']['max_iters'])).stock, folder / 'training')
+        base = confined(planner(as_begun(earlier, own)).stock, folder / 'training')
     new = merged(base, confined(on_disk, folder / 'training'), stock)
     raise_if_any(
         f'{folder} was started by another version of mmda-plugins, and goes on with its own config.py. It cannot '

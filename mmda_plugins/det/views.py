@@ -10,6 +10,7 @@ from mmcv.transforms import BaseTransform
 from mmdet.datasets import transforms as stock
 from mmdet.datasets.transforms.geometric import GeomTransform
 from mmdet.registry import TRANSFORMS
+from mmdet.structures.mask import BitmapMasks, PolygonMasks
 
 from ..data.views import Views, keeps_pixels
 
@@ -81,6 +82,23 @@ class RandomCropOrPad(BaseTransform):
         return results
 
 
+def turn_left(results: dict) -> None:
+    """Turn a sample's image and labels by a quarter."""
+    height, width = results['img'].shape[:2]
+    matrix = np.array([[0, 1, 0], [-1, 0, width], [0, 0, 1]], np.float32)
+    for key in {'img', 'gt_seg_map'} & results.keys():
+        results[key] = np.ascontiguousarray(np.rot90(results[key]))
+    if 'gt_bboxes' in results:
+        results['gt_bboxes'].project_(matrix)
+    if isinstance(masks := results.get('gt_masks'), BitmapMasks):
+        results['gt_masks'] = BitmapMasks(np.rot90(masks.masks, axes=(1, 2)), width, height)
+    elif masks is not None:
+        polygons = [[(part.reshape(-1, 2)[:, ::-1] * [1, -1] + [0, width]).ravel() for part in one] for one in masks]
+        results['gt_masks'] = PolygonMasks(polygons, width, height)
+    results['img_shape'] = width, height
+    results['homography_matrix'] = matrix @ results.get('homography_matrix', np.eye(3, dtype=np.float32))
+
+
 @TRANSFORMS.register_module()
 class RandomZoom(BaseTransform):
     """Scale jitter at no extra cost: resize by a random factor, then crop to at most the size that came in.
@@ -90,12 +108,13 @@ class RandomZoom(BaseTransform):
     Args:
         factors: the range, drawn evenly on a log scale.
         keep_size: pad a shrunk image back to its size, for models whose preprocessor does not pad to their stride.
+        turn: also turn the image by a random number of quarters, for images that have no up.
     """
 
     tracks_homography = True
 
-    def __init__(self, factors: tuple[float, float] = (0.7, 1.4), keep_size: bool = False) -> None:
-        self.factors, self.keep_size = factors, keep_size
+    def __init__(self, factors: tuple[float, float] = (0.7, 1.4), keep_size: bool = False, turn: bool = False) -> None:
+        self.factors, self.keep_size, self.turn = factors, keep_size, turn
 
     def transform(self, results: dict) -> dict:
         height, width = results['img'].shape[:2]
@@ -106,6 +125,8 @@ class RandomZoom(BaseTransform):
         if zoomed['img'].dtype == np.int64:  # as CopyPaste leaves it, and OpenCV cannot resize it
             zoomed['img'] = zoomed['img'].astype(np.float32)
         zoomed = stock.Resize(scale=(max(round(width * factor), 1), max(round(height * factor), 1)))(zoomed)
+        for _ in range(np.random.randint(4) if self.turn else 0):
+            turn_left(zoomed)
         zoomed = stock.RandomCrop((width, height), allow_negative_crop=not len(results.get('gt_bboxes', ())))(zoomed)
         if zoomed is None:
             return results

@@ -2,6 +2,7 @@
 
 from .. import data as data
 from . import pretrained as pretrained
+from .calibration import TargetCalibration
 from .checkpoint_hook import AtomicCheckpointHook
 from .early_finish import EarlyFinish
 from .health import HealthGuard
@@ -19,6 +20,7 @@ __all__ = [
     'EarlyFinish',
     'HealthGuard',
     'MeanTeacher',
+    'TargetCalibration',
     'TeacherStudent',
     'BothNetworksValLoop',
 ]

@@ -16,6 +16,7 @@ from .model import unwrapped
 from .probe import probe_views, watching
 
 IMAGES = 16
+FEWEST_LABELS = 0.25  # an image, at first; a stray box or two say nothing of vanishing or of drift
 
 
 @dataclass
@@ -47,7 +48,8 @@ def diagnose(
     drift: float = 0.6,
 ) -> str:
     """What has gone wrong since `start`, in words, or '' if nothing has. The limits are `HealthGuard`'s."""
-    if sum(now.counts) < vanish * sum(start.counts):
+    enough = sum(start.counts) >= FEWEST_LABELS
+    if enough and sum(now.counts) < vanish * sum(start.counts):
         return f'pseudo-labels are vanishing ({sum(start.counts):.1f} an image, now {sum(now.counts):.1f})'
     usual = np.maximum(start.shares, source_shares)
     limits = usual + swallow
@@ -65,7 +67,7 @@ def diagnose(
         plain_to_see = before >= max(0.2, 0.01 * sum(start.evidence))  # more than a stray box or patch
         if plain_to_see and after < min(fade * before, source_shares[label] * sum(now.evidence) / 2):
             return f'{classes[label]} is fading (its scores added up to {before:.2f} an image, now {after:.2f})'
-    if now.agreement < drift * start.agreement:
+    if enough and now.agreement < drift * start.agreement:
         return f'teacher and student are drifting apart (agreement {start.agreement:.0%}, now {now.agreement:.0%})'
     return ''
 

@@ -121,6 +121,7 @@ def test_the_fair_baseline_never_names_the_target():
         (('--method', 'transda'), None, 'is for mmseg configs'),
         (('--set', 'mask=1'), None, 'mask is not known'),
         (('--set', 'dice=5'), None, 'dice does not apply to an mmdet config'),
+        (('--set', 'calibration=0.5'), None, 'goes with --no-source'),
         (('--set', 'weight=-1'), None, 'cannot be negative'),
         (('--target-val', 'absent.json'), None, 'absent.json is neither'),
     ],

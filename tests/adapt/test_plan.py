@@ -21,6 +21,7 @@ from mmda_plugins.adapt.plan.streams import uncovered_share
 from mmda_plugins.adapt.recipe import DEFAULTS, Recipe
 from mmda_plugins.adapt.rehearsal import Costs
 from mmda_plugins.adapt.request import Request, seconds_in
+from mmda_plugins.adapt.run_configs import as_begun
 from mmda_plugins.data.owned import file_digest
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.history import logged_series
@@ -100,6 +101,27 @@ def test_steps_fill_what_a_budget_leaves():
     assert Forecast(inputs, DEFAULTS['det'], costs, 0.1, 290, 15).steps_that_fit() == 100
     with pytest.raises(InputError, match='60 s is too short.*about 64 s'):
         Forecast(inputs, DEFAULTS['det'], costs, 0.1, 60, 15).steps_that_fit()
+
+
+@pytest.mark.parametrize(
+    ('budget', 'image', 'kept'),
+    [
+        (200, 1.0, False),  # 18 steps with it, and 63 without
+        (200, 0.1, True),
+        (2000, 5.0, True),  # it takes over half the time, but leaves enough steps
+    ],
+)
+def test_a_short_budget_is_not_spent_mostly_on_the_second_teacher(budget, image, kept):
+    target = SimpleNamespace(images=range(10))
+    inputs = SimpleNamespace(checkpoint={'x': 1}, target=target, validation=None, target_val=None)
+    forecast = Forecast(inputs, Recipe(foundation=True), Costs(5, 1, 3, 0, image), 0.1, budget, 15)
+    assert bool(forecast.affordable().recipe.foundation) == kept
+
+
+def test_a_resumed_run_keeps_what_its_budget_decided():
+    request, length = Request('', [], 'x.pth', time=60), dict(train_cfg=dict(max_iters=30))
+    with_it, without = (as_begun(request, dict(length, model=model)) for model in (dict(foundation={}), {}))
+    assert (without.steps, without.time, without.settings, with_it.settings) == (30, None, dict(foundation=None), {})
 
 
 def test_the_rate_follows_the_configs_base_batch_size(capsys):

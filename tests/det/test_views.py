@@ -2,6 +2,8 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from mmdet.structures.bbox import HorizontalBoxes
+from mmdet.structures.mask import BitmapMasks, PolygonMasks
 from mmengine.registry import TRANSFORMS
 
 from mmda_plugins.data.seeding import seeded
@@ -24,6 +26,7 @@ GEOMETRY = [
     dict(type='RandomZoom'),
     dict(type='RandomCropOrPad'),
     dict(type='RandomZoom', keep_size=True),
+    dict(type='RandomZoom', turn=True),
     *(dict(type=name, **BLACK) for name in ('Rotate', 'ShearX', 'ShearY', 'TranslateX', 'TranslateY')),
     dict(type='RandomOrder', transforms=[dict(type='RandomZoom'), dict(type='RandomFlip', prob=0.5)]),
     dict(type='RandomChoice', transforms=[[dict(type='RandomZoom')], [dict(type='RandomCropOrPad')]]),
@@ -92,3 +95,21 @@ def test_a_zoom_never_loses_every_box():
     with seeded(0):
         made = zoom(dict(img=np.zeros((96, 128, 3), np.uint8), gt_bboxes=box.copy(), gt_bboxes_labels=np.array([0])))
     assert np.array_equal(made['gt_bboxes'], box) and made['img'].shape == (96, 128, 3)
+
+
+@pytest.mark.parametrize('polygons', [False, True])
+def test_labels_turn_with_the_image_which_never_grows(polygons):
+    image, outline = np.zeros((40, 60, 3), np.uint8), np.float64([22, 12, 38, 12, 38, 18, 22, 18])
+    image[12:18, 22:38] = 255
+    masks = PolygonMasks([[outline]], 40, 60) if polygons else BitmapMasks(image[None, ..., 0] // 255, 40, 60)
+    given = dict(img=image, gt_masks=masks, gt_seg_map=image[..., 0], gt_bboxes=HorizontalBoxes([[22.0, 12, 38, 18]]))
+    zoom, places = TRANSFORMS.build(dict(type='RandomZoom', factors=(1, 1), turn=True)), set()
+    for seed in range(12):
+        with seeded(seed):
+            made = zoom(dict(given, gt_bboxes_labels=np.array([0])))
+        white = made['img'][..., 0]
+        left, top, width, height = cv2.boundingRect(white)
+        assert made['gt_bboxes'].tensor.tolist() == [[left, top, left + width, top + height]]
+        assert np.array_equal(made['gt_masks'].to_ndarray()[0], white > 0) and np.array_equal(made['gt_seg_map'], white)
+        places.add((white.shape, left if width < height else top))
+    assert places == {((40, 60), 12), ((40, 60), 22), ((40, 40), 12), ((40, 40), 22)}

@@ -29,6 +29,11 @@ def test_diagnosis(counts, agreement, expected):
     assert expected in found and bool(found) == bool(expected)
 
 
+@pytest.mark.parametrize(('first', 'counts', 'agreement'), [(0, [0, 0.06, 0], 0.3), (0.12, [0, 0, 0], 1.0)])
+def test_a_stray_box_or_two_raise_no_alarm(first, counts, agreement):
+    assert not diagnose(Reading(0, [0, first, 0], 1.0), Reading(1, counts, agreement), np.array([0, 1, 0]), 'abc')
+
+
 @pytest.mark.parametrize(
     ('before', 'after', 'fades'),
     [

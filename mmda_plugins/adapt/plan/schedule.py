@@ -138,6 +138,8 @@ def hook_entries(stock: dict, recipe: Recipe, length: Length) -> tuple[dict, lis
     hooks.append(dict(type='MeanTeacher', momentum=momentum, burn_in=burn_in if recipe.use_target else 0, **ramp))
     if recipe.use_target:
         hooks.append(dict(type='HealthGuard', interval=length.interval, **({} if recipe.guard else dict(act=False))))
+    if recipe.calibration is not None and recipe.use_target:
+        hooks.append(dict(type='TargetCalibration', share=recipe.calibration))
     if may_finish_early(recipe, steps):
         hooks.append(dict(type='EarlyFinish', interval=length.interval))
     saving = min(max(steps // 6, min(math.ceil(steps / 2), 2 * SPACING)), 1000)

@@ -38,8 +38,9 @@ class Detection(Task):
         return getattr(network.data_preprocessor, 'pad_size_divisor', 1) > 1
 
     def geometry(self, network: Any, recipe: Recipe) -> list[dict]:
-        zoom = dict(type='RandomZoom', factors=(round(1 / recipe.zoom, 2), recipe.zoom))
-        return [zoom if self._pads_to_stride(network) else dict(zoom, keep_size=True)] if recipe.zoom > 1 else []
+        zoom: dict[str, Any] = dict(type='RandomZoom', factors=(round(1 / recipe.zoom, 2), recipe.zoom))
+        zoom.update({} if self._pads_to_stride(network) else dict(keep_size=True))
+        return [dict(zoom, turn=True)] if recipe.turn else [zoom] * (recipe.zoom > 1)
 
     def views(self, network: Any, pipelines: Pipelines, appearance: list[dict], recipe: Recipe) -> dict:
         """The teacher reads the target as the model is tested, flipped only if the config trains with flips."""
