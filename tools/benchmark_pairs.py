@@ -8,6 +8,7 @@ One such as `default@200` is that row in 200 steps.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import re
@@ -199,7 +200,7 @@ def main() -> None:
         parser.error(f'unknown rows: {unknown}')
     out = args.out.absolute()
     out.mkdir(parents=True, exist_ok=True)
-    if not (out / 'data').is_symlink():
+    with contextlib.suppress(FileExistsError):
         (out / 'data').symlink_to(args.data.resolve(strict=True))
     if (out / 'data').resolve() != args.data.resolve():
         parser.error(f'{out} holds runs on other data; name another --out')

@@ -18,7 +18,7 @@ from .walk import kind
 LABEL_WORDS = re.compile('gt_|seg_|_map|instances|ann|label|mask')  # in the key that a step misses
 
 
-class Effect(NamedTuple):
+class Trial(NamedTuple):
     """What one step did to one sample."""
 
     results: dict | None  # None if it dropped the sample, or failed
@@ -32,7 +32,7 @@ def _generators() -> tuple:
     return random.getstate(), key.tobytes(), position, torch.get_rng_state().numpy().tobytes()
 
 
-def try_step(step: Any, results: dict) -> Effect:
+def try_step(step: Any, results: dict) -> Trial:
     """Run a built step on a copy of `results`, leaving the random generators as they were."""
     given = copy.deepcopy(results)
     image = given.get('img')
@@ -41,9 +41,9 @@ def try_step(step: Any, results: dict) -> Effect:
         try:
             after = step(given)
         except Exception as error:  # whatever the user's step raises
-            return Effect(None, error, _generators() != before, False)
+            return Trial(None, error, _generators() != before, False)
         draws = _generators() != before
-    return Effect(after, None, draws, after is None or after.get('img') is image)
+    return Trial(after, None, draws, after is None or after.get('img') is image)
 
 
 def build_step(step: dict) -> Any:
