@@ -37,6 +37,7 @@ class Recipe:
     zoom: float = 1.0  # scale jitter from 1 / zoom to zoom
     turn: bool | None = False  # quarter turns; None goes by whether the images have an up
     regress: bool = True  # learn the pseudo-boxes' edges as well as their classes
+    voting: bool = False  # those edges are the mean of the teacher's boxes on an object
     umt: bool = False  # translated sets on the disk, and the confidence branch
     # Segmentation
     joint_batch: bool = False  # BatchNorm sees both domains at once
@@ -56,7 +57,7 @@ PAPERS = dict(
     transda=('seg', Recipe(adversarial=True, rare_classes=True, restyle=0.0, averaging=0.1, guard=False)),
 )
 ONLY_FOR = dict(
-    det=('zoom', 'turn', 'regress', 'umt'),
+    det=('zoom', 'turn', 'regress', 'voting', 'umt'),
     seg=('joint_batch', 'class_mix', 'layout', 'dice', 'teacher_stats', 'adversarial'),
 )
 METHODS = ('default', 'source', *PAPERS)
@@ -66,8 +67,8 @@ SOURCE_FREE: dict[str, Any] = dict(burn_in=0.0, averaging=0.25, restyle=0.0, rar
 # With nothing to hold it but its own pseudo-labels, the model takes small steps behind that slow teacher.
 # Its boxes' edges are not learned: their bias would grow each time that the teacher caught up.
 LABEL_FREE: dict[str, Any] = dict(rate=0.1, foundation=None, calibration=0.25, regress=False)
-# A few labelled images are soon learned by heart, unless they are seen in more ways.
-FEW_LABELS: dict[str, dict[str, Any]] = dict(det=dict(turn=None), seg={})
+# A few labelled images are soon learned by heart, unless they are seen in more ways, beside exact pseudo-boxes.
+FEW_LABELS: dict[str, dict[str, Any]] = dict(det=dict(turn=None, voting=True), seg={})
 
 
 def _method(task: str, request: 'Request') -> Recipe:

@@ -6,6 +6,7 @@ import json
 from ..assess import Comparison, Model, Training, assess, trained_on
 from ..data.owned import file_digest
 from ..data.walk import kind
+from ..engine.calibration import NEGATED
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.history import logged_series
 from ..engine.safe_load import load_checkpoint
@@ -28,6 +29,7 @@ def _training(folder: RunFolder, checkpoint: dict) -> Training:
         logged_series(folder.training),
         json.loads(readings.read_bytes()) if readings.exists() else None,
         counts.tolist()[: len(inputs.classes)] if counted else None,
+        caution=NEGATED if checkpoint.get('negated') else '',
     )
 
 

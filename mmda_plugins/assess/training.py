@@ -18,6 +18,7 @@ class Training:
     health: dict | None = None  # the contents of health.json
     taught: Sequence[float] | None = None  # each class's pseudo-labels over the run; None if the method uses none
     result: str = ''  # a sentence, if the result is not simply the trained model
+    caution: str = ''  # a sentence on where the trained model must not be used
 
     @property
     def readings(self) -> list[dict]:
@@ -39,8 +40,9 @@ class Training:
                 f'{"this class" if len(missed) == 1 else "these classes"}.'
             )
         if self.result:
-            lines.append(shareable(self.result))
-        elif self.readings and (trust := self.readings[-1]['trust']) < 1:
+            return [*lines, shareable(self.result)]
+        lines += [self.caution] * bool(self.caution)
+        if self.readings and (trust := self.readings[-1]['trust']) < 1:
             rest = f'pseudo-labels at {trust:.0%} of their weight' if trust else 'labelled images alone'
             lines.append(f'After a health alarm, the run went back to the end of the burn-in, and on with {rest}.')
         return lines

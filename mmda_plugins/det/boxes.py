@@ -5,8 +5,9 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-from mmdet.structures.bbox import bbox_project
+from mmdet.structures.bbox import bbox_overlaps, bbox_project
 from mmdet.structures.mask import BitmapMasks
+from mmengine.structures import InstanceData
 from torch import Tensor
 
 
@@ -33,6 +34,13 @@ def project_masks(masks: Tensor, origin: Any, destination: Any) -> BitmapMasks:
         for mask in masks.to('cpu', torch.uint8).numpy()
     ]
     return BitmapMasks(moved, height, width)
+
+
+def voted_boxes(kept: InstanceData, candidates: InstanceData) -> Tensor:
+    """Each kept box as the mean, weighted by score, of the candidates of its class with an IoU over 0.5."""
+    same = (bbox_overlaps(kept.bboxes, candidates.bboxes) > 0.5) & (kept.labels[:, None] == candidates.labels)
+    votes = candidates.scores * same + 1e-9  # a box of no area has no vote, not even its own
+    return votes @ candidates.bboxes / votes.sum(1, keepdim=True)
 
 
 def has_area(boxes: Tensor, least: float = 1.0) -> Tensor:

@@ -17,6 +17,10 @@ from .probe import probe_views, watching
 Moments = tuple[Tensor, Tensor]  # each channel's mean and variance
 NEARER = 0.5  # of the distance: the negatives must fit clearly better, since on a plain texture both fit alike
 COMPARED = 8  # images that decide this
+NEGATED = (
+    'The target looks like a negative of the images that the model was trained on, so the sign of its first filters is '
+    'turned. The adapted model will not work on those images.'
+)
 
 
 def distance(one: Moments, other: Moments, eps: float = 1e-5) -> float:
@@ -78,7 +82,13 @@ class TargetCalibration(Hook):
     def __init__(self, share: float = 0.25, images: int = 32) -> None:
         if not 0 <= share <= 1:
             raise InputError(f"TargetCalibration's share is from 0 to 1, not {share}.")
-        self.share, self.images = share, images
+        self.share, self.images, self.negated = share, images, False
+
+    def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+        checkpoint['negated'] = self.negated
+
+    def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+        self.negated = runner._resume and checkpoint.get('negated', False)
 
     def before_train(self, runner: Any) -> None:
         model = unwrapped(runner).train()
@@ -95,10 +105,8 @@ class TargetCalibration(Hook):
             plain = measure(model, layers, views[:COMPARED])
             negate(model.teacher)
             if (negative := measure(model, layers, views[:COMPARED])) < NEARER * plain:
-                runner.logger.warning(
-                    'The target looks like a negative of the images that the model was trained on, so its first '
-                    'filters are turned round. The result will not work on those images.'
-                )
+                self.negated = True
+                runner.logger.warning(NEGATED)
             else:
                 negate(model.teacher)
             runner.logger.info(f'BatchNorm is {plain:.3f} from the target, and {negative:.3f} from its negative.')

@@ -106,7 +106,7 @@ def test_steps_fill_what_a_budget_leaves():
 @pytest.mark.parametrize(
     ('budget', 'image', 'kept'),
     [
-        (200, 1.0, False),  # 18 steps with it, and 63 without
+        (200, 1.0, False),  # 25 steps with it, and 64 without
         (200, 0.1, True),
         (2000, 5.0, True),  # it takes over half the time, but leaves enough steps
     ],

@@ -96,6 +96,15 @@ def test_without_regression_the_target_teaches_classes_alone(head):
     assert 'source.loss_bbox' in terms
 
 
+def test_voting_moves_the_edges_of_the_same_boxes():
+    runner = runner_for(det_config())
+    model, weak = runner.model.eval(), next(probe_views(runner, 1))
+    plain = model.labeller(model.teacher, weak).instances[0]
+    model.labeller.voting = True
+    voted = model.labeller(model.teacher, weak).instances[0]
+    assert len(plain) and torch.equal(voted.scores, plain.scores) and (voted.bboxes - plain.bboxes).abs().max() > 0.5
+
+
 def test_a_survey_counts_sure_boxes_and_adds_up_doubtful_ones_too():
     runner = runner_for(det_config(options={'model.distill.score_thr': 0.8}))
     model, weak = runner.model.eval(), next(probe_views(runner, 1))

@@ -3,7 +3,9 @@ import math
 import pytest
 import torch
 from mmcv.ops import RoIAlign
+from mmengine.structures import InstanceData
 
+from mmda_plugins.det.boxes import voted_boxes
 from mmda_plugins.det.confidence import confidence_loss, confident_scores, hinted_cross_entropy
 from mmda_plugins.det.roi_align import QuickRoIAlign
 from mmda_plugins.det.terms.soft_distill import soft_cross_entropy
@@ -53,3 +55,12 @@ def test_quick_roi_align_equals_mmcvs(samples, size):
     torch.testing.assert_close(
         *(torch.autograd.grad(pooled, features, weights)[0] for pooled in (ours, theirs)), atol=1e-4, rtol=1e-4
     )
+
+
+def test_only_overlapping_boxes_of_the_class_vote_and_by_their_scores():
+    candidates = InstanceData(
+        bboxes=torch.tensor([[0.0, 0, 10, 10], [0, 0, 14, 10], [0, 0, 12, 12], [6, 0, 16, 10]]),
+        scores=torch.tensor([0.9, 0.3, 0.9, 0.9]),
+        labels=torch.tensor([0, 0, 1, 0]),
+    )
+    assert voted_boxes(candidates[:1], candidates)[0].tolist() == pytest.approx([0, 0, 11, 10], abs=1e-5)

@@ -8,8 +8,10 @@ import torch
 from mmengine.registry import MODELS
 from torch import nn
 
+from mmda_plugins.engine import calibration
 from mmda_plugins.engine.calibration import distance
-from support.tiny import same_weights, seg_config, train
+from mmda_plugins.inputs.stock import read_stock
+from support.tiny import SEGMENTOR, mmda, same_weights, seg_config, train
 
 MEAN, STD = 128, 64
 
@@ -82,3 +84,14 @@ def test_a_resumed_run_is_not_calibrated_again():
     whole = train(config_for(-1, **saving))
     resumed = train(config_for(-1, work_dir='again', resume=True, load_from='run/iter_1.pth'))
     assert same_weights(resumed.model.state_dict(), whole.model.state_dict())
+    assert torch.load('again/iter_2.pth')['negated']
+
+
+def test_a_run_without_labels_is_calibrated_and_its_report_warns_of_a_negation(monkeypatch):
+    monkeypatch.setattr(calibration, 'NEARER', math.inf)
+    torch.save(dict(state_dict=(start := read_stock(SEGMENTOR).build_network().state_dict())), 'start.pth')
+    words = '--checkpoint', 'start.pth', '--no-source', '--steps', 1, '--set', 'guard=False'
+    assert mmda('adapt', SEGMENTOR, '--target', 'scenes/murky', '--work-dir', 'out', *words) == 0
+    first = next(name for name, weight in start.items() if weight.dim() == 4)
+    torch.testing.assert_close(torch.load('out/adapted.pth')['state_dict'][first], -start[first], atol=0.01, rtol=0)
+    assert 'will not work on those images' in Path('out/report.html').read_text()

@@ -59,6 +59,7 @@ class Detection(Task):
             loss_weight=recipe.weight,
             score_thr=usual if recipe.threshold is None else recipe.threshold,
             regress=recipe.regress,
+            **(dict(voting=True) if recipe.voting else {}),
         )
         if recipe.umt and fits:
             stock = dict(stock, roi_head=dict(stock['roi_head'], type='ConfidenceBranchRoIHead'))

@@ -52,13 +52,20 @@ class CrossDomainDistillHead(LossTerm):
         score_thr: T; boxes that score above it are kept. With a confidence branch the score is sqrt(τ·p).
         nms_iou: the overlap at which boxes of one class suppress each other.
         regress: learn the boxes' edges too, not only their classes. The student then copies the teacher's errors.
+        voting: a box's edges are the mean of those of the teacher's boxes around it, which NMS would throw away.
     """
 
     def __init__(
-        self, loss_weight: float = 0.01, score_thr: float = 0.8, nms_iou: float = 0.3, regress: bool = True
+        self,
+        loss_weight: float = 0.01,
+        score_thr: float = 0.8,
+        nms_iou: float = 0.3,
+        regress: bool = True,
+        voting: bool = False,
     ) -> None:
         super().__init__()
-        self.loss_weight, self.regress, self.labeller = loss_weight, regress, BoxLabeller(score_thr, nms_iou)
+        self.loss_weight, self.regress = loss_weight, regress
+        self.labeller = BoxLabeller(score_thr, nms_iou, voting=voting)
 
     def check(self, detector: Any) -> None:
         """Refuse a detector that this term cannot train."""

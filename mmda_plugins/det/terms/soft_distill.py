@@ -34,9 +34,14 @@ class SoftDistillHead(CrossDomainDistillHead):
     """
 
     def __init__(
-        self, loss_weight: float = 1.0, score_thr: float = 0.8, nms_iou: float = 0.3, regress: bool = True
+        self,
+        loss_weight: float = 1.0,
+        score_thr: float = 0.8,
+        nms_iou: float = 0.3,
+        regress: bool = True,
+        voting: bool = False,
     ) -> None:
-        super().__init__(loss_weight, score_thr, nms_iou, regress)
+        super().__init__(loss_weight, score_thr, nms_iou, regress, voting)
 
     @staticmethod
     def fits(detector: Any) -> bool:
