@@ -48,8 +48,7 @@ def source_evidence(inputs: Inputs, networks: dict[str, Any], taught: bool) -> s
 
     A real shift may cost points on the source, so they count only if the target is like it, or has taught nothing.
     """
-    if not inputs.source or not inputs.target:
-        return ''
+    assert inputs.source and inputs.target
     stock, reason = inputs.stock, 'the target taught nothing'
     if taught:
         paths = source_images(inputs, COMPARED), spread([image.path for image in inputs.target.images], COMPARED)
@@ -69,7 +68,7 @@ def objection(inputs: Inputs, before: Mapping, after: Mapping, health: dict, pse
     """Why the weights `before` should be handed back rather than `after`, or ''."""
     if inputs.target_labels:  # having learned true labels of the target outweighs all of this
         return ''
-    if reason := target_evidence(health, bool(inputs.source)):
+    if (reason := target_evidence(health, bool(inputs.source))) or not inputs.source:
         return reason
     networks = dict(before=inputs.stock.build_network(before), after=inputs.stock.build_network(after))
     classes_taught = np.count_nonzero(pseudo_counts)
