@@ -19,7 +19,7 @@ from .rehearsal import Costs
 REPORT_SHARE = 0.05  # of a budget, that the report may spend on unlabelled images
 FEWEST_REPORT_IMAGES = 16
 FOUNDATION_CHECKS = 64  # images that the second teacher sees for its polarity, its weight and its first steps
-FEWEST_STEPS, SHORT_RUN = 10, 200
+FEWEST_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,12 @@ class Forecast:
         return bisect.bisect_right(range(1, 10**8), self.budget, key=self.seconds)
 
     def affordable(self) -> 'Forecast':
-        """Itself; or that of the run without its second teacher, if a short budget would go mostly on that."""
+        """Itself; or that of the run without its second teacher, if the budget cannot hold that.
+
+        A few steps with it are safer than many without: a mean teacher alone can drift with nothing to show it.
+        """
         recipe, costs = replace(self.recipe, foundation=None), replace(self.costs, foundation_image=0.0)
-        alone = replace(self, recipe=recipe, costs=costs)
-        return alone if self._most_steps < min(alone._most_steps / 2, SHORT_RUN) else self
+        return self if self._most_steps >= FEWEST_STEPS else replace(self, recipe=recipe, costs=costs)
 
     def steps_that_fit(self) -> int:
         assert self.budget

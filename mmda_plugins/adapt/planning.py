@@ -120,7 +120,7 @@ def make_plan(request: Request, work_dir: Path, world_size: int = 1, stored: dic
     if request.time:
         if 'foundation' not in request.settings and (forecast := forecast.affordable()).recipe != recipe:
             recipe = forecast.recipe
-            inputs.notes.append('That second teacher would take most of the time given, so this run goes without it.')
+            inputs.notes.append('The time given is too short for that second teacher, so this run goes without it.')
         plan = planned(recipe, steps := forecast.steps_that_fit())
     burn_in = with_steps(recipe, bool(request.checkpoint), steps).burn_in * recipe.use_target
     lines = [

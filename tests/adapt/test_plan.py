@@ -106,12 +106,11 @@ def test_steps_fill_what_a_budget_leaves():
 @pytest.mark.parametrize(
     ('budget', 'image', 'kept'),
     [
-        (200, 1.0, False),  # 25 steps with it, and 64 without
-        (200, 0.1, True),
-        (2000, 5.0, True),  # it takes over half the time, but leaves enough steps
+        (200, 1.0, True),  # it takes most of the time, but leaves over 10 steps
+        (200, 2.0, False),  # 10 steps with it would take 227 s
     ],
 )
-def test_a_short_budget_is_not_spent_mostly_on_the_second_teacher(budget, image, kept):
+def test_the_second_teacher_is_dropped_only_if_the_budget_cannot_hold_it(budget, image, kept):
     target = SimpleNamespace(images=range(10))
     inputs = SimpleNamespace(checkpoint={'x': 1}, target=target, validation=None, target_val=None)
     forecast = Forecast(inputs, Recipe(foundation=True), Costs(5, 1, 3, 0, image), 0.1, budget, 15)
