@@ -42,6 +42,7 @@ class Recipe:
     # Segmentation
     joint_batch: bool = False  # BatchNorm sees both domains at once
     class_mix: bool = False
+    sharpen: bool = False  # surer pseudo-labels, in which each class keeps its share
     layout: float = 0.0
     dice: float = 0.0
     teacher_stats: str = 'student'
@@ -58,15 +59,16 @@ PAPERS = dict(
 )
 ONLY_FOR = dict(
     det=('zoom', 'turn', 'regress', 'voting', 'umt'),
-    seg=('joint_batch', 'class_mix', 'layout', 'dice', 'teacher_stats', 'adversarial'),
+    seg=('joint_batch', 'class_mix', 'sharpen', 'layout', 'dice', 'teacher_stats', 'adversarial'),
 )
 METHODS = ('default', 'source', *PAPERS)
 
 
 SOURCE_FREE: dict[str, Any] = dict(burn_in=0.0, averaging=0.25, restyle=0.0, rare_classes=False)
 # With nothing to hold it but its own pseudo-labels, the model takes small steps behind that slow teacher.
-# Its boxes' edges are not learned: their bias would grow each time that the teacher caught up.
-LABEL_FREE: dict[str, Any] = dict(rate=0.1, foundation=None, calibration=0.25, regress=False)
+# Its boxes' edges are not learned: their bias would grow each time that the teacher caught up. So would the doubt in
+# its masks, unless they are sharpened.
+LABEL_FREE: dict[str, Any] = dict(rate=0.1, foundation=None, calibration=0.25, regress=False, sharpen=True)
 # A few labelled images are soon learned by heart, unless they are seen in more ways, beside exact pseudo-boxes.
 FEW_LABELS: dict[str, dict[str, Any]] = dict(det=dict(turn=None, voting=True), seg={})
 

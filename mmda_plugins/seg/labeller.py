@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..data.labels import IGNORE
@@ -10,6 +11,20 @@ from ..engine.batch import View
 from .maps import resized
 
 Refiner = Callable[[Tensor, View], Tensor]  # from (N, K, h, w) probabilities and their view, to other probabilities
+BALANCING_ROUNDS = 20
+
+
+def sharpened(probabilities: Tensor, counted: Tensor) -> Tensor:
+    """Squared probabilities (N, K, h, w), normalised so that each class keeps its sum over the `counted` cells.
+
+    Squaring alone would favour the commonest class. Each class's factor is found by Sinkhorn's iteration.
+    """
+    cells = probabilities.movedim(1, -1)[counted].clamp(min=1e-6)
+    sums, squares = cells.sum(0), cells.square()
+    factors = torch.ones_like(sums)
+    for _ in range(BALANCING_ROUNDS if len(cells) else 0):
+        factors = sums / ((squares @ factors).reciprocal() @ squares)
+    return F.normalize(probabilities.clamp(min=1e-6).square() * factors.view(-1, 1, 1), p=1, dim=1)
 
 
 class PixelLabeller:

@@ -6,7 +6,7 @@ import torch
 
 from mmda_plugins.seg import adversarial as formulas
 from mmda_plugins.seg.class_mix import class_mix, half_the_classes
-from mmda_plugins.seg.labeller import PixelLabeller
+from mmda_plugins.seg.labeller import PixelLabeller, sharpened
 from mmda_plugins.seg.layout import LayoutPrior, layout_factors, layout_fit
 from mmda_plugins.seg.smoothness import l1_change
 from mmda_plugins.seg.terms.self_training import soft_cross_entropy
@@ -94,6 +94,17 @@ def test_soft_cross_entropy_counts_the_marked_cells_and_averages_over_all():
     scale = (2 + 1.2 + 1.02 + 2.6) / 4  # the mean weight, with 3 for the first class
     expected = (2 * math.log(2) - 0.3 * math.log(0.9) - 0.9 * math.log(0.1)) / 4 / scale
     assert soft_cross_entropy(LOGITS, LOGITS.exp().flip(1), first_two, [3, 1]).item() == pytest.approx(expected)
+
+
+def test_sharpening_keeps_each_classs_sum_over_the_counted_cells():
+    thin = torch.tensor([0.1, 0.5, 0.99])
+    probabilities = torch.stack([1 - thin, thin, 0 * thin]).view(1, 3, 1, 3)
+    sharp = sharpened(probabilities, torch.tensor([[[True, True, False]]]))[0, :, 0]
+    # The odds become f / 81 and f. For a sum of 0.6, 1.4 f² + 32.8 f = 48.6, so f is 1.39826.
+    assert sharp[1, :2].tolist() == pytest.approx([0.01697, 0.58303], abs=1e-4)
+    assert sharp[2].max() < 1e-5 and sharp.sum(0).tolist() == pytest.approx([1, 1, 1])
+    uncounted = sharpened(probabilities, torch.zeros(1, 1, 3, dtype=torch.bool))
+    assert uncounted[0, 1, 0, :2].tolist() == pytest.approx([1 / 82, 0.5])
 
 
 LEFT_AND_RIGHT = np.array([[8.0, 2], [2, 8]])  # class 0 is mostly in cell 0, and class 1 in cell 1

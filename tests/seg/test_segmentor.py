@@ -26,6 +26,19 @@ def test_each_switch_decides_what_the_momentum_network_feeds(mopl, mofa):
     assert [before[name] != after[name] for name in ('target.decode.loss_ce', 'loss_discriminator')] == [mopl, mofa]
 
 
+def test_sharpening_gives_pseudo_labels_to_a_class_that_is_never_the_likeliest():
+    runner = runner_for(seg_config(options={'model.self_training.soft': True}))
+    model, batch = runner.model, first_batch(runner)
+    doubtful = torch.tensor([0.98, 0.02, 0, 0]).view(1, 4, 1, 1).repeat(1, 1, 20, 20)
+    doubtful[:, :2, :4] = torch.tensor([0.55, 0.45]).view(2, 1, 1)
+    model.labeller.refiners = [lambda probabilities, weak: doubtful.expand_as(probabilities)]
+    losses_of(model, batch)
+    assert model.pseudo_counts[0] and not model.pseudo_counts[1]
+    model.self_training.sharpen = True
+    losses_of(model, batch)
+    assert model.pseudo_counts[1] == 4 * 18 * len(batch['inputs']['target'].images)  # the rest of those rows is padding
+
+
 def test_the_source_loss_is_the_stock_one_and_padding_is_ignored_on_the_target():
     runner = runner_for(
         seg_config(

@@ -37,6 +37,7 @@ class Segmentation(Task):
             layout=recipe.layout,
             soft=recipe.soft,
             class_mix=recipe.class_mix,
+            **(dict(sharpen=True) if recipe.sharpen else {}),
         )
         if recipe.adversarial:
             size = getattr(network.data_preprocessor, 'size', None) or (256, 256)

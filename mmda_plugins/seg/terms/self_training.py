@@ -16,7 +16,7 @@ from ...errors import InputError
 from ..anatomy import auxiliary_heads, class_weight, classifies_masks, is_plain, last_head, scores_each_pixel
 from ..class_mix import class_mix
 from ..ignoring import careless_losses, ignoring, without_image_losses
-from ..labeller import PixelLabeller
+from ..labeller import PixelLabeller, sharpened
 from ..layout import LayoutPrior
 from ..maps import class_counts, known_at, likeliest
 from ..passes import Pass, SegStep, loss_pass, predicted_logits
@@ -49,6 +49,8 @@ class SelfTraining(LossTerm):
         class_mix: paste half of a labelled image's classes, with their true labels, onto each target image.
         soft: learn the online probabilities rather than their argmax, so that doubt is kept. A decode head that
             overrides mmseg's loss or prediction gets the argmax.
+        sharpen: make the online probabilities surer, keeping each class's share; see `sharpened`. It is for a run
+            without labels, in which doubt would otherwise spread until thin classes are lost.
     """
 
     def __init__(
@@ -60,10 +62,11 @@ class SelfTraining(LossTerm):
         layout: float = 0.0,
         class_mix: bool = False,
         soft: bool = False,
+        sharpen: bool = False,
     ) -> None:
         super().__init__()
         self.num_classes, self.online, self.loss_weight = num_classes, online, loss_weight
-        self.class_mix, self.soft = class_mix, soft
+        self.class_mix, self.soft, self.sharpen = class_mix, soft, sharpen
         self.prior = LayoutPrior(num_classes, layout) if layout else None
         self.labeller = PixelLabeller(threshold, [self.prior] if self.prior else [])
         self._careless: list = []
@@ -95,6 +98,8 @@ class SelfTraining(LossTerm):
         soft = self.soft and self.online and is_plain(model.student)
         if self.online:
             probabilities = self.labeller.probabilities(step.weak_pass(by_teacher=model.mopl).logits, step.weak)
+            if self.sharpen:
+                probabilities = sharpened(probabilities, known_at(labels, probabilities.shape[2:]))
             # Under soft labels, the head's own losses see the pasted pixels alone.
             labels = torch.full_like(labels, IGNORE) if soft else self.labeller.labels(probabilities, labels)
         elif 'pseudo_label_path' not in samples[0]:
