@@ -20,7 +20,7 @@ from .export import write_weights
 from .orientation import has_no_up
 from .plan import assemble
 from .plan.model import foundation_model
-from .plan.schedule import default_steps, may_finish_early, with_steps
+from .plan.schedule import default_steps, with_steps
 from .plan.streams import batch_size, source_images
 from .recipe import Recipe, choose_recipe
 from .rehearsal import rehearse_training
@@ -126,7 +126,6 @@ def make_plan(request: Request, work_dir: Path, world_size: int = 1, stored: dic
     lines = [
         f'Plan: {counted(steps, "step")}{f", the first {burn_in:,} a burn-in on labelled images" * bool(burn_in)}. '
         f'That takes about {duration(forecast.seconds(steps))} in all, and {costs.megabytes:,.0f} MB of memory.',
-        *["It ends sooner if the teacher's labels on the target settle."] * may_finish_early(recipe, steps),
         *(shift if request.checkpoint else ()),
     ]
     return dataclasses.replace(plan, forecast=lines, report_images=forecast.report_images)

@@ -17,7 +17,6 @@ class Recipe:
 
     length: float = 3.0  # steps, as a multiple of the config's own schedule
     burn_in: float = 0.5  # the share of the steps that learn from labelled images alone
-    finish_early: bool = False  # once the teacher's labels have settled; the steps are then a limit
     rate: float = 1.0  # the learning rate, as a multiple of the config's
     use_target: bool = True
     colour: bool = True  # strong colour changes on the source and on the student's view
@@ -83,7 +82,7 @@ def _method(task: str, request: 'Request') -> Recipe:
             raise InputError(f'--method {method} is for mm{suits} configs, and this is an mm{task} config.')
         return recipe
     # The fair baseline is the default, less everything that looks at an unlabelled target image.
-    recipe = dataclasses.replace(DEFAULTS[task], use_target=method != 'source', finish_early=request.open_ended)
+    recipe = dataclasses.replace(DEFAULTS[task], use_target=method != 'source')
     if request.target_labels:
         recipe = dataclasses.replace(recipe, **FEW_LABELS[task])
     if request.no_source:

@@ -119,7 +119,7 @@ def _config(plan: Plan, burn_in: int, folder: Path) -> Config:
             part.update(burn_in=burn_in)
         elif kind(part) == 'HealthGuard':
             part.update(interval=100, images=1)
-        elif kind(part) in ('TargetCalibration', 'EarlyFinish'):
+        elif kind(part) == 'TargetCalibration':
             part.update(images=1)
         elif kind(part) == 'MMSyncBN':  # which needs the other ranks
             part.update(type='BN')

@@ -30,11 +30,6 @@ class Request:
     time: float | None = None  # seconds
     fps: float = 1.0
 
-    @property
-    def open_ended(self) -> bool:
-        """Whether the length is left to us."""
-        return bool(self.checkpoint) and not (self.steps or self.time or 'length' in self.settings)
-
 
 @dataclass(frozen=True)
 class Plan:

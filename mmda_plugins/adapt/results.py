@@ -6,7 +6,6 @@ import json
 from ..assess import Comparison, Model, Training, assess, trained_on
 from ..data.owned import file_digest
 from ..data.walk import kind
-from ..engine.calibration import NEGATED
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.history import logged_series
 from ..engine.safe_load import load_checkpoint
@@ -20,16 +19,13 @@ def _training(folder: RunFolder, checkpoint: dict) -> Training:
     readings, inputs = folder.training / 'health.json', folder.plan.inputs
     counts = checkpoint['state_dict'].get('pseudo_counts')  # a run of format 1 has counted none, or only since resuming
     counted = counts is not None and readings.exists() and folder.record['version']
-    settled = checkpoint.get('early_finish', {}).get('settled')
-    early = f"The teacher's labels had settled by step {settled}, so the run ended at {checkpoint['meta']['iter']}."
     return Training(
         folder.request.method,
-        folder.plan.notes + [early] * bool(settled),
+        folder.plan.notes,
         folder.changes,
         logged_series(folder.training),
         json.loads(readings.read_bytes()) if readings.exists() else None,
         counts.tolist()[: len(inputs.classes)] if counted else None,
-        caution=NEGATED if checkpoint.get('negated') else '',
     )
 
 

@@ -15,7 +15,6 @@ from ..engine.configs import Code, config_text, load_config
 from ..engine.differences import as_json, differences, merged, same
 from ..engine.outputs import confined
 from ..errors import raise_if_any
-from .recipe import PAPERS
 from .request import Plan, Request
 
 STOCK, CONFIG = 'stock.py', 'config.py'
@@ -81,7 +80,7 @@ def plan_configs(folder: Path, request: Request, planner: Planner) -> Configs:
 
 def as_begun(request: Request, config: dict[str, Any]) -> Request:
     """A run keeps its length, unless `--steps` gives another, and all else that `--time` would decide anew."""
-    kept: dict[str, Any] = dict(finish_early=True) if request.open_ended and request.method not in PAPERS else {}
+    kept: dict[str, Any] = {}
     if request.time and 'foundation' not in config['model']:
         kept.update(foundation=None)
     steps = request.steps or config['train_cfg']['max_iters']

@@ -25,6 +25,7 @@ from ..data.derived import DerivedFolder
 from ..data.owned import FORMAT, OwnedFolder, file_digest, read_record, refuse_inside, remove_files
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.differences import as_json, same
+from ..engine.migrate import migrate_run_record
 from ..engine.outputs import runner_files
 from ..engine.safe_load import load_checkpoint, stored_config
 from ..engine.snapshot import AGAIN, Snapshot, deciding_entries, go_on, take_snapshot, what_changed
@@ -136,6 +137,7 @@ class RunFolder:
                     f'{self.path} holds {", ".join(taken)}, which mmda adapt did not write. Name another --work-dir.'
                 )
             return None
+        migrate_run_record(old)
         if 'format' in old:
             return old
         if not self.owned.files and ((self.path / REPORT).exists() or last_checkpoint(self.training)):

@@ -18,7 +18,6 @@ class Training:
     health: dict | None = None  # the contents of health.json
     taught: Sequence[float] | None = None  # each class's pseudo-labels over the run; None if the method uses none
     result: str = ''  # a sentence, if the result is not simply the trained model
-    caution: str = ''  # a sentence on where the trained model must not be used
 
     @property
     def readings(self) -> list[dict]:
@@ -41,7 +40,6 @@ class Training:
             )
         if self.result:
             return [*lines, shareable(self.result)]
-        lines += [self.caution] * bool(self.caution)
         if self.readings and (trust := self.readings[-1]['trust']) < 1:
             rest = f'pseudo-labels at {trust:.0%} of their weight' if trust else 'labelled images alone'
             lines.append(f'After a health alarm, the run went back to the end of the burn-in, and on with {rest}.')

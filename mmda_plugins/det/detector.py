@@ -10,6 +10,7 @@ from ..engine.batch import View
 from ..engine.model import Survey, TeacherStudent
 from .anatomy import box_classes
 from .foundation import FoundationBoxes
+from .labeller import PseudoBoxes
 from .passes import DetStep
 from .roi_align import use_quick_roi_align
 from .terms.supervised import SupervisedBoxes
@@ -17,9 +18,11 @@ from .terms.supervised import SupervisedBoxes
 DOUBTFUL = 0.2  # the score from which a survey takes a box as evidence of its class
 
 
-def _rows(found: InstanceData) -> Tensor:
-    """(N, 5): each box and its class."""
-    return torch.cat([found.bboxes, found.labels[:, None]], 1)
+def agreement(one: InstanceData, other: InstanceData) -> Tensor:
+    """(2,): how many boxes of either have one of their class and place in the other, and how many there are."""
+    same = (bbox_overlaps(one.bboxes, other.bboxes) >= 0.5) & (one.labels[:, None] == other.labels)
+    matched = torch.cat([same.any(1), same.any(0)])
+    return torch.stack([matched.sum(), torch.ones_like(matched).sum()])
 
 
 @MODELS.register_module()
@@ -62,18 +65,13 @@ class UnbiasedMeanTeacher(TeacherStudent):
     def survey(self, weak: View) -> Survey:
         sure = self.labeller.score_thr
         seen = [self.labeller(network, weak, min(sure, DOUBTFUL)).instances for network in (self.teacher, self.student)]
-        teacher, student = ([_rows(found[found.scores > sure]) for found in images] for images in seen)
+        teacher, student = ([found[found.scores > sure] for found in images] for images in seen)
         labels, scores = (torch.cat([found[key] for found in seen[0]]) for key in ('labels', 'scores'))
         return Survey(
             labels[scores > sure].bincount(minlength=self.num_classes),
             scores.new_zeros(self.num_classes).index_add_(0, labels, scores),
-            torch.stack([self.overlap(*pair) for pair in zip(teacher, student, strict=True)]).sum((0, 2)),
+            torch.stack([agreement(*pair) for pair in zip(teacher, student, strict=True)]).sum(0),
         )
 
-    def labels(self, weak: View) -> Tensor:
-        return _rows(self.labeller(self.teacher, weak).instances[0])
-
-    def overlap(self, one: Tensor, other: Tensor) -> Tensor:
-        same = (bbox_overlaps(one[:, :4], other[:, :4]) >= 0.5) & (one[:, 4:] == other[:, 4])
-        labels, matched = torch.cat([one, other])[:, 4].long(), torch.cat([same.any(1), same.any(0)])
-        return torch.stack([part.bincount(minlength=self.num_classes) for part in (labels[matched], labels)])
+    def teacher_pass(self, weak: View) -> PseudoBoxes:
+        return self.labeller(self.teacher, weak)

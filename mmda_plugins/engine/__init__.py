@@ -4,7 +4,6 @@ from .. import data as data
 from . import pretrained as pretrained
 from .calibration import TargetCalibration
 from .checkpoint_hook import AtomicCheckpointHook
-from .early_finish import EarlyFinish
 from .health import HealthGuard
 from .loop import AdaptationLoop
 from .mean_teacher import MeanTeacher
@@ -17,7 +16,6 @@ allow_mmengine_checkpoints()
 __all__ = [
     'AdaptationLoop',
     'AtomicCheckpointHook',
-    'EarlyFinish',
     'HealthGuard',
     'MeanTeacher',
     'TargetCalibration',

@@ -102,12 +102,8 @@ class TeacherStudent(BaseModel):
     def survey(self, weak: View) -> Survey:
         raise NotImplementedError
 
-    def labels(self, weak: View) -> Tensor:
-        """The teacher's own labels for a view of one image, in a form that `overlap` takes."""
-        raise NotImplementedError
-
-    def overlap(self, one: Tensor, other: Tensor) -> Tensor:
-        """(2, K): by class, how many boxes or pixels of either have their like in the other, and how many there are."""
+    def teacher_pass(self, weak: View) -> Any:
+        """Run the teacher on a view, as it runs for pseudo-labels."""
         raise NotImplementedError
 
     def second_opinion(self, views: list[View]) -> float | None:

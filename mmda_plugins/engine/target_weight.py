@@ -34,7 +34,7 @@ class TargetWeight(Hook):
         self.iteration, self.max_iters = runner.iter, runner.max_iters
 
     def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
-        self.before_train(runner)  # `EarlyFinish` may have moved the end
+        self.iteration = runner.iter
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
         checkpoint['target_weight'] = dict(burn_in=self.burn_in, trust=self.trust)

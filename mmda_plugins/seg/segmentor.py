@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from mmseg.registry import MODELS
-from torch import Tensor, nn
+from torch import nn
 
 from ..data.labels import IGNORE
 from ..engine.batch import StreamPreprocessor, View
@@ -16,7 +16,7 @@ from .anatomy import pixel_classes
 from .foundation import FoundationPixels
 from .labeller import PixelLabeller
 from .maps import class_counts, labels_of, likeliest
-from .passes import SegStep, predict_pass
+from .passes import Pass, SegStep, predict_pass
 from .terms.shares import ClassShares
 from .terms.supervised import SupervisedPixels
 
@@ -121,12 +121,8 @@ class MomentumSegmentor(TeacherStudent):
             torch.stack([(known & (teacher == student)).sum(), known.sum()]),
         )
 
-    def labels(self, weak: View) -> Tensor:
-        return likeliest(predict_pass(self.teacher, weak.images).logits, labels_of(weak.samples)).to(torch.uint8)
-
-    def overlap(self, one: Tensor, other: Tensor) -> Tensor:
-        same, first, second = (class_counts(labels, self.num_classes) for labels in (one[one == other], one, other))
-        return torch.stack([2 * same, first + second])
+    def teacher_pass(self, weak: View) -> Pass:
+        return predict_pass(self.teacher, weak.images)
 
     def second_opinion(self, views: list[View]) -> float | None:
         return self.foundation.agreement(self, views) if self.foundation else None

@@ -15,7 +15,6 @@ from torch import nn
 from mmda_plugins import apis
 from mmda_plugins.adapt import planning
 from mmda_plugins.adapt.budget import Forecast
-from mmda_plugins.adapt.plan import schedule
 from mmda_plugins.adapt.plan.schedule import default_steps
 from mmda_plugins.adapt.plan.streams import uncovered_share
 from mmda_plugins.adapt.recipe import DEFAULTS, Recipe
@@ -61,27 +60,6 @@ def checkpoint_of(config):
 def test_the_length_follows_the_target(own, target, given, steps):
     stock = dict(train_cfg=dict(max_iters=own), train_dataloader=dict(batch_size=2))
     assert default_steps(stock, Request('', [], **{'checkpoint': 'x', **given}), Recipe(), 10, target, 2) == steps
-
-
-@pytest.mark.parametrize(
-    ('words', 'finishes_early'),
-    [
-        ((), True),
-        (('--steps', 2000), False),
-        (('--set', 'length=3'), False),
-        (('--method', 'source'), False),
-        (('--steps', 2000, '--set', 'finish_early=True'), True),
-        (('--cfg-options', 'train_dataloader.batch_size=1', 'train_cfg.max_iters=5'), False),  # too short to matter
-    ],
-)
-def test_only_a_long_run_whose_length_is_left_to_us_may_finish_early(words, finishes_early, monkeypatch):
-    monkeypatch.setattr(schedule, 'TARGET_EPOCHS', 1000)
-    words = '--checkpoint', checkpoint_of(SEGMENTOR), *words
-    config = planned(SEGMENTOR, *words, train_cfg=dict(max_iters=5000))
-    assert ('EarlyFinish' in [hook.type for hook in config.custom_hooks]) == finishes_early
-    text, again = Path('out/config.py').read_text(), ('--work-dir', 'out', '--dry-run', '--resume')
-    assert mmda('adapt', 'mine.py', '--target', 'scenes/murky', *again, *words) == 0
-    assert Path('out/config.py').read_text() == text
 
 
 def test_durations():

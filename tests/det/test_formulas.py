@@ -7,6 +7,7 @@ from mmengine.structures import InstanceData
 
 from mmda_plugins.det.boxes import voted_boxes
 from mmda_plugins.det.confidence import confidence_loss, confident_scores, hinted_cross_entropy
+from mmda_plugins.det.detector import agreement
 from mmda_plugins.det.roi_align import QuickRoIAlign
 from mmda_plugins.det.terms.soft_distill import soft_cross_entropy
 
@@ -64,3 +65,10 @@ def test_only_overlapping_boxes_of_the_class_vote_and_by_their_scores():
         labels=torch.tensor([0, 0, 1, 0]),
     )
     assert voted_boxes(candidates[:1], candidates)[0].tolist() == pytest.approx([0, 0, 11, 10], abs=1e-5)
+
+
+def test_boxes_agree_if_their_class_is_the_same_and_they_overlap_by_half():
+    one = InstanceData(bboxes=torch.tensor([[0.0, 0, 10, 10], [20, 0, 30, 10]]), labels=torch.tensor([0, 1]))
+    boxes = torch.tensor([[0.0, 0, 10, 6], [0, 0, 10, 4], [20, 0, 30, 10]])
+    other = InstanceData(bboxes=boxes, labels=torch.tensor([0, 0, 2]))
+    assert agreement(one, other).tolist() == [2, 5] and agreement(one[one.labels < 0], other).tolist() == [0, 3]

@@ -1,17 +1,12 @@
-import math
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-import torch
 from mmengine.registry import MODELS
 from torch import nn
 
-from mmda_plugins.engine import calibration
-from mmda_plugins.engine.calibration import distance
-from mmda_plugins.inputs.stock import read_stock
-from support.tiny import SEGMENTOR, mmda, same_weights, seg_config, train
+from support.tiny import same_weights, seg_config, train
 
 MEAN, STD = 128, 64
 
@@ -53,25 +48,13 @@ def config_for(mean, steps=2, frozen=False, **options):
     return config
 
 
-def test_the_distance_between_two_sets_of_statistics():
-    one, other = (torch.tensor([0.0, 5]), torch.tensor([1.0, 2])), (torch.tensor([2.0, 5]), torch.tensor([3.0, 2]))
-    assert distance(one, other, eps=0) == pytest.approx((4 / 4 + math.log(3**0.5) ** 2) / 2)
-
-
-@pytest.mark.parametrize(
-    ('mean', 'sign', 'new_mean'),
-    [
-        (0.5, 1, 0.875),
-        (-1, -1, 1.0),  # 3.68 from the stored statistics, and its negative 0.48
-        (-0.125, 1, 0.71875),  # 1.49 and 1.09: nearer, but not clearly
-    ],
-)
-def test_a_quarter_of_the_targets_statistics_is_taken_and_kept_and_a_clear_negative_is_turned(mean, sign, new_mean):
+@pytest.mark.parametrize(('mean', 'new_mean'), [(0.5, 0.875), (-1, 0.5)], ids=['dimmer', 'like a negative'])
+def test_a_quarter_of_the_targets_statistics_is_taken_and_kept_and_no_weight_is_touched(mean, new_mean):
     model = train(config_for(mean)).model
     for network in (model.teacher, model.student):
         norm = network.backbone.norm
         assert (norm.running_mean.item(), norm.running_var.item()) == pytest.approx((new_mean, 0.4375), abs=1e-4)
-        assert network.backbone.conv.weight.sum().item() == pytest.approx(sign)
+        assert network.backbone.conv.weight.sum().item() == pytest.approx(1)
 
 
 def test_frozen_statistics_say_nothing_of_the_source_and_are_left_alone():
@@ -84,14 +67,3 @@ def test_a_resumed_run_is_not_calibrated_again():
     whole = train(config_for(-1, **saving))
     resumed = train(config_for(-1, work_dir='again', resume=True, load_from='run/iter_1.pth'))
     assert same_weights(resumed.model.state_dict(), whole.model.state_dict())
-    assert torch.load('again/iter_2.pth')['negated']
-
-
-def test_a_run_without_labels_is_calibrated_and_its_report_warns_of_a_negation(monkeypatch):
-    monkeypatch.setattr(calibration, 'NEARER', math.inf)
-    torch.save(dict(state_dict=(start := read_stock(SEGMENTOR).build_network().state_dict())), 'start.pth')
-    words = '--checkpoint', 'start.pth', '--no-source', '--steps', 1, '--set', 'guard=False'
-    assert mmda('adapt', SEGMENTOR, '--target', 'scenes/murky', '--work-dir', 'out', *words) == 0
-    first = next(name for name, weight in start.items() if weight.dim() == 4)
-    torch.testing.assert_close(torch.load('out/adapted.pth')['state_dict'][first], -start[first], atol=0.01, rtol=0)
-    assert 'will not work on those images' in Path('out/report.html').read_text()

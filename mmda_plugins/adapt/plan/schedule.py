@@ -79,10 +79,6 @@ def default_steps(
     return min(steps, enough) if request.checkpoint and 'length' not in request.settings else steps
 
 
-def may_finish_early(recipe: Recipe, steps: int) -> bool:
-    return recipe.finish_early and recipe.use_target and steps > FEWEST_STEPS
-
-
 def rate_schedule(stock: dict, steps: int) -> list[dict]:
     """The config's own warm-up, if it has one and it fits, and then a cosine to the end."""
     given = stock.get('param_scheduler') or []
@@ -140,8 +136,6 @@ def hook_entries(stock: dict, recipe: Recipe, length: Length) -> tuple[dict, lis
         hooks.append(dict(type='HealthGuard', interval=length.interval, **({} if recipe.guard else dict(act=False))))
     if recipe.calibration is not None and recipe.use_target:
         hooks.append(dict(type='TargetCalibration', share=recipe.calibration))
-    if may_finish_early(recipe, steps):
-        hooks.append(dict(type='EarlyFinish', interval=length.interval))
     saving = min(max(steps // 6, min(math.ceil(steps / 2), 2 * SPACING)), 1000)
     saving, logging = max(saving // accumulated, 1) * accumulated, max(min(steps // 50, 50), 1)
     default_hooks = dict(
