@@ -72,10 +72,17 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add('--time', metavar='DURATION', help='instead, as many steps as let the whole command end in this time: 30m, 2h')
     labels = 'a COCO file [and its image folder], or a folder of images with COCO, VOC or YOLO labels or with masks'
-    add('--target-val', nargs='+', metavar='PATH', help=f'labelled target images, for the verdict only: {labels}')
+    add(
+        '--target-val',
+        nargs='+',
+        action='extend',
+        metavar='PATH',
+        help=f'labelled target images, for the verdict only: {labels}',
+    )
     add(
         '--target-labels',
         nargs='+',
+        action='extend',
         metavar='PATH',
         help="labelled target images to train on, in the same forms, or `mmda pick`'s folder once corrected",
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from mmda_plugins import config_root
+from mmda_plugins.cli.arguments import build_parser
 from support.tiny import DETECTOR, ROOT, SEGMENTOR, det_config, mmda
 
 
@@ -111,3 +112,10 @@ def test_no_registered_name_is_a_toolboxs_own():
         for name in ours & set(registry.module_dict)
     ]
     assert len(owners) > 30 and all(owner.startswith('mmda_plugins') for owner in owners)
+
+
+@pytest.mark.parametrize('option', ['--target', '--target-val', '--target-labels'])
+@pytest.mark.parametrize('command', [('adapt', 'my.py', '--work-dir', 'out'), ('check', 'my.py')], ids=lambda x: x[0])
+def test_a_repeated_option_keeps_every_path(command, option):
+    given = build_parser().parse_args([*command, '--target', 'new', option, 'a', option, 'b', 'c'])
+    assert getattr(given, option[2:].replace('-', '_'))[-3:] == ['a', 'b', 'c']
