@@ -79,7 +79,7 @@ class LabelledBoxes(BaseDetDataset):
         super().__init__(serialize_data=False, **stock)
 
     def load_data_list(self) -> list[dict]:
-        self.names, found = ClassNames(self.metainfo['classes'], self.ignore_classes), []
+        self.names, found = ClassNames(self.metainfo['classes'], self.ignore_classes), list[dict]()
         for labels, images in label_sets(self.paths, lambda path: bool(label_files(path))):
             forms = label_files(labels)
             if not forms:
@@ -88,9 +88,10 @@ class LabelledBoxes(BaseDetDataset):
             if len(forms) > 1:
                 self.notes.append(f'{labels} holds labels as {" and ".join(forms)}; the {form} ones are read.')
             if form == 'COCO':
-                found += [record for file in files for record in self._coco(file, images, labels)]
+                own = [record for file in files for record in self._coco(file, images, labels)]
             else:
-                found += self._one_file_each(form, files, images, labels)
+                own = self._one_file_each(form, files, images, labels)
+            found += [dict(record, label_set=labels) for record in own]
         twice = [path for path, count in Counter(record['img_path'] for record in found).items() if count > 1]
         if twice:
             files = [record['label_path'] for record in found if record['img_path'] == twice[0]]

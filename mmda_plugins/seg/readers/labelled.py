@@ -109,7 +109,7 @@ class LabelledMasks(BaseSegDataset):
                 )
         if unlabelled := sorted(set(images) - set(pairs.values())):
             self.notes.append(f'Not used, having no mask: {counted(len(unlabelled), "image")} ({some(unlabelled)}).')
-        common = dict(label_map=self.label_map, reduce_zero_label=self.reduce_zero_label)
+        common = dict(label_map=self.label_map, reduce_zero_label=self.reduce_zero_label, label_set=self.labels)
         return [dict(img_path=image, seg_map_path=mask, seg_fields=[], **common) for mask, image in pairs.items()]
 
 
