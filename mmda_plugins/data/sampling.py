@@ -1,7 +1,7 @@
 """Which image a stream draws at a given place in a run."""
 
 import functools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,11 @@ from torch.utils.data import Sampler
 
 from .seeding import derive_seed
 
+SETTLING_DRAWS = 2000
 MOST_REPEATS = 10  # times as often as under even sampling that one image may be drawn
+
+
+Balance = Callable[[Sequence[Collection[int]]], np.ndarray]  # from each image's classes to its chance
 
 
 class Draw(NamedTuple):
@@ -39,14 +43,36 @@ class StepSampler(Sampler):
         return self.batch_size  # loggers ask; the loop decides when to stop
 
 
-def class_balanced(classes: Sequence[Collection[int]]) -> np.ndarray:
-    """Each image's chance if a class is drawn evenly, and then an image that holds it: Σ over its classes of 1 / (K·n).
-
-    `classes` lists each image's. An image with none counts as holding a class of its own kind, so it is still seen.
-    """
+def _holding(classes: Sequence[Collection[int]]) -> np.ndarray:
+    """(N, K): 1 where an image holds a class. An image with none counts as holding a class of its own kind."""
     held = [list(labels) or [-1] for labels in classes]
-    holders = dict(zip(*np.unique(np.concatenate(held), return_counts=True), strict=True))
-    return np.array([sum(1 / holders[label] for label in labels) for labels in held]) / len(holders)
+    columns = np.unique(np.concatenate(held), return_inverse=True)[1]
+    holding = np.zeros((len(held), columns.max() + 1))
+    holding[np.repeat(np.arange(len(held)), [len(labels) for labels in held]), columns] = 1
+    return holding
+
+
+def class_balanced(classes: Sequence[Collection[int]]) -> np.ndarray:
+    """Each image's chance if a class is drawn evenly, and then an image that holds it. `classes` lists each image's."""
+    holding = _holding(classes)
+    return (holding / holding.sum(0)).mean(1)
+
+
+def rare_classes_first(classes: Sequence[Collection[int]]) -> np.ndarray:
+    """Each image's chance under TransDA's sampler, once that has settled.
+
+    It draws a class with the weight 1 / log(1.01 + the class's share of the counts so far), then an image that holds
+    the class, and counts every class in that image. Here the counts grow by what each draw is expected to add.
+    """
+    holding = _holding(classes)
+    image_given_class = holding / holding.sum(0)
+    counts_given_class = holding.T @ image_given_class  # (K, K)
+    counts = np.ones(holding.shape[1])
+    for _ in range(SETTLING_DRAWS):
+        weights = 1 / np.log(1.01 + counts / counts.sum())
+        class_chances = weights / weights.sum()
+        counts += counts_given_class @ class_chances
+    return image_given_class @ class_chances
 
 
 def capped(chances: np.ndarray) -> np.ndarray:

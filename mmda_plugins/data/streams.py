@@ -15,7 +15,7 @@ from .checks import Census, check_dataset
 from .derived import DerivedFolder
 from .facts import facts_of
 from .labels import label_counts
-from .sampling import Draw, ImageSampler, capped, class_balanced
+from .sampling import Balance, Draw, ImageSampler, capped, class_balanced, rare_classes_first
 from .seeding import seeded
 from .walk import build_dataset, image_root, images_of, leaves, metainfo_of
 
@@ -60,14 +60,14 @@ class Stream:
     def _records(self) -> Any:
         return map(self.dataset.get_data_info, range(len(self.dataset)))
 
-    def plan_batches(self, batch_size: int, by_aspect_ratio: bool, by_class: bool) -> None:
+    def plan_batches(self, batch_size: int, by_aspect_ratio: bool, balance: Balance | None) -> None:
         groups, chances = np.zeros(len(self.dataset)), None
         if by_aspect_ratio:
             facts = facts_of(record['img_path'] for record in self._records())
             groups = np.array([image.width < image.height for image in facts])
-        if by_class and self.labelled and self.domain == 'source':
+        if balance and self.labelled and self.domain == 'source':
             counts = label_counts(self.dataset)
-            chances = capped(class_balanced([counts[record['img_path']] for record in self._records()]))
+            chances = capped(balance([counts[record['img_path']] for record in self._records()]))
         self.sampler = ImageSampler(self.name, groups, batch_size * self.share, chances)
 
     def draw(self, seed: int, position: int) -> dict:
@@ -86,7 +86,7 @@ class DomainStreams(Dataset):
         target_like: the folder of translated source images, which become a stream with the source's labels.
         source_like: the folder of translated target images, which the teacher then reads instead of the originals.
         ratio: images per batch slot, by stream, where not 1. `dict(target=2)` doubles the target's share.
-        rare_classes: draw source images so that the classes are seen equally often.
+        rare_classes: draw source images that hold rare classes more often, as TransDA does.
         target_labelled: a labelled data set of target images.
         metainfo: the class names by their numbers, where the first data set does not list them so.
     """
@@ -140,8 +140,13 @@ class DomainStreams(Dataset):
 
     def plan_batches(self, batch_size: int, by_aspect_ratio: bool = False, by_class: bool = False) -> None:
         """Set up each checked stream's sampler."""
+        balance: Balance | None = None
+        if self.rare_classes:
+            balance = rare_classes_first
+        elif by_class:
+            balance = class_balanced
         for stream in self.streams.values():
-            stream.plan_batches(batch_size, by_aspect_ratio, by_class or self.rare_classes)
+            stream.plan_batches(batch_size, by_aspect_ratio, balance)
 
     def __getitem__(self, slot: Draw) -> list[tuple[str, dict]]:
         if not isinstance(slot, Draw):

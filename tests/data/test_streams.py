@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 from mmda_plugins.data.loader import build_loader, sampler_notes
-from mmda_plugins.data.sampling import Draw, ImageSampler, StepSampler, capped, class_balanced
+from mmda_plugins.data.sampling import Draw, ImageSampler, StepSampler, capped, class_balanced, rare_classes_first
 from mmda_plugins.data.streams import as_streams, collate_streams
 from mmda_plugins.errors import InputError
 from support.tiny import det_config, seg_config
@@ -32,6 +32,20 @@ def test_ranks_share_out_the_positions_and_a_late_start_needs_no_replay():
 
 def test_classes_are_drawn_evenly_and_then_their_images():
     assert class_balanced([[0], [0], [0, 1], []]) == pytest.approx([1 / 9, 1 / 9, 1 / 9 + 1 / 3, 1 / 3])
+
+
+def test_rare_classes_are_drawn_as_often_as_a_long_run_of_transdas_sampler_draws_them():
+    images = [[0, 1]] * 30 + [[0]] * 16 + [[0, 1, 2]] * 3 + [[0, 3]]
+    holders = [[index for index, held in enumerate(images) if label in held] for label in range(4)]
+    random, counts, drawn = np.random.default_rng(0), np.ones(4), np.zeros(len(images))
+    for _ in range(8000):
+        weights = 1 / np.log(1.01 + counts / counts.sum())
+        index = random.choice(holders[random.choice(4, p=weights / weights.sum())])
+        counts[images[index]] += 1
+        drawn[index] += 1
+    simulated = np.add.reduceat(drawn / drawn.sum(), [0, 30, 46, 49])
+    assert np.add.reduceat(rare_classes_first(images), [0, 30, 46, 49]) == pytest.approx(simulated, abs=0.015)
+    assert abs(class_balanced(images)[49] - simulated[3]) > 0.05
 
 
 def test_what_is_over_the_cap_goes_to_the_others_in_proportion():

@@ -7,7 +7,7 @@ resnet = dict(
 model = dict(
     data_preprocessor=dict(bgr_to_rgb=False, mean=[103.53, 116.28, 123.675], std=[1.0, 1.0, 1.0]),
     backbone=dict(
-        resnet, _delete_=True, type='ResNet', frozen_stages=1,
+        resnet, _delete_=True, type='ResNet', frozen_stages=0,
         num_stages=3, strides=(1, 2, 2), dilations=(1, 1, 1), out_indices=(2,)),
     rpn_head=dict(in_channels=1024),
     roi_head=dict(

@@ -19,12 +19,13 @@ model = dict(
     train_cfg=dict(
         rpn=dict(
             allowed_border=0, pos_weight=-1,
-            assigner=dict(type='MaxIoUAssigner', neg_iou_thr=0.3, min_pos_iou=0.3, pos_iou_thr=0.7),
+            assigner=dict(type='MaxIoUAssigner', neg_iou_thr=0.3, min_pos_iou=0.3, pos_iou_thr=0.7, ignore_iof_thr=0.5),
             sampler=dict(type='RandomSampler', num=256, pos_fraction=0.5, add_gt_as_proposals=False)),
         rpn_proposal=dict(min_bbox_size=0, nms_pre=12000, nms=dict(type='nms', iou_threshold=0.7), max_per_img=2000),
         rcnn=dict(
             pos_weight=-1,
-            assigner=dict(type='MaxIoUAssigner', neg_iou_thr=0.5, pos_iou_thr=0.5, match_low_quality=False),
+            assigner=dict(
+                type='MaxIoUAssigner', neg_iou_thr=0.5, pos_iou_thr=0.5, match_low_quality=False, ignore_iof_thr=0.5),
             sampler=dict(type='RandomSampler', num=256, pos_fraction=0.25))),
     test_cfg=dict(
         rpn=dict(min_bbox_size=0, nms_pre=6000, nms=dict(type='nms', iou_threshold=0.7), max_per_img=300),

@@ -2,8 +2,6 @@
 _base_ = '../seg.py'
 
 train_cfg = dict(type='AdaptationLoop', max_iters=10000, val_interval=10000)
-optim_wrapper = dict(
-    type='OptimWrapper', optimizer=dict(type='AdamW', lr=6e-5, weight_decay=0.01),
-    paramwise_cfg=dict(custom_keys=dict(norm=dict(decay_mult=0.0), relative_position_bias_table=dict(decay_mult=0.0))))
+optim_wrapper = dict(type='OptimWrapper', optimizer=dict(type='AdamW', lr=6e-5, weight_decay=0.01))
 param_scheduler = [dict(type='LinearLR', by_epoch=False, end=1500, start_factor=1e-6),
                    dict(type='PolyLR', by_epoch=False, begin=1500, end=31250, power=1.0)]
