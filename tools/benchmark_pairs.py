@@ -74,11 +74,12 @@ TEN = [
     Pair('mmseg', 'polyps', 'kvasir', 'clinic'),
     Pair('mmseg', 'nuclei', 'stained', 'fluorescent'),
 ]
+TWELVE = [*TEN, Pair('mmseg', 'vessels', 'drive', 'chase'), Pair('mmdet', 'fog_cars', 'clear', 'fog')]
 OTHER_MODELS = [
     Pair('mmdet', 'cells', 'pbc', 'bccd', '_rtmdet'),
     Pair('mmseg', 'wbc', 'jiangxi', 'cellavision', '_deeplabv3plus'),
 ]
-PAIRS = {pair.name: pair for pair in TEN + OTHER_MODELS}
+PAIRS = {pair.name: pair for pair in TWELVE + OTHER_MODELS}
 UNHELPFUL = ('itself', 'unrelated', 'empty')  # targets; their score is the change on the source's test images
 ROWS = ('stock', 'fair', 'default', 'oracle', 'quick', 'no-source', 'labels', 'umt', 'transda', *UNHELPFUL)
 
