@@ -29,6 +29,7 @@ def adapt(
     *,
     checkpoint: PathLike | None = None,
     method: str = 'default',
+    recipe: PathLike | None = None,
     steps: int | None = None,
     time: str | float | None = None,
     target_val: PathLike | Sequence[PathLike] | None = None,
@@ -50,6 +51,7 @@ def adapt(
         target=_all_absolute(target),
         checkpoint=_absolute(checkpoint) if checkpoint else None,
         method=method,
+        recipe=_absolute(recipe) if recipe else None,
         steps=steps,
         target_val=_all_absolute(target_val) or None,
         amp=amp,
@@ -63,6 +65,7 @@ def adapt(
     )
     for refused, reason in (
         (not request.target, '--target names no images.'),
+        (recipe and method != 'default', "Give --method or --recipe, not both. A recipe can say based_on = 'umt'."),
         (resume and overwrite, '--resume goes on and --overwrite starts again; give one of them.'),
         (steps is not None and time is not None, 'Give --steps or --time, not both.'),
         (

@@ -3,7 +3,7 @@ _base_ = './source-only_fpn_swin-t_day2dusk.py'
 
 model = dict(
     _delete_=True, type='MomentumSegmentor', segmentor=_base_.model, mopl=True, mofa=True, teacher_stats='student',
-    dice=1.0,  # not in the paper: small classes would not appear at all in so few steps
+    terms=[dict(type='SupervisedLoss', dice=1.0)],  # not in the paper: without it, small classes need more steps
     discriminator=dict(type='DynamicWeightDiscriminator', in_channels=384, dynamic_weights=True, class_level=False))
 custom_hooks = [dict(type='MeanTeacher', momentum=0.98, ramp=True), dict(type='SmoothnessHook', interval=25, images=2)]
 

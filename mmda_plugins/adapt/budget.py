@@ -8,7 +8,6 @@ from ..assess.changes import MAX_IMAGES
 from ..engine.health import IMAGES
 from ..engine.progress import duration
 from ..errors import InputError
-from ..foundation.teacher import REMEMBERED
 from ..inputs.check import Inputs
 from .choice import COMPARED
 from .plan.model import foundation_examples
@@ -18,7 +17,7 @@ from .rehearsal import Costs
 
 REPORT_SHARE = 0.05  # of a budget, that the report may spend on unlabelled images
 FEWEST_REPORT_IMAGES = 16
-FOUNDATION_CHECKS = 64  # images that the second teacher sees for its polarity, its weight and its first steps
+FOUNDATION_CHECKS = 48  # images on which the second teacher is compared with the first
 FEWEST_STEPS = 10
 
 
@@ -46,18 +45,21 @@ class Forecast:
         burn_in = length.burn_in
         target = len(inputs.target.images) if inputs.target else 0
         scored = sum(len(labelled.images) for labelled in (inputs.validation, inputs.target_val) if labelled)
-        watched = (length.readings * min(IMAGES, target) + COMPARED) * self.recipe.use_target
+        watched = length.readings * min(IMAGES, target) + 1.5 * min(COMPARED, target) if self.recipe.uses_target else 0
         predicting = 2 * self.prediction * (scored + min(target, self.report_images) + watched)
         starts = 2 * costs.start  # of the training, and of the report, which builds its models and data again
         training = starts + burn_in * costs.burn_in_step + (steps - burn_in) * costs.step
-        drawn = (steps - burn_in) * self.batch_size
-        labelled = min(drawn, target) + max(drawn - target, 0) * max(1 - REMEMBERED / max(target, 1), 0)
+        labelled = min((steps - burn_in) * self.batch_size, target)
         return (
             self.spent
             + training
             + (foundation_examples(steps) + FOUNDATION_CHECKS + labelled) * costs.foundation_image
             + predicting
         )
+
+    def megabytes(self, steps: int) -> float:
+        """At the peak: in a step, or while the second teacher is fitted."""
+        return self.costs.megabytes + foundation_examples(steps) * self.costs.example_megabytes
 
     @property
     def _most_steps(self) -> int:
@@ -69,7 +71,8 @@ class Forecast:
 
         A few steps with it are safer than many without: a mean teacher alone can drift with nothing to show it.
         """
-        recipe, costs = replace(self.recipe, foundation=None), replace(self.costs, foundation_image=0.0)
+        recipe = self.recipe.changed(dict(foundation=None))
+        costs = replace(self.costs, foundation_image=0.0, example_megabytes=0.0)
         return self if self._most_steps >= FEWEST_STEPS else replace(self, recipe=recipe, costs=costs)
 
     def steps_that_fit(self) -> int:

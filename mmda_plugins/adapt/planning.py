@@ -12,14 +12,12 @@ from ..data.pictures import spread
 from ..engine.progress import duration
 from ..engine.weights import stock_weights
 from ..errors import InputError
-from ..foundation import FrozenEncoder
+from ..foundation import DEFAULT_MODEL, FrozenEncoder
 from ..inputs.check import Inputs, check_inputs
-from ..inputs.stock import read_stock
+from ..inputs.stock import Stock, read_stock
 from .budget import Forecast
 from .export import write_weights
-from .orientation import has_no_up
 from .plan import assemble
-from .plan.model import foundation_model
 from .plan.schedule import default_steps, with_steps
 from .plan.streams import batch_size, source_images
 from .recipe import Recipe, choose_recipe
@@ -29,11 +27,11 @@ from .run_configs import resolved
 from .tasks import task_of
 
 LOOKED_AT = 12  # images of each domain, to describe the shift
+PLAIN_LAYOUT = {'model.channels_last': False}
 TIMED_SHARE, LONGEST_TIMING = 0.04, 120  # of a time budget, and in seconds, spent on timing steps
 
 
-def _read(request: Request, work_dir: Path) -> tuple[Inputs, Recipe]:
-    stock = read_stock(request.config, request.cfg_options)
+def _read(stock: Stock, request: Request, work_dir: Path) -> tuple[Inputs, Recipe]:
     if isinstance(stock.entries.get('param_scheduler'), dict):  # mmengine cannot put a list in a dict's place
         stock.entries['param_scheduler'] = [stock.entries['param_scheduler']]
     task = task_of(stock.scope)
@@ -51,12 +49,10 @@ def _read(request: Request, work_dir: Path) -> tuple[Inputs, Recipe]:
     )
     if inputs.target_labels and not stock.dataset_config('source'):
         raise InputError("--target-labels needs the config's train_dataloader, for its training pipeline.")
-    if recipe.foundation and recipe.use_target:
-        inputs.notes.append(FrozenEncoder(**foundation_model(recipe)).fetch())
-    if recipe.turn is None:
-        recipe = dataclasses.replace(recipe, turn=has_no_up(inputs))
-        if recipe.turn:
-            inputs.notes.append('Your checkpoint finds its objects on turned images too, so training turns them.')
+    if probe := recipe.second_teacher:
+        inputs.notes.append(FrozenEncoder(probe.get('name', DEFAULT_MODEL), probe.get('weights')).fetch())
+    if (translator := (recipe.translation or {}).get('checkpoint')) and not Path(translator).is_file():
+        raise InputError(f'The CycleGAN checkpoint, {translator}, is not a file.')
     return inputs, recipe
 
 
@@ -79,14 +75,18 @@ def _rehearse_the_end(plan: Plan, weights: dict) -> None:
     rehearse(inputs.stock, inputs.classes, weights, inputs.target, inputs.target_val, inputs.validation)
 
 
-def make_plan(request: Request, work_dir: Path, world_size: int = 1, stored: dict | None = None) -> Plan:
-    """`stored` is the config of a run that is under way, which needs no rehearsal."""
+def make_plan(
+    request: Request, work_dir: Path, world_size: int = 1, stored: dict | None = None, stock: Stock | None = None
+) -> Plan:
+    """`stored` is the config of a run that is under way, which needs no rehearsal. `stock` is the user's config, if it
+    has been read already.
+    """
     began = time.monotonic()
-    inputs, recipe = _read(request, work_dir)
+    inputs, recipe = _read(stock or read_stock(request.config, request.cfg_options), request, work_dir)
     assert inputs.target
-    if stored and 'channels_last' not in request.settings:
-        recipe = dataclasses.replace(recipe, channels_last=stored['model'].get('channels_last', True))
-    sizes = len(inputs.source.dataset) if inputs.source else 0, len(inputs.target.images)
+    if stored and stored['model'].get('channels_last') is False and 'channels_last' not in recipe.model:
+        recipe = recipe.changed(PLAIN_LAYOUT)
+    sizes = inputs.source_size, len(inputs.target.images)
     steps = request.steps or default_steps(inputs.stock.entries, request, recipe, *sizes, world_size)
 
     def planned(recipe: Recipe, steps: int) -> Plan:
@@ -99,9 +99,9 @@ def make_plan(request: Request, work_dir: Path, world_size: int = 1, stored: dic
     try:
         costs, weights = rehearse_training(plan := planned(recipe, steps), timed_for)
     except InputError as error:
-        if not (recipe.channels_last and 'view size is not compatible' in str(error)):
+        if 'channels_last' in recipe.model or not isinstance(error.__cause__, RuntimeError):
             raise
-        recipe = dataclasses.replace(recipe, channels_last=False)
+        recipe = recipe.changed(PLAIN_LAYOUT)  # which a layer needs if it takes a `view` of its input
         costs, weights = rehearse_training(plan := planned(recipe, steps), timed_for)
     weights = stock_weights(inputs.checkpoint or dict(state_dict=weights))
     try:
@@ -122,10 +122,12 @@ def make_plan(request: Request, work_dir: Path, world_size: int = 1, stored: dic
             recipe = forecast.recipe
             inputs.notes.append('The time given is too short for that second teacher, so this run goes without it.')
         plan = planned(recipe, steps := forecast.steps_that_fit())
-    burn_in = with_steps(recipe, bool(request.checkpoint), steps).burn_in * recipe.use_target
+    length = counted(steps, 'step')
+    if recipe.uses_target and (burn_in := with_steps(recipe, bool(request.checkpoint), steps).burn_in):
+        length += f', the first {burn_in:,} a burn-in on labelled images'
     lines = [
-        f'Plan: {counted(steps, "step")}{f", the first {burn_in:,} a burn-in on labelled images" * bool(burn_in)}. '
-        f'That takes about {duration(forecast.seconds(steps))} in all, and {costs.megabytes:,.0f} MB of memory.',
+        f'Plan: {length}. That takes about {duration(forecast.seconds(steps))} in all, and '
+        f'{forecast.megabytes(steps):,.0f} MB of memory.',
         *(shift if request.checkpoint else ()),
     ]
     return dataclasses.replace(plan, forecast=lines, report_images=forecast.report_images)

@@ -50,10 +50,11 @@ class Costs:
     step: float
     megabytes: float
     foundation_image: float = 0.0  # one pass of the second teacher
+    example_megabytes: float = 0.0  # that its fit holds of each example
 
 
-class Director(Hook):
-    """Sets the scene for each phase, and times its steps. Ordinary steps go on for `seconds`, if the run lasts."""
+class PhaseHook(Hook):
+    """Forces the conditions of each phase in turn, and times its steps. Ordinary steps go on for `seconds`."""
 
     priority = 'LOWEST'
 
@@ -61,19 +62,21 @@ class Director(Hook):
         self.task, self.phases, self.seconds, self.workers = task, phases, seconds, workers
         self.phase = Phase('setting the run up')
         self.times: dict[Phase, list[float]] = {}
-        self.scene = contextlib.ExitStack()
+        self.conditions = contextlib.ExitStack()
 
     def _enter(self, runner: Any, index: int) -> None:
-        self.scene.close()
+        self.conditions.close()
         self.phase = self.phases[min(index, len(self.phases) - 1)]
         if self.phase.labels is not None:
-            self.scene.enter_context(self.task.forced_labels(unwrapped(runner), self.phase.labels))
+            self.conditions.enter_context(self.task.forced_labels(unwrapped(runner), self.phase.labels))
         for zoom in _zooms(runner.train_dataloader.dataset) if self.phase.zoom is not None else ():
-            self.scene.enter_context(replaced(zoom, factors=(zoom.factors[self.phase.zoom],) * 2))
+            self.conditions.enter_context(replaced(zoom, factors=(zoom.factors[self.phase.zoom],) * 2))
         self._asked = time.monotonic()
 
     def before_train(self, runner: Any) -> None:
         self.began = time.monotonic()
+        if probe := _second_teacher(unwrapped(runner)):
+            probe.is_to_read_ahead = False
         self._enter(runner, 0)
 
     def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
@@ -89,8 +92,12 @@ class Director(Hook):
         self._enter(runner, runner.iter + 1)
 
 
+def _second_teacher(model: Any) -> Any:
+    return getattr(model.labeller, 'foundation', None)
+
+
 def _foundation_seconds(model: Any) -> list[float]:
-    return model.foundation.seconds if model.foundation else []
+    return probe.seconds if (probe := _second_teacher(model)) else []
 
 
 def _zooms(streams: Any) -> Iterator[Any]:
@@ -113,12 +120,13 @@ def _config(plan: Plan, burn_in: int, folder: Path) -> Config:
     config['train_cfg'].update(max_iters=100)
     config['default_hooks'].update(checkpoint=None)
     config.update(visualizer=dict(type='mmengine.Visualizer'), log_level='CRITICAL', compile=None)
-    config['model'].get('foundation', {}).update(examples=2)
     for part in nested([config['custom_hooks'], config['model']]):
         if kind(part) == 'MeanTeacher':
             part.update(burn_in=burn_in)
         elif kind(part) == 'HealthGuard':
             part.update(interval=100, images=1)
+        elif kind(part) == 'FoundationProbe':
+            part.update(examples=2)
         elif kind(part) == 'TargetCalibration':
             part.update(images=1)
         elif kind(part) == 'MMSyncBN':  # which needs the other ranks
@@ -134,29 +142,30 @@ def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str
     burn_in = BURN_IN[: 1 + zooms] if {'source', 'target_labelled'} & set(streams) else []
     phases = burn_in + FORCED * ('target' in streams) + [ORDINARY]
     workers = (plan.stock.get('train_dataloader') or {}).get('num_workers', 0)
-    director = Director(task_of(plan.inputs.stock.scope), phases, seconds, workers)
+    hook = PhaseHook(task_of(plan.inputs.stock.scope), phases, seconds, workers)
     try:
         with (
             tempfile.TemporaryDirectory() as folder,
             replaced(torch.distributed, is_initialized=lambda: False),  # rank 0 rehearses while any others wait
             seeded('rehearsal'),
             quiet(),
-            director.scene,
+            hook.conditions,
         ):
             runner = build_runner(_config(plan, len(burn_in), Path(folder)), folder)
-            runner.register_hook(director)
+            runner.register_hook(hook)
             model = runner.train()
     except (InputError, ImportError):
         raise
     except Exception as error:  # whatever the user's model, steps and hooks raise
         raise InputError(
             f'{kind(plan.stock["model"])} cannot be adapted as it is configured. A rehearsal failed in '
-            f'{director.phase.name}: {error_text(error)}'
+            f'{hook.phase.name}: {error_text(error)}'
         ) from error
-    step = statistics.median(director.times.get(ORDINARY) or [0.0])
+    step = statistics.median(hook.times.get(ORDINARY) or [0.0])
     burn_in_step = step * burn_in_cost(runner.train_dataloader.dataset.streams)
     on_gpu = next(model.parameters()).is_cuda
     peak = torch.cuda.max_memory_allocated() if on_gpu else 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     weights = {key: value.cpu().contiguous() for key, value in model.teacher.state_dict().items()}
     foundation_image = statistics.median(_foundation_seconds(model) or [0.0])
-    return Costs(director.began - began, burn_in_step, step, peak / 1e6, foundation_image), weights
+    example = probe.probe.bytes_per_example if (probe := _second_teacher(model)) else 0
+    return Costs(hook.began - began, burn_in_step, step, peak / 1e6, foundation_image, example / 1e6), weights

@@ -29,6 +29,7 @@ class Request:
     no_source: bool = False
     time: float | None = None  # seconds
     fps: float = 1.0
+    recipe: str | None = None  # a file, in place of the method's
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.history import logged_series
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import stock_weights
-from .choice import objection
+from .choice import reason_to_hand_back
 from .export import write_weights
 from .work_dir import WEIGHTS, RunFolder
 
@@ -39,9 +39,9 @@ def write_results(folder: RunFolder) -> Comparison:
     earlier = trained_on(inputs.checkpoint or {})
     labelled = earlier | set(map(file_digest, inputs.target_labels.images if inputs.target_labels else ()))
     path, training = folder.path / WEIGHTS, _training(folder, checkpoint)
-    if inputs.checkpoint and training.health and training.taught is not None and _guards(folder):
+    if inputs.checkpoint and _guards(folder):
         own = stock_weights(inputs.checkpoint)
-        if reason := objection(inputs, own, stock_weights(checkpoint), training.health, training.taught):
+        if reason := reason_to_hand_back(inputs, own, stock_weights(checkpoint)):
             checkpoint, labelled = dict(checkpoint, state_dict=own), earlier
             training = dataclasses.replace(training, result=f'The result is your own checkpoint, unchanged: {reason}.')
     write_weights(checkpoint, folder.config, path, None, folder.request.method, folder.start_digest, labelled)

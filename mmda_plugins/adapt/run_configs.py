@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..data.owned import text_digest
+from ..data.walk import kind, nested
 from ..engine.configs import Code, config_text, load_config
 from ..engine.differences import as_json, differences, merged, same
 from ..engine.outputs import confined
@@ -81,7 +82,7 @@ def plan_configs(folder: Path, request: Request, planner: Planner) -> Configs:
 def as_begun(request: Request, config: dict[str, Any]) -> Request:
     """A run keeps its length, unless `--steps` gives another, and all else that `--time` would decide anew."""
     kept: dict[str, Any] = {}
-    if request.time and 'foundation' not in config['model']:
+    if request.time and 'FoundationProbe' not in map(kind, nested(config['model'])):
         kept.update(foundation=None)
     steps = request.steps or config['train_cfg']['max_iters']
     return dataclasses.replace(request, steps=steps, time=None, settings=kept | request.settings)

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
-from mmengine.utils import apply_to
 
 from ..data.names import printable, some
 from ..data.pictures import spread
@@ -56,34 +54,12 @@ def hardly_found(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return seen & (target.mean(0) < HARDLY * source.mean(0))
 
 
-def told_apart(source: np.ndarray, target: np.ndarray) -> bool:
-    """Whether the nearest neighbours of two samples of features (N, C) are of their own sample more often than chance.
-
-    That is a one-sided test at about 2.5%. It is too quick to say yes rather than too slow, since the hits are not
-    independent.
-    """
-    points, domains = np.concatenate([source, target]), np.arange(len(source) + len(target)) < len(source)
-    distances = np.linalg.norm(points[:, None] - points, axis=2) + np.diag(np.full(len(points), np.inf))
-    chance = domains.mean() ** 2 + (1 - domains.mean()) ** 2
-    hits = (domains[distances.argmin(1)] == domains).mean()
-    return bool(hits > chance + 2 * np.sqrt(chance * (1 - chance) / len(points)))
-
-
-def backbone_features(network: Any, stock: Stock, classes: int, paths: Sequence[str]) -> np.ndarray:
-    """(N, C): the mean of each channel of the backbone's first and last output, on each image."""
+def amounts_found(network: Any, stock: Stock, classes: int, paths: Sequence[str], images: int) -> np.ndarray:
+    """(N, K): the boxes, or the % of the pixels, of each class in up to `images` evenly spaced files."""
     predictor = Predictor(stock.inference_pipeline(), stock.scope, classes, SIDE)
-    seen: list[torch.Tensor] = []
-
-    def keep(layer: Any, inputs: Any, outputs: Any) -> None:
-        levels: list = []
-        apply_to(outputs, torch.is_tensor, levels.append)
-        seen[-1:] = [torch.cat([level[0].float().flatten(1).mean(1) for level in (levels[0], levels[-1])]).cpu()]
-
-    with network.backbone.register_forward_hook(keep):
-        for path in paths:
-            seen.append(torch.empty(0))
-            predictor(path, network)
-    return torch.stack(seen).numpy()
+    return np.array([predictor(path, network)[0].amounts(classes) for path in spread(paths, images)]).reshape(
+        -1, classes
+    )
 
 
 def describe_shift(
@@ -91,13 +67,7 @@ def describe_shift(
 ) -> Shift:
     """Predict on up to `images` evenly spaced files of each of `source` and `target`. `network` is in eval mode."""
     names = [printable(str(name)) for name in classes]
-    predictor = Predictor(stock.inference_pipeline(), stock.scope, len(names), SIDE)
-    on_source, on_target = (
-        np.array([predictor(path, network)[0].amounts(len(names)) for path in spread(paths, images)]).reshape(
-            -1, len(names)
-        )
-        for paths in (source, target)
-    )
+    on_source, on_target = (amounts_found(network, stock, len(names), paths, images) for paths in (source, target))
     return Shift(
         'boxes' if stock.scope == 'mmdet' else 'pixels',
         names,

@@ -1,12 +1,11 @@
 """What each command accepts."""
 
 import argparse
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 from .. import __version__
-from ..adapt.recipe import Recipe
+from ..adapt.settings import SETTINGS
 from . import assess, commands
 
 
@@ -64,6 +63,7 @@ def build_parser() -> argparse.ArgumentParser:
         default='default',
         help="'source' is the fair baseline: the default without target images",
     )
+    add('--recipe', metavar='FILE', help='a recipe of your own, in place of a method')
     add(
         '--steps',
         type=_positive,
@@ -95,7 +95,7 @@ def build_parser() -> argparse.ArgumentParser:
         default={},
         dest='settings',
         metavar='NAME=VALUE',
-        help=f'change the recipe (see docs/adapt.md): {", ".join(field.name for field in dataclasses.fields(Recipe))}',
+        help=f'change the recipe (see docs/recipes.md): {", ".join(SETTINGS)}, or Part.argument',
     )
     add('--seed', type=int, help="by default the config's, or 0")
     add('--amp', action='store_true', help='mixed precision: float16 on a GPU, bfloat16 on a CPU that has it')

@@ -110,8 +110,26 @@ class MaskBlocks(_Appearance):
         height, width = image.shape[:2]
         side = max(min(height, width) // self.blocks, 1)
         hidden = np.random.rand(-(-height // side), -(-width // side)) < self.ratio
-        hidden = hidden.repeat(side, 0).repeat(side, 1)[:height, :width, None]
-        return np.where(hidden, image[::4, ::4].mean((0, 1)).astype(image.dtype), image)
+        block = np.full((side, side, image.shape[2]), image[::4, ::4].mean((0, 1)), image.dtype)
+        image = image.copy()
+        for top, left in side * np.argwhere(hidden):
+            image[top : top + side, left : left + side] = block[: height - top, : width - left]
+        return image
+
+
+@TRANSFORMS.register_module()
+class Negative(_Appearance):
+    """Swap light and dark, in an image of 8-bit values.
+
+    Args:
+        prob: how often.
+    """
+
+    def __init__(self, prob: float = 1.0) -> None:
+        self.prob = prob
+
+    def change(self, image: np.ndarray) -> np.ndarray:
+        return 255 - image if np.random.rand() < self.prob else image
 
 
 @functools.lru_cache(maxsize=512)

@@ -173,10 +173,9 @@ def as_streams(dataset: Any) -> DomainStreams:
 
 
 def _stacked(samples: list[dict]) -> dict:
-    return {
-        key: _stacked([sample[key] for sample in samples]) if key == 'weak' else [sample[key] for sample in samples]
-        for key in samples[0]
-    }
+    """A list for each key. The further views of an unlabelled image are dicts, and become dicts of lists."""
+    columns = {key: [sample[key] for sample in samples] for key in samples[0]}
+    return {key: _stacked(column) if type(column[0]) is dict else column for key, column in columns.items()}
 
 
 def collate_streams(slots: list[list[tuple[str, dict]]]) -> dict[str, dict]:

@@ -1,7 +1,7 @@
 """Two views of one target image: the teacher's weak one and the student's strong one."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,18 +62,26 @@ class Views(BaseTransform):
         shared: applied with the same random draws to both views, even when the teacher reads a translation.
         teacher: applied next, to the teacher's view only.
         student: applied next, to the student's view only.
+        extra: by name, the steps of further views, which also start from `shared`. A loss term asks for them by name.
     """
 
-    def __init__(self, shared: Sequence[dict] = (), teacher: Sequence[dict] = (), student: Sequence[dict] = ()) -> None:
+    def __init__(
+        self,
+        shared: Sequence[dict] = (),
+        teacher: Sequence[dict] = (),
+        student: Sequence[dict] = (),
+        extra: Mapping[str, Sequence[dict]] | None = None,
+    ) -> None:
         self.shared, self.teacher, self.student = (Compose(list(part)) for part in (shared, teacher, student))
-        for part in ('teacher', 'student'):
-            for transform in unwrap(getattr(self, part)):
-                if reason := self.objection(transform):
+        self.extra = {name: Compose(list(steps)) for name, steps in (extra or {}).items()}
+        for name, steps in (('teacher', self.teacher), ('student', self.student), *self.extra.items()):
+            for transform in unwrap(steps):
+                if reason := self.why_refused(transform):
                     raise InputError(
-                        f'{type(transform).__name__} cannot be in the `{part}` list of {type(self).__name__}: {reason}'
+                        f'{type(transform).__name__} cannot be in the `{name}` list of {type(self).__name__}: {reason}'
                     )
 
-    def objection(self, transform: Any) -> str | None:
+    def why_refused(self, transform: Any) -> str | None:
         """Why pseudo-labels would land in the wrong place if one view alone had this transform, if they would."""
         raise NotImplementedError
 
@@ -97,7 +105,11 @@ class Views(BaseTransform):
             teacher = copy.deepcopy(student)
         if teacher is None or student is None:
             return None
+        extra = {name: copy.deepcopy(student) for name in self.extra}
         teacher, student = self.teacher(teacher), self.student(student)
-        if teacher is None or student is None:
+        extra = {name: self.extra[name](view) for name, view in extra.items()}
+        if any(view is None for view in (teacher, student, *extra.values())):
             return None
-        return dict(self.pack(student), weak=self.pack(teacher))
+        return dict(
+            self.pack(student), weak=self.pack(teacher), extra={n: self.pack(view) for n, view in extra.items()}
+        )

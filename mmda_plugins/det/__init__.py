@@ -2,8 +2,11 @@
 
 from .. import engine as engine
 from . import ssd as ssd
+from .boxes import from_original_image
 from .confidence import ConfidenceBranchRoIHead
 from .detector import UnbiasedMeanTeacher
+from .labeller import BoxLabeller, TeacherLabeller
+from .outputs import DetOutputs
 from .readers import (
     CityscapesBoxesDataset,
     LabelledBoxes,
@@ -14,13 +17,16 @@ from .readers import (
 )
 from .terms.distill import CrossDomainDistillHead
 from .terms.soft_distill import SoftDistillHead
+from .terms.supervised import SupervisedLoss
 from .vgg import VGG16, VGG16BBoxHead
 from .views import DetViews, RandomCropOrPad, RandomZoom
 
 __all__ = [
+    'BoxLabeller',
     'CityscapesBoxesDataset',
     'ConfidenceBranchRoIHead',
     'CrossDomainDistillHead',
+    'DetOutputs',
     'DetViews',
     'LabelledBoxes',
     'NamedCocoDataset',
@@ -30,7 +36,10 @@ __all__ = [
     'RandomCropOrPad',
     'RandomZoom',
     'SoftDistillHead',
+    'SupervisedLoss',
+    'TeacherLabeller',
     'UnbiasedMeanTeacher',
     'VGG16',
     'VGG16BBoxHead',
+    'from_original_image',
 ]

@@ -4,9 +4,11 @@ from typing import Any
 
 from mmcv.ops import MaskedConv2d
 from mmdet.models.detectors import RPN
+from mmdet.models.roi_heads import StandardRoIHead
 from torch import nn
 
 from ..errors import InputError
+from .confidence import ConfidenceBranchRoIHead
 
 
 def class_head(detector: Any) -> Any:
@@ -37,6 +39,14 @@ def scores_by_softmax(detector: Any) -> bool:
     """Whether classes compete with a background. Sigmoid heads give far lower scores for the same certainty."""
     head = class_head(detector)
     return not getattr(getattr(head, 'loss_cls', None), 'use_sigmoid', getattr(head, 'use_sigmoid_cls', True))
+
+
+def has_plain_roi_head(detector: Any) -> bool:
+    """Whether it classifies RoIs as Faster R-CNN does: in one stage, by a softmax over the classes and a background."""
+    head = getattr(detector, 'roi_head', None)
+    if type(head) not in (StandardRoIHead, ConfidenceBranchRoIHead):
+        return False
+    return scores_by_softmax(detector) and not detector.roi_head.bbox_head.custom_cls_channels
 
 
 def box_classes(detector: Any) -> int:

@@ -24,6 +24,11 @@ def project_boxes(boxes: Tensor, origin: Any, destination: Any) -> Tensor:
         return bbox_project(boxes.float(), matrix, destination.img_shape)
 
 
+def from_original_image(boxes: Tensor, sample: Any) -> Tensor:
+    """(N, 4) boxes in the pixels of an image's file, as boxes on one of its views."""
+    return project_boxes(boxes, {}, sample)
+
+
 def project_masks(masks: Tensor, origin: Any, destination: Any) -> BitmapMasks:
     """(N, h, w) masks on `origin`, as masks on the padded image of `destination`."""
     height, width = destination.batch_input_shape

@@ -14,6 +14,8 @@ from torch import Tensor, nn
 from ..engine.attributes import replaced
 from ..errors import InputError
 
+FIRST_TAU = 0.9  # of a trained detector; near 1, but not so near that the sigmoid could no longer learn
+
 
 def confidence_loss(tau_logits: Tensor) -> Tensor:
     """mean(-log τ), with τ = sigmoid(tau_logits)."""
@@ -34,13 +36,19 @@ def confident_scores(probabilities: Tensor, tau: Tensor) -> Tensor:
 
 @MODELS.register_module()
 class ConfidenceBranchRoIHead(StandardRoIHead):
-    """`StandardRoIHead` with a confidence branch, trained on real source images. Testing does not use τ.
+    """`StandardRoIHead` with UMT's confidence branch (Deng et al., CVPR 2021), trained on real source images.
+
+    Testing does not use τ. When it is loaded from a detector that was trained without the branch, τ starts near 1:
+    at the 0.5 of a new branch, sqrt(τ·p) could never reach the threshold, and there would be no pseudo-box.
 
     Args:
         confidence_weight: γ, the weight of the confidence loss.
         hint_share: the share of sampled RoIs whose classification loss gets a hint.
         hidden_channels: the width of the branch.
         detach: keep the branch's gradient out of the box head.
+
+    Example:
+        roi_head=dict(type='ConfidenceBranchRoIHead', confidence_weight=0.1)
     """
 
     def __init__(
@@ -61,6 +69,14 @@ class ConfidenceBranchRoIHead(StandardRoIHead):
             nn.Linear(hidden_channels, 1),
         )
         self.with_tau = self.scores_with_tau = False
+
+    def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any, **kwargs: Any) -> None:
+        if f'{prefix}confidence.0.weight' not in state_dict:
+            state_dict.update(self.confidence.state_dict(prefix=f'{prefix}confidence.'))
+            last = self.confidence[2]
+            state_dict[f'{prefix}confidence.2.weight'] = torch.zeros_like(last.weight)
+            state_dict[f'{prefix}confidence.2.bias'] = torch.full_like(last.bias, FIRST_TAU).logit()
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     def _bbox_forward(self, x: tuple[Tensor], rois: Tensor) -> dict:
         if not self.with_tau:

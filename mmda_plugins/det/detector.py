@@ -1,21 +1,24 @@
-"""The detector that joins the streams into UMT's loss."""
+"""Any detector, with its mean teacher."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from mmdet.registry import MODELS
 from mmdet.structures.bbox import bbox_overlaps
+from mmdet.utils import ConfigType, OptConfigType
 from mmengine.structures import InstanceData
 from torch import Tensor
 
+from ..engine.attributes import replaced
 from ..engine.batch import View
-from ..engine.model import Survey, TeacherStudent
+from ..engine.model import PseudoLabelStats, TeacherStudent
+from ..engine.parts import Losses
 from .anatomy import box_classes
-from .foundation import FoundationBoxes
-from .labeller import PseudoBoxes
-from .passes import DetStep
+from .outputs import DetOutputs
 from .roi_align import use_quick_roi_align
-from .terms.supervised import SupervisedBoxes
 
-DOUBTFUL = 0.2  # the score from which a survey takes a box as evidence of its class
+DOUBTFUL = 0.2  # the score from which a box is evidence of its class
 
 
 def agreement(one: InstanceData, other: InstanceData) -> Tensor:
@@ -27,51 +30,57 @@ def agreement(one: InstanceData, other: InstanceData) -> Tensor:
 
 @MODELS.register_module()
 class UnbiasedMeanTeacher(TeacherStudent):
-    """loss = det(source) + det(target-like) + λ·det(target, the teacher's boxes) + γ·confidence.
+    """Unbiased Mean Teacher for Cross-domain Object Detection (Deng et al., CVPR 2021).
 
-    The streams that `DomainStreams` supplies decide which terms exist, and the RoI head whether the last one does.
+    loss = det(source) + det(target-like) + λ·det(target, the teacher's boxes) + γ·confidence. The streams that
+    `DomainStreams` supplies decide which of these exist, and the RoI head whether the last one does.
 
     Args:
-        detector: any stock detector's config.
-        distill: the config of a `CrossDomainDistillHead` or `SoftDistillHead`; by default the paper's.
-        foundation: the arguments of a `FoundationTeacher`, or None for no second teacher.
-        predict_with, channels_last, partial_load, bfloat16, data_preprocessor: see `TeacherStudent`.
+        detector: any mmdet detector's config.
+        distill: the config of a `CrossDomainDistillHead`, or only its arguments.
+        terms: in place of the paper's terms, which are a `SupervisedLoss` and `distill`. A `distill` is added to them.
+        labeller, predict_with, channels_last, partial_load, data_preprocessor: see `TeacherStudent`.
+
+    Example:
+        model = dict(_delete_=True, type='UnbiasedMeanTeacher', detector=_base_.model, distill=dict(loss_weight=0.01))
     """
 
-    step_type = DetStep
+    outputs_type = DetOutputs
     count_classes = staticmethod(box_classes)
 
     def __init__(
         self,
-        detector: dict,
-        distill: dict | None = None,
-        predict_with: str = 'teacher',
-        channels_last: bool = True,
-        partial_load: bool = False,
-        bfloat16: bool = False,
-        data_preprocessor: dict | None = None,
-        foundation: dict | None = None,
+        detector: ConfigType,
+        distill: OptConfigType = None,
+        terms: Sequence[ConfigType] | None = None,
+        **options: Any,
     ) -> None:
-        super().__init__(detector, predict_with, channels_last, partial_load, bfloat16, data_preprocessor)
-        self.supervised = SupervisedBoxes()
-        self.distill = MODELS.build({'type': 'CrossDomainDistillHead', **(distill or {})})
-        self.distill.check(self.student)
-        self.labeller = self.distill.labeller
-        self.foundation = None if foundation is None else FoundationBoxes(self.num_classes, **foundation)
-        self.labeller.refiners[:0] = [self.foundation] if self.foundation else []
-        self.joins_passes: bool | None = None  # found by `DetStep`, at the first chance
+        if terms is None:
+            terms, distill = [dict(type='SupervisedLoss')], distill or {}
+        if distill is not None:
+            terms = [*terms, {'type': 'CrossDomainDistillHead', **distill}]
+        super().__init__(detector, terms, **options)
+        self.joins_passes: bool | None = None  # found by `DetOutputs`, at the first chance
         use_quick_roi_align(self)
 
-    def survey(self, weak: View) -> Survey:
-        sure = self.labeller.score_thr
-        seen = [self.labeller(network, weak, min(sure, DOUBTFUL)).instances for network in (self.teacher, self.student)]
+    def count_labels(self, outputs: DetOutputs) -> Losses:
+        def count(view: str, counts: Tensor) -> Tensor:
+            labels = torch.cat([sample.gt_instances.labels for sample in outputs.samples(view)])
+            counts.index_add_(0, labels, torch.ones_like(labels))
+            return counts.new_full((), len(labels)) / len(outputs.samples(view))
+
+        if 'source' in outputs.labelled:
+            count('source', self.source_counts)
+        return dict(pseudo_boxes=count('target', self.pseudo_counts)) if ('pseudo_labels',) in outputs.computed else {}
+
+    def pseudo_label_stats(self, weak: View) -> PseudoLabelStats:
+        sure = self.labeller.threshold
+        with replaced(self.labeller, threshold=min(sure, DOUBTFUL)):
+            seen = [self.labeller(self.outputs_on(weak, network)) for network in (self.teacher, self.student)]
         teacher, student = ([found[found.scores > sure] for found in images] for images in seen)
         labels, scores = (torch.cat([found[key] for found in seen[0]]) for key in ('labels', 'scores'))
-        return Survey(
+        return PseudoLabelStats(
             labels[scores > sure].bincount(minlength=self.num_classes),
             scores.new_zeros(self.num_classes).index_add_(0, labels, scores),
             torch.stack([agreement(*pair) for pair in zip(teacher, student, strict=True)]).sum(0),
         )
-
-    def teacher_pass(self, weak: View) -> PseudoBoxes:
-        return self.labeller(self.teacher, weak)

@@ -1,66 +1,58 @@
-"""The pseudo-labeller for detection: a weak view in, confident objects out."""
+"""The labellers of a detector: a weak view in, confident objects out."""
 
 import contextlib
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
-import torch
 from mmcv.ops import batched_nms
+from mmdet.models.detectors import BaseDetector
+from mmdet.registry import MODELS
 from mmdet.structures import DetDataSample
 from mmdet.structures.mask import mask2bbox
+from mmdet.utils import InstanceList
 from mmengine.config import ConfigDict
 from mmengine.structures import InstanceData
 
 from ..engine.attributes import replaced
 from ..engine.batch import View
-from ..errors import InputError
-from .anatomy import needs_masks
+from ..engine.model import TeacherStudent
+from ..engine.parts import Labeller
+from .anatomy import needs_masks, scores_by_softmax
 from .boxes import voted_boxes
 from .confidence import ConfidenceBranchRoIHead
-from .passes import Features, predictions, without_masks
+from .outputs import DetOutputs
+from .passes import predictions, without_masks
 
-Refiner = Callable[[InstanceData, Any], InstanceData]  # from one image's candidates and its sample, to other candidates
+SOFTMAX_THRESHOLD, SIGMOID_THRESHOLD = 0.8, 0.4  # a focal loss leaves far lower scores for the same certainty
 CANDIDATE = 0.05  # the score from which a refiner is shown a box
 VOTER = 0.3  # the score from which a box has a vote
 NO_CAP = 100_000
 
 
-class PseudoBoxes(NamedTuple):
-    instances: list[InstanceData]  # of each image, in the weak view's coordinates
-    features: Features  # of the network that found them
+class BoxLabeller(Labeller[InstanceList, InstanceList]):
+    """The base of a detector's labellers. It keeps the boxes that score above `threshold`, after per-class NMS.
 
+    `predict(outputs)` returns an `InstanceData` for each image of `outputs.view('weak')`, with `bboxes` in that view's
+    coordinates, `scores` and `labels`.
 
-def _in_own_frame(sample: Any) -> DetDataSample:
-    """A sample whose original image is the view, since some heads resize to that whatever `rescale` says."""
-    return DetDataSample(metainfo=dict(sample.metainfo, ori_shape=sample.img_shape, scale_factor=(1.0, 1.0)))
-
-
-class BoxLabeller:
-    """Keeps a detector's own predictions that score above `score_thr`, after per-class NMS at `nms_iou`.
-
-    `refiners`, such as a second teacher, change the candidates before the threshold. With `voting`, the boxes that NMS
-    removes have a say in the edges of those that it keeps.
+    Args:
+        threshold: by default 0.8, or 0.4 for a detector whose classes each have a sigmoid.
+        nms_iou: the overlap at which boxes of one class suppress each other.
+        voting: a kept box's edges become the mean, weighted by score, of the boxes on that object.
+        refiners: see `Labeller`.
     """
 
     def __init__(
-        self, score_thr: float, nms_iou: float, refiners: Sequence[Refiner] = (), voting: bool = False
+        self, threshold: float | None = None, nms_iou: float = 0.3, voting: bool = False, refiners: Sequence[dict] = ()
     ) -> None:
-        if not 0 <= score_thr < 1:
-            raise InputError(f'score_thr must be at least 0 and under 1, not {score_thr}.')
-        self.score_thr, self.nms_iou, self.refiners, self.voting = score_thr, nms_iou, list(refiners), voting
+        super().__init__(SOFTMAX_THRESHOLD if threshold is None else threshold, refiners)
+        self._threshold_given, self.nms_iou, self.voting = threshold is not None, nms_iou, voting
 
-    def _test_settings(self, detector: Any, above: float) -> contextlib.AbstractContextManager:
-        """A RoI head that thresholds before NMS is given our limits, and no cap: crowded images hold many objects."""
-        head = getattr(detector, 'roi_head', None)
-        if head is None or 'nms' not in (head.test_cfg or {}):
-            return contextlib.nullcontext()
-        nms = dict(head.test_cfg['nms'], iou_threshold=1.0 if self.voting else self.nms_iou)
-        settings = ConfigDict({**head.test_cfg, 'score_thr': above, 'nms': nms, 'max_per_img': NO_CAP})
-        tau = dict(scores_with_tau=True) if isinstance(head, ConfidenceBranchRoIHead) else {}
-        return replaced(head, test_cfg=settings, **tau)
+    def attach(self, model: TeacherStudent) -> None:
+        if not self._threshold_given and not scores_by_softmax(model.student):
+            self.threshold = SIGMOID_THRESHOLD
 
-    def _select(self, found: InstanceData, above: float) -> InstanceData:
-        kept = found[found.scores > above]
+    def _confident(self, found: InstanceData) -> InstanceData:
+        kept = found[found.scores > self.threshold]
         if not len(kept):
             return kept
         kept = kept[batched_nms(kept.bboxes, kept.scores, kept.labels, dict(iou_threshold=self.nms_iou))[1]]
@@ -68,21 +60,61 @@ class BoxLabeller:
             kept.bboxes = voted_boxes(kept, found)
         return kept
 
-    @torch.no_grad()
-    def __call__(self, detector: Any, weak: View, above: float | None = None) -> PseudoBoxes:
-        """`above` stands in for `score_thr`."""
-        above = self.score_thr if above is None else above
-        least = min(above, CANDIDATE if self.refiners else VOTER if self.voting else above)
-        features, with_masks = detector.extract_feat(weak.images), needs_masks(detector)
-        with without_masks(detector), self._test_settings(detector, least):
-            results = predictions(detector, weak.images, features, [_in_own_frame(sample) for sample in weak.samples])
+    def select(self, prediction: InstanceList, weak: View) -> InstanceList:
+        return [self._confident(found) for found in prediction]
+
+
+def _in_own_frame(sample: DetDataSample) -> DetDataSample:
+    """A sample whose original image is the view, since some heads resize to that whatever `rescale` says."""
+    return DetDataSample(metainfo=dict(sample.metainfo, ori_shape=sample.img_shape, scale_factor=(1.0, 1.0)))
+
+
+@MODELS.register_module()
+class TeacherLabeller(BoxLabeller):
+    """The teacher's own predictions as pseudo-labels, as in Mean Teacher (Tarvainen and Valpola, 2017).
+
+    With a confidence branch, a box's score is sqrt(τ·p).
+
+    Args:
+        threshold, nms_iou, voting, refiners: see `BoxLabeller`.
+
+    Example:
+        labeller=dict(type='TeacherLabeller', threshold=0.7, voting=True)
+    """
+
+    def _lowest_score(self) -> float:
+        if self.refiners:
+            return min(self.threshold, CANDIDATE)
+        return min(self.threshold, VOTER) if self.voting else self.threshold
+
+    def _test_settings(self, detector: BaseDetector) -> contextlib.AbstractContextManager:
+        """Give the head our threshold and NMS, and no cap on its boxes, since crowded images hold many objects.
+
+        A dense head is changed only for voting, which needs the boxes that its own NMS would remove.
+        """
+        head = getattr(detector, 'roi_head', getattr(detector, 'bbox_head', None) if self.voting else None)
+        if 'nms' not in (getattr(head, 'test_cfg', None) or {}):
+            return contextlib.nullcontext()
+        assert head is not None
+        nms = dict(head.test_cfg['nms'], iou_threshold=1.0 if self.voting else self.nms_iou)
+        settings = ConfigDict({**head.test_cfg, 'score_thr': self._lowest_score(), 'nms': nms, 'max_per_img': NO_CAP})
+        tau = dict(scores_with_tau=True) if isinstance(head, ConfidenceBranchRoIHead) else {}
+        return replaced(head, test_cfg=settings, **tau)
+
+    def predict(self, outputs: DetOutputs) -> InstanceList:
+        detector, (images, samples), features = (
+            outputs.teacher_network,
+            outputs.view('weak'),
+            outputs.teacher().features,
+        )
+        with_masks = needs_masks(detector)
+        with without_masks(detector), self._test_settings(detector):
+            results = predictions(detector, images, features, [_in_own_frame(sample) for sample in samples])
         instances = []
-        for result, sample in zip(results, weak.samples, strict=True):
-            given = result.pred_instances[result.pred_instances.scores > least]
+        for result in results:
+            given = result.pred_instances[result.pred_instances.scores > self._lowest_score()]
             found = InstanceData(bboxes=given.bboxes.float(), scores=given.scores.float(), labels=given.labels.long())
             if with_masks:  # some of these heads leave the boxes at zero
                 found.masks, found.bboxes = given.masks, found.bboxes if found.bboxes.any() else mask2bbox(given.masks)
-            for refine in self.refiners:
-                found = refine(self._select(found, least), sample)
-            instances.append(self._select(found, above))
-        return PseudoBoxes(instances, features)
+            instances.append(found)
+        return instances

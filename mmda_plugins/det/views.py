@@ -29,7 +29,7 @@ class DetViews(Views):
 
     _pack = stock.PackDetInputs(meta_keys=META_KEYS)
 
-    def objection(self, transform: Any) -> str | None:
+    def why_refused(self, transform: Any) -> str | None:
         if is_tracked(transform):
             return None
         return (

@@ -8,7 +8,9 @@ from .health import HealthGuard
 from .loop import AdaptationLoop
 from .mean_teacher import MeanTeacher
 from .model import TeacherStudent
+from .parts import Labeller, LossTerm, Refiner, named
 from .safe_load import allow_mmengine_checkpoints
+from .step_outputs import StepOutputs
 from .val_loop import BothNetworksValLoop
 
 allow_mmengine_checkpoints()
@@ -17,8 +19,13 @@ __all__ = [
     'AdaptationLoop',
     'AtomicCheckpointHook',
     'HealthGuard',
+    'Labeller',
+    'LossTerm',
     'MeanTeacher',
+    'Refiner',
+    'StepOutputs',
     'TargetCalibration',
     'TeacherStudent',
     'BothNetworksValLoop',
+    'named',
 ]

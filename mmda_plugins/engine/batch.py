@@ -16,11 +16,12 @@ class View(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """One stream's images as the student sees them. An unlabelled stream also has the teacher's `weak` view."""
+    """One stream's images as the student sees them. The unlabelled one also has the teacher's and any further views."""
 
     images: Tensor
     samples: list
     weak: View | None = None
+    extra: dict[str, View] | None = None
 
 
 class StreamPreprocessor(BaseDataPreprocessor):
@@ -50,5 +51,6 @@ class StreamPreprocessor(BaseDataPreprocessor):
         batches = {}
         for stream, batch in data.items():
             weak = self._view(stream, batch['weak'], labelled=False) if 'weak' in batch else None
-            batches[stream] = Batch(*self._view(stream, batch, labelled=weak is None), weak)
+            extra = {name: self._view(stream, view, labelled=False) for name, view in batch.get('extra', {}).items()}
+            batches[stream] = Batch(*self._view(stream, batch, labelled=weak is None), weak, extra)
         return dict(inputs=batches)

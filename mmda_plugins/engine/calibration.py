@@ -67,7 +67,8 @@ class TargetCalibration(Hook):
             return
         layers = [model.teacher.get_submodule(name) for name in self._trained]
         with watching(model):
-            move_statistics(model.teacher_pass, layers, probe_views(runner, self.images), self.share)
+            views = probe_views(runner, self.images)
+            move_statistics(lambda weak: model.outputs_on(weak).pseudo_labels(), layers, views, self.share)
         model.student.load_state_dict(model.teacher.state_dict(), strict=False)
 
     def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:

@@ -12,6 +12,7 @@ from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 
 from ..data.atomic import write_atomic
+from .migrate import migrated_reading
 from .model import unwrapped
 from .probe import probe_views, watching
 
@@ -29,7 +30,6 @@ class Reading:
     trust: float = 1.0
     alarm: str = ''
     evidence: list[float] = field(default_factory=list)  # summed scores by class, per image
-    second_opinion: float | None = None  # how far the teacher agrees with a second one
 
     @property
     def shares(self) -> np.ndarray:
@@ -108,28 +108,22 @@ class HealthGuard(Hook):
         self.interval, self.images, self.strikes, self.act = interval, images, strikes, act
         self.limits = dict(vanish=vanish, fade=fade, swallow=swallow, squeeze=squeeze, drift=drift)
         self.readings: list[Reading] = []
-        self.origin: Reading | None = None  # of the weights that the run began with
         self.fallback: dict[str, torch.Tensor] = {}
 
     def _record(self) -> dict[str, Any]:
-        return dict(origin=self.origin and asdict(self.origin), readings=[asdict(one) for one in self.readings])
+        return dict(readings=[asdict(one) for one in self.readings])
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
         checkpoint['health'] = dict(self._record(), fallback=self.fallback)
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
         if runner._resume and 'health' in checkpoint:
-            self.readings = [Reading(**reading) for reading in checkpoint['health']['readings']]
-            self.origin = (origin := checkpoint['health'].get('origin')) and Reading(**origin)
+            self.readings = [Reading(**migrated_reading(reading)) for reading in checkpoint['health']['readings']]
             self.fallback = {key: value.cpu() for key, value in checkpoint['health']['fallback'].items()}
 
     def before_train(self, runner: Any) -> None:
-        begins = not self.readings and not unwrapped(runner).target_weight.in_burn_in
-        if begins or not runner.iter:
-            reading = self._read(runner, runner.iter)
-            self.origin = self.origin if runner.iter else reading
-            if begins:
-                self._watch(runner, reading)
+        if not self.readings and not unwrapped(runner).target_weight.in_burn_in:
+            self._watch(runner, self._read(runner, runner.iter))
 
     def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         since = runner.iter + 1 - unwrapped(runner).target_weight.burn_in
@@ -139,14 +133,12 @@ class HealthGuard(Hook):
     def _read(self, runner: Any, step: int) -> Reading:
         model = unwrapped(runner)
         with watching(model):
-            views = list(probe_views(runner, self.images))
-            surveys = [model.survey(weak) for weak in views]
-            second_opinion = model.second_opinion(views) if step in (0, runner.max_iters) else None
+            stats = [model.pseudo_label_stats(weak) for weak in probe_views(runner, self.images)]
         counts, evidence, (shared, total) = (
-            torch.stack(parts).double().mean(0).tolist() for parts in zip(*surveys, strict=True)
+            torch.stack(parts).cpu().double().mean(0).tolist() for parts in zip(*stats, strict=True)
         )
         agreement = shared / total if total else 1.0
-        return Reading(step, counts, agreement, model.target_weight.trust, '', evidence, second_opinion)
+        return Reading(step, counts, agreement, model.target_weight.trust, '', evidence)
 
     def _watch(self, runner: Any, reading: Reading) -> None:
         model = unwrapped(runner)

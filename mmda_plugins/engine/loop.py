@@ -20,6 +20,7 @@ from .model import TeacherStudent, unwrapped
 from .optim import build_student_optim
 from .ranks import on_any_rank
 from .sharding import main_rank_first
+from .user_hooks import show_hooks_the_student
 
 PATIENCE = 10
 HISTORY = 1000  # values kept of each logged scalar; mmengine would keep, copy and save a million
@@ -69,15 +70,16 @@ class AdaptationLoop(IterBasedTrainLoop):
         self._non_finite = 0  # losses in a row
         if isinstance(model, TeacherStudent):
             model.checkpoint_name = runner._load_from
+            show_hooks_the_student(runner, model)
 
     def run(self) -> Any:
         runner, sampler = self.runner, self.dataloader.sampler
+        sampler.seed, sampler.start = runner.seed, self._iter
         if isinstance(model := unwrapped(runner), TeacherStudent):
             with seeded(runner.seed, 'prepare'):
-                model.prepare(self.dataloader.dataset)
+                model.prepare(runner)
         runner.call_hook('before_train')
         runner.call_hook('before_train_epoch')
-        sampler.seed, sampler.start = runner.seed, self._iter
         batches = iter(self.dataloader)
         while self._iter < self._max_iters and not self.stop_training:
             runner.model.train()

@@ -1,31 +1,35 @@
-"""The base of every adaptation model: a stock network, twice, and a list of loss terms."""
+"""The base of every adaptation model: the user's network, twice, with a labeller and a list of loss terms."""
 
-import contextlib
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from mmengine.config import ConfigDict
 from mmengine.logging import print_log
 from mmengine.model import BaseModel, is_model_wrapper
+from mmengine.optim import OptimWrapper
 from mmengine.registry import MODELS
+from mmengine.runner import Runner
 from mmengine.runner.checkpoint import load_state_dict
 from torch import Tensor, nn
 
-from ..data.streams import DomainStreams
 from ..errors import InputError
 from .batch import Batch, StreamPreprocessor, View
 from .memory_format import set_memory_format, takes_channels_last
+from .migrate import migrate_state_dict
+from .parts import Labeller, Losses, LossTerm, Part, add_parts, build_part
 from .precision import MixedPrecision
+from .step_outputs import StepOutputs
 from .target_weight import TargetWeight
-from .terms import LossTerm, Part, Step
-from .weights import ADDED, check_fit
+from .weights import check_fit
 
 ROLES = ('teacher', 'student')
+# The methods of mmdet's and mmseg's models that predict, and so belong to the network that is tested.
+PREDICTING = ('predict', 'extract_feat', 'encode_decode', 'inference', 'slide_inference', 'whole_inference')
 
 
-class Survey(NamedTuple):
+class PseudoLabelStats(NamedTuple):
     """What the two networks make of some target images, with no labels."""
 
     counts: Tensor  # (K,) the pseudo-boxes or pixels by class
@@ -33,38 +37,41 @@ class Survey(NamedTuple):
     agreement: Tensor  # (2,) how many of the pseudo-labels the student shares, and out of how many
 
 
-def unwrapped(runner: Any) -> Any:
+def unwrapped(runner: Runner) -> Any:
     """The runner's model, without DDP around it."""
     return runner.model.module if is_model_wrapper(runner.model) else runner.model
 
 
 class TeacherStudent(BaseModel):
-    """A student that learns from the loss terms, and a teacher that the `MeanTeacher` hook averages from it.
+    """A student that learns from the loss terms, and a teacher: its exponential moving average, kept by `MeanTeacher`.
 
-    A checkpoint holds them as `student.*` and `teacher.*`. A stock checkpoint loads into both. An attribute that the
-    model lacks is the student's, so a hook that was written for the stock model still finds its `backbone`.
+    A checkpoint holds them as `student.*` and `teacher.*`. A plain checkpoint of the toolbox loads into both. An
+    attribute that the model lacks is the student's, so a hook that was written for the plain model still finds its
+    `backbone`. But `predict`, `extract_feat` and their kin are those of the network that is tested.
 
     Args:
-        network: the stock model's config.
+        network: the config of the user's model.
+        terms: configs of `LossTerm`s. The loss is their sum, and their order makes no difference.
+        labeller: the config of the `Labeller` that makes the pseudo-labels; by default a `TeacherLabeller`.
         predict_with: which network is tested and exported, 'teacher' or 'student'.
         channels_last: keep convolution weights and images in the layout that is faster on most hardware,
             unless the network has layers that are known not to take it.
         partial_load: accept a checkpoint whose head does not fit, as when fine-tuning from other classes.
-        bfloat16: train under bfloat16 autocast on any device. `AdaptationLoop(amp=True)` suits the type to the device.
         data_preprocessor: a config's top-level one, which the runner passes; used if the network names none.
     """
 
     preprocessor = StreamPreprocessor
-    step_type = Step
+    outputs_type: type[StepOutputs] = StepOutputs
     own_teacher_stats = False  # whether the teacher keeps BatchNorm statistics of its own once the burn-in is over
 
     def __init__(
         self,
         network: dict,
+        terms: Sequence[dict],
+        labeller: dict | None = None,
         predict_with: str = 'teacher',
         channels_last: bool = True,
         partial_load: bool = False,
-        bfloat16: bool = False,
         data_preprocessor: dict | None = None,
     ) -> None:
         if predict_with not in ROLES:
@@ -76,15 +83,20 @@ class TeacherStudent(BaseModel):
         super().__init__(data_preprocessor=self.preprocessor(student.data_preprocessor, layout))
         self.student, self.teacher = student, teacher
         teacher.requires_grad_(False).eval()
-        self.predict_with, self.partial_load, self.bfloat16 = predict_with, partial_load, bfloat16
-        self.memory_format = layout
-        set_memory_format(self, layout)
+        self.predict_with, self.partial_load, self.memory_format = predict_with, partial_load, layout
         self.target_weight, self.precision = TargetWeight(), MixedPrecision()
         self.checkpoint_name: str | None = None  # for messages
         self.num_classes = self.count_classes(student)
         self.class_names = [f'class {label}' for label in range(self.num_classes)]
         for name in ('source_counts', 'pseudo_counts'):  # the labels, and pseudo-labels, that have been trained on
-            self.register_buffer(name, torch.zeros(self.num_classes, dtype=torch.float64))
+            self.register_buffer(name, torch.zeros(self.num_classes, dtype=torch.int64))
+        # Terms run in a fixed order, so that the order of their list does not decide which random numbers each draws.
+        self.terms = sorted(add_parts(self, terms, LossTerm), key=lambda term: (term.uses_target, term.name))
+        options = {key: value for term in self.terms for key, value in term.labeller_options().items()}
+        self.labeller = build_part({'type': 'TeacherLabeller', **options, **(labeller or {})}, Labeller)
+        for part in self.parts():
+            part.attach(self)
+        set_memory_format(self, layout)
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -92,53 +104,58 @@ class TeacherStudent(BaseModel):
         except AttributeError:
             if name.startswith('_') or 'student' not in self._modules:
                 raise
-            return getattr(self.student, name)
+            return getattr(self._modules[self.predict_with if name in PREDICTING else 'student'], name)
 
     @staticmethod
-    def count_classes(network: Any, /) -> int:
-        """How many classes the stock network has. Raises the reason if it cannot be adapted."""
+    def count_classes(network: nn.Module, /) -> int:
+        """How many classes the user's network has. Raises the reason if it cannot be adapted."""
         raise NotImplementedError
 
-    def survey(self, weak: View) -> Survey:
+    def count_labels(self, outputs: Any) -> Losses:
+        """Add a step's labels and pseudo-labels to their counts. Returns figures for the log."""
         raise NotImplementedError
 
-    def teacher_pass(self, weak: View) -> Any:
-        """Run the teacher on a view, as it runs for pseudo-labels."""
+    def pseudo_label_stats(self, weak: View) -> PseudoLabelStats:
         raise NotImplementedError
 
-    def second_opinion(self, views: list[View]) -> float | None:
-        """From 0 to 1, how far the teacher agrees with a second teacher that can judge it. None without one."""
-        return None
+    def outputs_on(self, weak: View, teacher: nn.Module | None = None) -> Any:
+        """The outputs of a step that has a weak view of the target and nothing else."""
+        return self.outputs_type(self, dict(target=Batch(*weak, weak)), teacher)
 
-    def terms(self) -> list[LossTerm]:
-        return [child for child in self.children() if isinstance(child, LossTerm)]
+    def parts(self) -> list[Part]:
+        return [*self.terms, self.labeller, *self.labeller.refiners]
 
-    def prepare(self, streams: DomainStreams) -> None:
+    def prepare(self, runner: Runner) -> None:
         """Take the class names from the checked data, and let each part learn what it needs of it."""
-        classes = streams.metainfo.get('classes') or ()
+        classes = runner.train_dataloader.dataset.metainfo.get('classes') or ()
         if len(classes) > self.num_classes:
             raise InputError(f'The source has {len(classes)} classes, and the model {self.num_classes}.')
         self.class_names[: len(classes)] = map(str, classes)
-        for part in self.modules():
-            if isinstance(part, Part):
-                part.prepare(self, streams)
+        for part in self.parts():
+            part.prepare(runner)
 
-    def loss(self, batches: dict[str, Batch]) -> dict[str, Tensor]:
-        step = self.step_type(self, batches)
-        losses = {name: value for term in self.terms() for name, value in term(step).items()}
-        return losses or dict(loss=self.source_counts.new_zeros(()))  # no labels, and pseudo-labels count nothing
+    def loss(self, batches: dict[str, Batch]) -> Losses:
+        outputs, losses = self.outputs_type(self, batches), Losses()
+        for term in self.terms:
+            if term.uses_target and not outputs.target_weight:
+                continue
+            own = term(outputs)
+            if taken := own.keys() & losses.keys():
+                raise InputError(f'{type(term).__name__} returns {min(taken)!r}, and so does another term.')
+            losses.update(own)
+        if not losses:  # there are no labels, and pseudo-labels count nothing
+            losses['loss'] = torch.zeros((), device=self.source_counts.device)
+        return {**losses, **self.count_labels(outputs)}
 
-    def forward(self, inputs: Any, data_samples: Any = None, mode: str = 'tensor') -> Any:
+    def forward(self, inputs: Any, data_samples: list | None = None, mode: str = 'tensor') -> Any:
         if mode != 'loss':
             return getattr(self, self.predict_with)(inputs, data_samples, mode=mode)
-        device = self.source_counts.device.type
-        forced = torch.autocast(device, torch.bfloat16) if self.bfloat16 else contextlib.nullcontext()
-        with forced, self.precision.confined(self, device):
+        with self.precision.confined(self, self.source_counts.device.type):
             return self.loss(inputs)
 
-    def train_step(self, data: dict, optim_wrapper: Any) -> dict[str, Tensor]:
+    def train_step(self, data: dict, optim_wrapper: OptimWrapper) -> Losses:
         """As mmengine's, but the images are let go before the backward pass, and a non-finite loss leaves no trace."""
-        buffers = [buffer for buffer in self.buffers() if buffer.is_floating_point()]
+        buffers = [buffer for buffer in self.buffers() if buffer.is_floating_point()] or [self.source_counts]
         before = torch._foreach_mul(buffers, 1)
         with optim_wrapper.optim_context(self):
             losses = self._run_forward(self.data_preprocessor(data, True), mode='loss')
@@ -177,17 +194,17 @@ class TeacherStudent(BaseModel):
             self.partial_load,
             'To fine-tune from a model with other classes, set model.partial_load=True.',
         )
-        if not ours:  # the stock network converts any older names; what a stock checkpoint cannot hold stays as it is
-            added = {key: value for key, value in self.student.state_dict().items() if key.startswith(ADDED)}
-            load_state_dict(self.student, {**added, **weights}, logger='current')
+        if ours:
+            migrate_state_dict(state_dict, self.state_dict(prefix=prefix), prefix)
+        else:  # the network converts any older names; what a plain checkpoint cannot hold stays as it is
+            load_state_dict(self.student, weights, logger='current')
             self.teacher.load_state_dict(self.student.state_dict())
-            for key in weights:
-                del state_dict[prefix + key]
             # A copy, since a layer may reset itself before it reads its values, as DetectoRS's convolutions do.
             state_dict.update(copy.deepcopy(self.state_dict(prefix=prefix)))
-        state_dict.setdefault(f'{prefix}pseudo_counts', self.pseudo_counts)  # format 1 has none
+        for key in self.student.state_dict().keys() | weights.keys():  # those under the network's own names
+            state_dict.pop(prefix + key, None)
         print_log(
-            f'Loading {"a teacher and a student" if ours else "a stock checkpoint into teacher and student"}; '
+            f'Loading {"a teacher and a student" if ours else "a plain checkpoint into teacher and student"}; '
             f"test scores are the {self.predict_with}'s.",
             logger='current',
         )

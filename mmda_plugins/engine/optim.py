@@ -151,8 +151,9 @@ def build_student_optim(model: Any, config: dict, amp: bool | str = False) -> St
     optimizer = wrapper.optimizer
     if type(optimizer).__module__.startswith('torch.optim.'):
         optimizer.param_groups = _merged(optimizer.param_groups)
-    for term in model.terms():
-        if side := term.optim:
+    for term in model.terms:
+        if list(term.parameters()):
+            side = term.optim
             rate = side.sgd_lr if isinstance(optimizer, torch.optim.SGD) else side.lr
             betas = dict(betas=tuple(side.betas)) if 'betas' in inspect.signature(type(optimizer)).parameters else {}
             settings = dict(side_lr=rate, side_power=side.power, side_max_norm=side.max_norm)

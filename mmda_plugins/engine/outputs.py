@@ -9,9 +9,11 @@ from typing import Any
 from ..data.walk import kind, nested
 
 PLACES = ('out_dir', 'save_dir', 'output_dir', 'test_out_dir', 'outfile_prefix', 'json_trace_path', 'dir_name', 'dir')
+SECOND_TEACHER = 'second_teacher'  # the folder of its predictions
 RUNNERS_OWN = re.compile(
     r"""\.?(
         (iter|epoch)_\d+\.pth | best_.*_(iter|epoch)_\d+\.pth | last_checkpoint | health\.json
+        | second_teacher/([0-9a-f]{32}|\.\w{8})\.npz
         | \d{8}_\d{6}/(\d{8}_\d{6}[^/]*\.(log|json) | vis_data/.*)
     )(\.partial)?""",
     re.VERBOSE,

@@ -10,7 +10,10 @@ from .model import ROLES, unwrapped
 
 @LOOPS.register_module()
 class BothNetworksValLoop(ValLoop):
-    """Scores both networks, and logs the metrics as `teacher/...` and `student/...`."""
+    """Scores both networks, and logs the metrics as `teacher/...` and `student/...`.
+
+    Those of the network that is tested are also logged under their plain names, which `save_best` looks for.
+    """
 
     def run(self) -> dict:
         runner, model = self.runner, unwrapped(self.runner)
@@ -26,6 +29,8 @@ class BothNetworksValLoop(ValLoop):
                 for index, batch in enumerate(self.dataloader):
                     self.run_iter(index, batch)
                 scores = self.evaluator.evaluate(len(self.dataloader.dataset))
+                if role == chosen:
+                    metrics = {**scores, **metrics}  # first, for save_best='auto'
                 metrics.update({f'{role}/{name}': value for name, value in scores.items()})
         finally:
             model.predict_with = chosen

@@ -1,7 +1,7 @@
-"""A second teacher: light heads on a frozen foundation model. It needs neither toolbox."""
+"""A second teacher: a light head on a frozen foundation model. It needs neither toolbox."""
 
-from .boxes import BoxProbe
 from .encoder import DEFAULT_MODEL, FrozenEncoder
-from .pixels import PixelProbe
+from .probe import PixelProbe
+from .store import PredictionStore
 
-__all__ = ['DEFAULT_MODEL', 'BoxProbe', 'FrozenEncoder', 'PixelProbe']
+__all__ = ['DEFAULT_MODEL', 'FrozenEncoder', 'PixelProbe', 'PredictionStore']

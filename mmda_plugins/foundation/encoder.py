@@ -30,8 +30,8 @@ def resize(maps: Tensor, size: tuple[int, ...]) -> Tensor:
 
 
 def quick_type(device: torch.device) -> torch.dtype:
-    """bfloat16 on a CPU that has it built in, which is three times as quick. A GPU is quick enough in float32."""
-    return half_type(device.type == 'cpu', 'cpu') or torch.float32
+    """float16 on a GPU, and bfloat16 on a CPU that has it built in, where it is three times as quick."""
+    return half_type(True, device.type) or torch.float32
 
 
 def token_grid(size: tuple[int, ...], token_size: float) -> tuple[int, int]:

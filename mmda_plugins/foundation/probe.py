@@ -1,87 +1,159 @@
-"""What both heads share: features of square windows, computed once, and a short training on them."""
+"""Class probabilities of pixels, from a small head on a frozen encoder."""
 
-from collections.abc import Callable, Sequence
+import itertools
+import math
+import statistics
+from collections.abc import Iterable, Iterator
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .encoder import FrozenEncoder, quick_type, token_grid
+from .encoder import FrozenEncoder, quick_type, resize, token_grid
 
 TOKEN_SIZE = 16  # pixels, at most: about what vision transformers are trained on
 MIN_WINDOW, MAX_WINDOW = 12, 24  # tokens a side: enough context, and a bound on the cost of an example
+CELLS = 4  # predictions along each side of a token
+SAMPLES = 4  # labels kept along each side of a cell
+WIDTH = 48
 BATCH = 8
-POLARITY_SAMPLE = 8
+Example = tuple[Tensor, Tensor]  # an RGB image (3, H, W) from 0 to 1, and its labels (H, W)
 
 
-def random_window(image: Tensor, side: float) -> tuple[slice, slice]:
-    """The rows and columns of a square, cut short where the image is smaller."""
-    top, left = (int(torch.randint(max(length - round(side), 0) + 1, ())) for length in image.shape[1:])
-    return slice(top, top + round(side)), slice(left, left + round(side))
+def random_window(example: Example, side: float) -> Example:
+    """A square of the example, cut short where the image is smaller."""
+    top, left = (int(torch.randint(max(length - round(side), 0) + 1, ())) for length in example[1].shape)
+    image, labels = (maps[..., top : top + round(side), left : left + round(side)].clone() for maps in example)
+    return image, labels
 
 
-def share_nearer(queries: Tensor, these: Tensor, those: Tensor) -> float:
-    """The share of `queries` whose nearest neighbour, by cosine, is among `these` and not `those`. All are (N, C)."""
-    first, second = ((queries @ F.normalize(keys, dim=1).T).amax(1) for keys in (these, those))
-    return float((first > second).float().mean())
+def class_shares(labels: Tensor, num_classes: int, samples: int) -> Tensor:
+    """Each class's share (B, K, h, w) of each square of `samples` labels a side. Ignored pixels count for no class."""
+    classes = F.pixel_unshuffle(labels[:, None], samples).long().clamp(max=num_classes)
+    shares = torch.zeros(len(labels), num_classes + 1, *classes.shape[2:], device=labels.device)
+    return shares.scatter_(1, classes, 1 / samples**2, reduce='add')[:, :num_classes]
 
 
-class Probe(nn.Module):
-    """A head on standardised features of a frozen encoder.
+def cross_entropy_and_dice(logits: Tensor, shares: Tensor) -> Tensor:
+    """-Σ y log p / Σ y, plus the classes' mean of 1 - (2 Σ p y + 1) / (Σ p + Σ y + 1). Both are (B, K, H, W)."""
+    log_p = logits.log_softmax(1)
+    p = log_p.exp() * shares.sum(1, keepdim=True)
+    dice = (2 * (p * shares).sum((0, 2, 3)) + 1) / ((p + shares).sum((0, 2, 3)) + 1)
+    return -(log_p * shares).sum() / shares.sum().clamp(min=1) + 1 - dice.mean()
+
+
+def snap_to_edges(maps: Tensor, guide: Tensor, radius: int = 3, rounds: int = 4, softness: float = 0.2) -> Tensor:
+    """Average `maps` (K, H, W) over neighbours of like colour in `guide` (C, H, W), `rounds` times.
+
+    A neighbour at a squared colour distance d weighs exp(-d / (softness * the neighbourhood's mean d)), so faint
+    edges count as much as strong ones, and light on dark as dark on light.
+    """
+    height, width = maps.shape[1:]
+    offsets = range(2 * radius + 1)
+
+    def neighbours(values: Tensor) -> list[Tensor]:
+        padded = F.pad(values, (radius,) * 4, mode='replicate')
+        return [padded[:, y : y + height, x : x + width] for y in offsets for x in offsets]
+
+    distances = torch.stack([(other - guide).square().sum(0) for other in neighbours(guide)])
+    weights = (-distances / (softness * distances.mean(0) + 1e-5)).softmax(0)
+    for _ in range(rounds):
+        others, maps = neighbours(maps), torch.zeros_like(maps)
+        for weight, other in zip(weights, others, strict=True):
+            maps.addcmul_(weight, other)
+    return maps
+
+
+def _batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
+    while batch := list(itertools.islice(examples, BATCH)):
+        yield batch
+
+
+class PixelProbe(nn.Module):
+    """Each token's standardised features give class scores, which are interpolated, and a correction for each cell.
 
     Attributes:
         token_size: the pixels that a token spans, which `fit` chooses.
-        inverted_share: the share of the examples that `fit` saw as negatives, from 0 to 0.5. It is how far more than
-            half of the target's tokens are nearer to the source's negatives than to the source itself.
     """
 
-    def __init__(self, encoder: FrozenEncoder, num_classes: int, width: int) -> None:
+    def __init__(self, encoder: FrozenEncoder, num_classes: int) -> None:
         super().__init__()
         self.encoder, self.num_classes = encoder, num_classes
         channels = sum(encoder.channels)
         self.register_buffer('mean', torch.zeros(channels))
         self.register_buffer('std', torch.ones(channels))
         self.register_buffer('token_size', torch.tensor(float(TOKEN_SIZE)))
-        self.register_buffer('inverted_share', torch.tensor(0.0))
-        self.project = nn.Linear(channels, width)
-        self.context = nn.Conv2d(width, width, 3, padding=1)
+        self.project = nn.Linear(channels, WIDTH)
+        self.context = nn.Conv2d(WIDTH, WIDTH, 3, padding=1)
+        self.coarse = nn.Conv2d(WIDTH, num_classes, 1)
+        self.detail = nn.Conv2d(WIDTH, num_classes * CELLS**2, 1)
+        nn.init.zeros_(self.detail.weight)
+        nn.init.zeros_(self.detail.bias)
         self.requires_grad_(False)
+        self.bytes_per_example = 0  # that `fit` held
 
-    def _embed(self, features: Tensor) -> Tensor:
-        """(B, rows, columns, channels) to (B, width, rows, columns)."""
-        quick = quick_type(features.device)
+    @torch.no_grad()
+    def fit(self, examples: Iterable[Example], count: int) -> None:
+        """Train on one window of each of `count` examples, on this module's device. Only the windows' features are held.
+
+        A label that is no class is ignored.
+        """
+        examples = iter(examples)
+        first = list(itertools.islice(examples, BATCH))
+        side = statistics.median(math.sqrt(labels.numel()) for _, labels in first)
+        token_size = min(side / MIN_WINDOW, TOKEN_SIZE)
+        tokens = min(round(side / token_size), MAX_WINDOW)
+        self.token_size.fill_(token_size)
+        windows = (random_window(example, tokens * token_size) for example in itertools.chain(first, examples))
+        with torch.autocast(self.mean.device.type, enabled=False):
+            features, labels = self._encode_windows(windows, count, tokens)
+            self.bytes_per_example = features[0].nbytes + labels[0].nbytes
+            pixels = labels.flatten().bincount(minlength=self.num_classes)[: self.num_classes]
+            self.coarse.bias.copy_((pixels / labels.numel() + 1e-4).log())  # too far for a short training to move it
+            self._train(features, labels, steps=100 + 2 * count)
+
+    @torch.no_grad()
+    def forward(self, image: Tensor) -> Tensor:
+        """Probabilities (K, h, w) that span the whole RGB image (3, H, W), at a quarter of `token_size` a cell."""
+        with torch.autocast(image.device.type, enabled=False):
+            features = self.encoder([image], token_grid(image.shape[1:], float(self.token_size)))
+            probabilities = self._logits((features - self.mean) / self.std)[0].softmax(0)
+            present = probabilities.amax((1, 2)) > 0.5 / 255  # the others round to 0, however they are averaged
+            guide = resize(image.float(), probabilities.shape[1:])
+            probabilities[present] = snap_to_edges(probabilities[present], guide)
+            return probabilities
+
+    def _logits(self, features: Tensor) -> Tensor:
+        """(B, rows, columns, channels) to (B, K, h, w)."""
+        quick = (
+            quick_type(features.device) if features.device.type == 'cpu' else torch.float32
+        )  # there is no loss scale
         with torch.autocast('cpu', enabled=quick == torch.bfloat16, cache_enabled=False):
             hidden = F.gelu(self.project(features.to(quick))).permute(0, 3, 1, 2)
-            return (hidden + F.gelu(self.context(hidden))).float().contiguous()
+            hidden = (hidden + F.gelu(self.context(hidden))).float().contiguous()
+        coarse = F.interpolate(self.coarse(hidden), scale_factor=CELLS, mode='bilinear')
+        return coarse + F.pixel_shuffle(self.detail(hidden), CELLS)
 
-    def _encode(self, image: Tensor) -> Tensor:
-        return (self.encoder([image], token_grid(image.shape[1:], float(self.token_size))) - self.mean) / self.std
+    def _encode_windows(self, windows: Iterator[Example], count: int, tokens: int) -> tuple[Tensor, Tensor]:
+        """The standardised features (N, tokens, tokens, channels), and the labels (N, side, side) as bytes."""
+        device, side = self.mean.device, tokens * CELLS * SAMPLES
+        features = torch.empty(count, tokens, tokens, len(self.mean), dtype=torch.float16, device=device)
+        labels = torch.empty(count, side, side, dtype=torch.uint8, device=device)
+        moments = torch.zeros(2, len(self.mean), device=device)
+        for number, batch in enumerate(_batches(windows)):
+            encoded = self.encoder([image.to(device) for image, _ in batch], (tokens, tokens))
+            moments += torch.stack([encoded.sum((0, 1, 2)), encoded.square().sum((0, 1, 2))]) / (count * tokens**2)
+            features[number * BATCH :][: len(batch)] = encoded
+            for index, (_, own) in enumerate(batch, number * BATCH):
+                labels[index] = F.interpolate(own[None, None].byte(), (side, side), mode='nearest-exact')[0, 0]
+        self.mean.copy_(moments[0])
+        self.std.copy_((moments[1] - moments[0].square()).clamp(min=1e-8).sqrt())
+        for part in features.split(BATCH):
+            part.copy_((part - self.mean) / self.std)
+        return features, labels
 
-    def _encode_windows(self, windows: Sequence[Tensor], unlabelled: Sequence[Tensor], tokens: int) -> Tensor:
-        """The standardised features (N, tokens, tokens, channels) to train on."""
-
-        def encode(images: Sequence[Tensor]) -> Tensor:
-            batches = (images[start : start + BATCH] for start in range(0, len(images), BATCH))
-            return torch.cat(
-                [self.encoder([x.to(self.mean.device) for x in part], (tokens, tokens)) for part in batches]
-            )
-
-        share = 0.0
-        if len(unlabelled):
-            side = tokens * float(self.token_size)
-            target = [image[(..., *random_window(image, side))] for image in unlabelled[:POLARITY_SAMPLE]]
-            source = windows[:POLARITY_SAMPLE]
-            samples = (encode(images).flatten(0, 2) for images in (target, [1 - image for image in source], source))
-            share = max(share_nearer(*samples) - 0.5, 0.0)
-        inverted = torch.rand(len(windows)) < share
-        features = encode([1 - image if invert else image for image, invert in zip(windows, inverted, strict=True)])
-        self.inverted_share.fill_(share)
-        self.mean.copy_(features.mean((0, 1, 2)))
-        self.std.copy_(features.sub_(self.mean).square().mean((0, 1, 2)).sqrt() + 1e-6)
-        return features.div_(self.std).to(quick_type(features.device))
-
-    def _train(self, features: Tensor, loss: Callable[[Tensor, Tensor], Tensor], steps: int) -> None:
-        """Minimise `loss(features of a batch, their indices)`. Outside this call no parameter takes a gradient."""
+    def _train(self, features: Tensor, labels: Tensor, steps: int) -> None:
+        """Outside this call no parameter takes a gradient."""
         self.requires_grad_(True)
         optimizer = torch.optim.AdamW(self.parameters(), lr=3e-3, weight_decay=0.05)
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 10, 1 - step / steps))
@@ -89,7 +161,8 @@ class Probe(nn.Module):
             for _ in range(steps):
                 batch = torch.randint(len(features), (BATCH,))
                 kept_channels = F.dropout(torch.ones(BATCH, 1, 1, features.shape[-1]), 0.3).to(features)
-                loss(features[batch] * kept_channels, batch).backward()
+                logits = self._logits(features[batch] * kept_channels)
+                cross_entropy_and_dice(logits, class_shares(labels[batch], self.num_classes, SAMPLES)).backward()
                 optimizer.step()
                 optimizer.zero_grad()
                 schedule.step()

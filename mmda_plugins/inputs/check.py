@@ -32,6 +32,10 @@ class Inputs:
     target_labels: LabelledSet | None = None
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def source_size(self) -> int:
+        return len(self.source.dataset) if self.source else 0
+
 
 @contextlib.contextmanager
 def _collecting(problems: list[str]) -> Iterator[None]:

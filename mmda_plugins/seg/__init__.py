@@ -1,6 +1,9 @@
 """Adaptation for mmseg. `custom_imports = dict(imports=['mmda_plugins.seg'])` registers these parts."""
 
 from .. import engine as engine
+from .foundation import FoundationProbe
+from .labeller import PixelLabeller, Sharpen, StoredLabeller, TeacherLabeller
+from .outputs import SegOutputs
 from .pseudo_labels import PseudoLabelledFolder
 from .readers import (
     CityscapesIdsDataset,
@@ -16,11 +19,13 @@ from .segmentor import MomentumSegmentor
 from .smoothness import SmoothnessHook
 from .terms.discriminator import DynamicWeightDiscriminator
 from .terms.self_training import SelfTraining
+from .terms.supervised import SupervisedLoss
 from .views import SegViews
 
 __all__ = [
     'CityscapesIdsDataset',
     'DynamicWeightDiscriminator',
+    'FoundationProbe',
     'GTA5Dataset',
     'LabelledMasks',
     'LoadColourMask',
@@ -28,9 +33,15 @@ __all__ = [
     'MaskFolder',
     'MomentumSegmentor',
     'NamedIoUMetric',
+    'PixelLabeller',
     'PseudoLabelledFolder',
+    'SegOutputs',
     'SegViews',
     'SelfTraining',
+    'Sharpen',
     'SmoothnessHook',
+    'StoredLabeller',
+    'SupervisedLoss',
     'SynthiaDataset',
+    'TeacherLabeller',
 ]

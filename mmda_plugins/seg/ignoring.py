@@ -50,7 +50,7 @@ def on_known_pixels(loss: Callable) -> Callable:
     return forward
 
 
-def careless_losses(network: Any) -> list:
+def losses_that_read_ignored(network: Any) -> list:
     """The network's losses that ignored pixels would reach."""
     found = (
         loss

@@ -1,17 +1,76 @@
-"""The pseudo-labeller for segmentation: a weak view's logits in, confident pixels out."""
+"""The labellers of a segmentor: a weak view in, confident pixels out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
+from mmengine.runner import Runner
+from mmseg.registry import MODELS
 from torch import Tensor
 
-from ..data.labels import IGNORE
 from ..engine.batch import View
-from .maps import resized
+from ..engine.model import TeacherStudent
+from ..engine.parts import Labeller, Refiner
+from ..errors import InputError
+from .maps import PixelLabels, known_at, labels_of
+from .outputs import SegOutputs
+from .pseudo_labels import PseudoLabelledFolder
 
-Refiner = Callable[[Tensor, View], Tensor]  # from (N, K, h, w) probabilities and their view, to other probabilities
 BALANCING_ROUNDS = 20
+
+
+class PixelLabeller(Labeller[Tensor, PixelLabels]):
+    """The base of a segmentor's labellers. It keeps the pixels whose likeliest class reaches `threshold`.
+
+    `predict(outputs)` returns class probabilities (N, K, h, w) that span the images of `outputs.view('weak')`.
+
+    Args:
+        threshold, refiners: see `Labeller`.
+    """
+
+    def __init__(self, threshold: float = 0.0, refiners: Sequence[dict] = ()) -> None:
+        super().__init__(threshold, refiners)
+
+    def attach(self, model: TeacherStudent) -> None:
+        self.align_corners = model.student.align_corners
+
+    def select(self, prediction: Tensor, weak: View) -> PixelLabels:
+        return PixelLabels(labels_of(weak.samples), prediction, self.threshold, self.align_corners)
+
+
+@MODELS.register_module()
+class TeacherLabeller(PixelLabeller):
+    """The teacher's own probabilities as pseudo-labels, as in Mean Teacher (Tarvainen and Valpola, 2017).
+
+    Args:
+        threshold, refiners: see `Labeller`.
+
+    Example:
+        labeller=dict(type='TeacherLabeller', refiners=[dict(type='FoundationProbe'), dict(type='Sharpen')])
+    """
+
+    def predict(self, outputs: SegOutputs) -> Tensor:
+        return outputs.teacher().logits.softmax(1)
+
+
+@MODELS.register_module()
+class StoredLabeller(PixelLabeller):
+    """The label maps that `mmda label` wrote before a round of TransDA (Chen et al., 2022).
+
+    Example:
+        labeller=dict(type='StoredLabeller'), with target=dict(type='PseudoLabelledFolder', root=..., labels=...)
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def prepare(self, runner: Runner) -> None:
+        target = runner.train_dataloader.dataset.streams.get('target')
+        if not isinstance(target and target.dataset, PseudoLabelledFolder):
+            raise InputError("Stored pseudo-labels (online=False) need a target of type 'PseudoLabelledFolder'.")
+
+    def forward(self, outputs: SegOutputs) -> PixelLabels:  # type: ignore[override]
+        return PixelLabels(labels_of(outputs.view('weak').samples))
 
 
 def sharpened(probabilities: Tensor, counted: Tensor) -> Tensor:
@@ -27,26 +86,16 @@ def sharpened(probabilities: Tensor, counted: Tensor) -> Tensor:
     return F.normalize(probabilities.clamp(min=1e-6).square() * factors.view(-1, 1, 1), p=1, dim=1)
 
 
-class PixelLabeller:
-    """Keeps the pixels whose likeliest class reaches `threshold`.
+@MODELS.register_module()
+class Sharpen(Refiner[Tensor]):
+    """Makes the probabilities surer, and keeps each class's share of the batch.
 
-    `refiners`, such as a second teacher or the layout prior, change the probabilities first.
+    A student that learns soft labels on distorted views is less sure than its teacher, and becomes the next teacher.
+    The doubt then spreads until thin classes are no longer the likeliest anywhere.
+
+    Example:
+        refiners=[dict(type='Sharpen')]
     """
 
-    align_corners = False  # as the decode head enlarges its logits
-
-    def __init__(self, threshold: float = 0.0, refiners: Sequence[Refiner] = ()) -> None:
-        self.threshold, self.refiners = threshold, list(refiners)
-
-    @torch.no_grad()
-    def probabilities(self, logits: Tensor, weak: View) -> Tensor:
-        probabilities = logits.softmax(1)
-        for refine in self.refiners:
-            probabilities = refine(probabilities, weak)
-        return probabilities
-
-    def labels(self, probabilities: Tensor, padding: Tensor) -> Tensor:
-        """(N, H, W) labels, ignored wherever the label map `padding` is."""
-        probabilities = probabilities.contiguous(memory_format=torch.channels_last)
-        confidence, labels = resized(probabilities, padding.shape[1:], self.align_corners).max(1)
-        return labels.masked_fill((padding == IGNORE) | (confidence < self.threshold), IGNORE)
+    def forward(self, prediction: Tensor, weak: View) -> Tensor:
+        return sharpened(prediction, known_at(labels_of(weak.samples), prediction.shape[2:]))

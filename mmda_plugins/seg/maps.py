@@ -1,5 +1,7 @@
 """Label maps, (N, H, W) with 255 on ignored pixels, and maps of scores, (N, K, h, w)."""
 
+import functools
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -45,3 +47,37 @@ def known_at(labels: Tensor, size: Any) -> Tensor:
 def likeliest(scores: Tensor, labels: Tensor) -> Tensor:
     """(N, h, w): each cell's class of the highest score, ignored where the label map is."""
     return scores.max(1).indices.masked_fill(~known_at(labels, scores.shape[2:]), IGNORE)
+
+
+@dataclass
+class PixelLabels:
+    """A segmentor's pseudo-labels.
+
+    Attributes:
+        given: (N, H, W), ignored on the padding. Without `probabilities`, these are the labels themselves.
+        probabilities: (N, K, h, w), which may be smaller than the images.
+        threshold: the probability under which a pixel is ignored.
+        align_corners: as the decode head enlarges its logits.
+    """
+
+    given: Tensor
+    probabilities: Tensor | None = None
+    threshold: float = 0.0
+    align_corners: bool = False
+
+    @functools.cached_property
+    def labels(self) -> Tensor:
+        """(N, H, W): each pixel's likeliest class."""
+        if self.probabilities is None:
+            return self.given
+        probabilities = self.probabilities.contiguous(memory_format=torch.channels_last)
+        confidence, labels = resized(probabilities, self.given.shape[1:], self.align_corners).max(1)
+        return labels.masked_fill((self.given == IGNORE) | (confidence < self.threshold), IGNORE)
+
+    @functools.cached_property
+    def cells(self) -> Tensor:
+        """(N, h, w): as `labels`, at the size of the probabilities, which is far quicker."""
+        if self.probabilities is None:
+            return self.given[:, ::4, ::4]
+        doubtful = self.probabilities.amax(1) < self.threshold
+        return likeliest(self.probabilities, self.given).masked_fill(doubtful, IGNORE)

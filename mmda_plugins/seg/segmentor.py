@@ -1,24 +1,26 @@
 """Any encoder-decoder, with its momentum network."""
 
+import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from mmseg.registry import MODELS
+from mmseg.utils import ConfigType, OptConfigType
 from torch import nn
 
 from ..data.labels import IGNORE
 from ..engine.batch import StreamPreprocessor, View
-from ..engine.memory_format import set_memory_format
-from ..engine.model import Survey, TeacherStudent
+from ..engine.model import PseudoLabelStats, TeacherStudent
+from ..engine.parts import Losses
 from ..errors import InputError
 from .anatomy import pixel_classes
-from .foundation import FoundationPixels
-from .labeller import PixelLabeller
+from .ignoring import losses_that_read_ignored
 from .maps import class_counts, labels_of, likeliest
-from .passes import Pass, SegStep, predict_pass
-from .terms.shares import ClassShares
-from .terms.supervised import SupervisedPixels
+from .outputs import SegOutputs
+
+SHARE_MOMENTUM = 0.95  # of the running count of the target's pixels, for the log
 
 
 class _SegStreamPreprocessor(StreamPreprocessor):
@@ -33,7 +35,7 @@ class _SegStreamPreprocessor(StreamPreprocessor):
     def settings(self, batch: dict, labelled: bool) -> dict[str, Any]:
         settings = super().settings(batch, labelled)
         least, divisor = getattr(self.stock, 'size', None), getattr(self.stock, 'size_divisor', None) or 1
-        if least or self.one_size:  # stock pads up to `size`, and cannot stack unequal images beyond it
+        if least or self.one_size:  # mmseg pads up to `size`, and cannot stack unequal images beyond it
             shapes = [least or (1, 1), *self._shapes, *(image.shape for image in batch['inputs'])]
             size = (max(shape[axis] for shape in shapes) for axis in (-2, -1))
             settings.update(size=tuple(math.ceil(side / divisor) * divisor for side in size), size_divisor=None)
@@ -42,65 +44,57 @@ class _SegStreamPreprocessor(StreamPreprocessor):
 
 @MODELS.register_module()
 class MomentumSegmentor(TeacherStudent):
-    """loss = seg(source) + seg(target, pseudo-labels) + the discriminator's terms. The teacher is the momentum network.
+    """TransDA: Smoothing Matters, Momentum Transformer for Domain Adaptive Semantic Segmentation (Chen et al., 2022).
+
+    loss = seg(source) + seg(target, pseudo-labels) + the discriminator's terms. The teacher is the momentum network.
 
     Args:
-        segmentor: any stock encoder-decoder's config.
+        segmentor: any mmseg encoder-decoder's config.
         self_training: the arguments of `SelfTraining`, or None for no loss on pseudo-labels, as in a warm-up.
         discriminator: the arguments of `DynamicWeightDiscriminator`, or None.
+        terms: by default a `SupervisedLoss`. The two above are added to them.
         mopl: pseudo-labels come from the momentum network; otherwise from the student.
         mofa: the discriminator's target features come from the momentum network; otherwise from the student.
         teacher_stats: where the momentum network's BatchNorm statistics come from. 'student' averages the student's;
             'target' measures them on target images, as the authors' program does.
-        dice: the weight of a Dice loss on labelled images, which brings small classes in early. A decode head that
-            overrides mmseg's loss or prediction gets none.
-        foundation: the arguments of a `FoundationTeacher`, or None for no second teacher.
         joint_batch: the student sees the streams as one batch. BatchNorm otherwise evens out the gap between the
-            domains in training, and not in testing, when it has one set of statistics. Class mix leaves the target out.
-        predict_with, channels_last, partial_load, bfloat16, data_preprocessor: see `TeacherStudent`.
+            domains in training, and not in testing, when it has one set of statistics.
+        labeller, predict_with, channels_last, partial_load, data_preprocessor: see `TeacherStudent`.
+
+    Example:
+        model = dict(_delete_=True, type='MomentumSegmentor', segmentor=_base_.model, self_training={}, discriminator={})
     """
 
     preprocessor = _SegStreamPreprocessor
-    step_type = SegStep
+    outputs_type = SegOutputs
     count_classes = staticmethod(pixel_classes)
 
     def __init__(
         self,
-        segmentor: dict,
-        self_training: dict | None = None,
-        discriminator: dict | None = None,
+        segmentor: ConfigType,
+        self_training: OptConfigType = None,
+        discriminator: OptConfigType = None,
+        terms: Sequence[ConfigType] = (dict(type='SupervisedLoss'),),
         mopl: bool = True,
         mofa: bool = True,
         teacher_stats: str = 'student',
-        dice: float = 0.0,
-        predict_with: str = 'teacher',
-        channels_last: bool = True,
-        partial_load: bool = False,
-        bfloat16: bool = False,
-        data_preprocessor: dict | None = None,
-        foundation: dict | None = None,
         joint_batch: bool = False,
         pretrained: None = None,  # mmseg's `init_model` passes this and the next
         train_cfg: None = None,
+        **options: Any,
     ) -> None:
         if teacher_stats not in ('student', 'target'):
             raise InputError(f"teacher_stats is 'student' or 'target', not {teacher_stats!r}.")
-        super().__init__(segmentor, predict_with, channels_last, partial_load, bfloat16, data_preprocessor)
+        papers = dict(SelfTraining=self_training, DynamicWeightDiscriminator=discriminator)
+        terms = [*terms, *({'type': kind, **config} for kind, config in papers.items() if config is not None)]
+        super().__init__(segmentor, terms, **options)
         self.mopl, self.mofa, self.own_teacher_stats = mopl, mofa, teacher_stats == 'target'
         self.joint_batch = self.data_preprocessor.one_size = joint_batch
-        self.supervised = SupervisedPixels(dice)
-        self.self_training = self._part('SelfTraining', self_training)
-        self.discriminator = self._part('DynamicWeightDiscriminator', discriminator)
-        self.shares = ClassShares()
-        self.labeller = self.self_training.labeller if self.self_training else PixelLabeller()
-        self.foundation = None if foundation is None else FoundationPixels(self.num_classes, **foundation)
-        self.labeller.refiners[:0] = [self.foundation] if self.foundation else []
-        if self.discriminator:
-            set_memory_format(self.discriminator, self.memory_format)
-        self.register_buffer('target_counts', torch.zeros_like(self.source_counts))
+        self.register_buffer('target_counts', torch.zeros(self.num_classes))
 
-    def _part(self, kind: str, config: dict | None) -> Any:
-        return None if config is None else MODELS.build({'type': kind, 'num_classes': self.num_classes, **config})
+    @functools.cached_property
+    def losses_that_read_ignored(self) -> list[nn.Module]:
+        return losses_that_read_ignored(self.student)
 
     def train(self, mode: bool = True) -> 'MomentumSegmentor':
         super().train(mode)
@@ -110,19 +104,38 @@ class MomentumSegmentor(TeacherStudent):
                     own.training = other.training
         return self
 
-    def survey(self, weak: View) -> Survey:
-        passes = (predict_pass(network, weak.images) for network in (self.teacher, self.student))
-        probabilities = [self.labeller.probabilities(done.logits, weak) for done in passes]
+    def count_labels(self, outputs: SegOutputs) -> Losses:
+        """The log gets each class's share of the target's recent labels, and of the source's."""
+        if 'source' in outputs.labelled:
+            self.source_counts += class_counts(outputs.labels('source')[:, ::4, ::4], self.num_classes)
+        if not outputs.target_weight:
+            return {}
+        if self.own_teacher_stats:  # which its pass measures
+            outputs.teacher()
+        if ('pseudo_labels',) in outputs.computed:
+            counts = class_counts(outputs.pseudo_labels().cells, self.num_classes)
+            self.pseudo_counts += counts
+        else:
+            predicted = likeliest(outputs.teacher().logits, labels_of(outputs.view('weak').samples))
+            counts = class_counts(predicted, self.num_classes)
+        self.target_counts.mul_(SHARE_MOMENTUM).add_(counts)
+        target, source = (counts / counts.sum().clamp(min=1) for counts in (self.target_counts, self.source_counts))
+        shares = {}
+        for name, on_target, in_source in zip(self.class_names, target, source, strict=True):
+            name = name.replace('loss', 'Loss')  # mmengine sums every key that contains 'loss', as 'blossom' does
+            shares.update({f'share.{name}': on_target, f'share.{name}.source': in_source})
+        return shares
+
+    def pseudo_label_stats(self, weak: View) -> PseudoLabelStats:
+        probabilities = []
+        for network in (self.teacher, self.student):
+            outputs = self.outputs_on(weak, network)
+            made = self.labeller(outputs).probabilities  # of which stored labels have none
+            probabilities.append(outputs.teacher().logits.softmax(1) if made is None else made)
         teacher, student = (likeliest(scores, labels_of(weak.samples)) for scores in probabilities)
         known = teacher != IGNORE
-        return Survey(
+        return PseudoLabelStats(
             class_counts(teacher, self.num_classes),
             (probabilities[0] * known[:, None]).sum((0, 2, 3)),
             torch.stack([(known & (teacher == student)).sum(), known.sum()]),
         )
-
-    def teacher_pass(self, weak: View) -> Pass:
-        return predict_pass(self.teacher, weak.images)
-
-    def second_opinion(self, views: list[View]) -> float | None:
-        return self.foundation.agreement(self, views) if self.foundation else None

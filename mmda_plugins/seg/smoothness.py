@@ -42,7 +42,7 @@ class SmoothnessHook(Hook):
                 for role in ROLES:
                     done = predict_pass(getattr(model, role), weak.images)
                     maps = dict(prediction=done.logits.softmax(1))
-                    if judge := model.discriminator:
+                    if judge := getattr(model, 'discriminator', None):
                         maps['discriminator'] = judge.source_probability(done.stages[judge.in_index])[:, None]
                     for name, values in maps.items():
                         outputs.setdefault(f'smoothness/{name}_{role}', []).append(

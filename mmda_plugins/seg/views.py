@@ -1,6 +1,5 @@
 """The target's two views for segmentation."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,13 +27,13 @@ class SegViews(Views):
 
     _pack = PackSegInputs(meta_keys=('img_path', 'ori_shape', 'img_shape', 'pseudo_label_path'))
 
-    def __init__(self, shared: Sequence[dict] = (), teacher: Sequence[dict] = (), student: Sequence[dict] = ()) -> None:
-        super().__init__(shared, teacher, student)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
         for transform in unwrap(self.shared):
             if getattr(transform, 'backend', None) == 'pillow':  # it resizes nothing but bytes
                 transform.backend = 'cv2'
 
-    def objection(self, transform: Any) -> str | None:
+    def why_refused(self, transform: Any) -> str | None:
         return (
             None
             if keeps_pixels(transform)

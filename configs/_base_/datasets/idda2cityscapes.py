@@ -19,7 +19,8 @@ target = dict(
 val_dataloader = dict(
     batch_size=1, sampler=dict(type='DefaultSampler', shuffle=False),
     dataset=dict(
-        type='MaskFolder', metainfo=metainfo, data_root='data/city_masks/cityscapes/test', pipeline=[load, labels, pack]))
+        type='MaskFolder', metainfo=metainfo, data_root='data/city_masks/cityscapes/test',
+        pipeline=[load, labels, pack]))
 val_evaluator = dict(type='NamedIoUMetric')
 test_dataloader = val_dataloader
 test_evaluator = val_evaluator

@@ -10,20 +10,20 @@ from ..request import Plan, Request
 from ..tasks import task_of
 from .model import model_entries
 from .optimizer import optimizer_entries
-from .schedule import Length, hook_entries, schedule_entries
+from .schedule import Length, hook_entries, schedule_entries, steps_per_epoch
 from .streams import loader_entries
 
 
 def assemble(inputs: Inputs, request: Request, recipe: Recipe, length: Length, work_dir: Path, world_size: int) -> Plan:
     stock, task = inputs.stock.entries, task_of(inputs.stock.scope)
-    imports = dict.fromkeys([*custom_imports(stock), f'mmda_plugins.{task.name}'])
+    imports = dict.fromkeys([*custom_imports(stock), f'mmda_plugins.{task.name}', *recipe.custom_imports])
     entries: dict[str, Any] = dict(custom_imports=dict(imports=list(imports)))
     notes = list(inputs.notes)
     for own_entries, own_notes in (
         model_entries(task, inputs, request, recipe, length.steps),
         loader_entries(task, inputs, recipe, work_dir),
         optimizer_entries(inputs, recipe, world_size),
-        schedule_entries(stock, request, length),
+        schedule_entries(stock, request, length, steps_per_epoch(stock, inputs.source_size, world_size)),
         hook_entries(stock, recipe, length),
     ):
         entries.update(own_entries)

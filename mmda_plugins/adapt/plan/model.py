@@ -1,8 +1,9 @@
-"""The model: the user's own, inside the task's wrapper."""
+"""The model: the user's own, inside the task's teacher-student model."""
 
-import os
+import copy
 from typing import Any
 
+from ...data.walk import kind, nested
 from ...engine.configs import Code
 from ...foundation import DEFAULT_MODEL
 from ...inputs.check import Inputs
@@ -11,7 +12,7 @@ from ..recipe import Recipe
 from ..request import Request
 from ..tasks import Task
 
-FOUNDATION_EXAMPLES = 64, 512
+FEWEST_EXAMPLES, MOST_EXAMPLES = 64, 512
 
 
 def _assignments(path: str, new: Any, old: Any) -> list[tuple[str, Any]]:
@@ -22,29 +23,21 @@ def _assignments(path: str, new: Any, old: Any) -> list[tuple[str, Any]]:
 
 
 def foundation_examples(steps: int) -> int:
-    """Fitting the second teacher on one costs about as much as a quarter of a step does."""
-    return min(steps, max(FOUNDATION_EXAMPLES[0], min(steps // 2, FOUNDATION_EXAMPLES[1])))
-
-
-def foundation_model(recipe: Recipe) -> dict[str, str]:
-    """The arguments of its `FrozenEncoder`."""
-    model = dict(name=recipe.foundation if isinstance(recipe.foundation, str) else DEFAULT_MODEL)
-    file = recipe.foundation_weights
-    return dict(model, weights=os.path.abspath(os.path.expanduser(file))) if file else model
+    """How many the second teacher is fitted on. Each costs about as much as a quarter of a step does."""
+    return min(steps, max(FEWEST_EXAMPLES, min(steps // 2, MOST_EXAMPLES)))
 
 
 def model_entries(task: Task, inputs: Inputs, request: Request, recipe: Recipe, steps: int) -> tuple[dict, list[str]]:
-    stock = inputs.stock.entries
-    network, options, notes = task.model(inputs.network, stock['model'], recipe)
+    own, options = inputs.stock.entries['model'], copy.deepcopy(recipe.model)
+    network, notes = task.network_config(inputs.network, own, recipe.confidence_branch)
     start = {}
     if request.checkpoint:
         network, start = without_pretraining(network), dict(load_from=request.checkpoint)
-    elif stock.get('load_from'):  # the config fine-tunes, perhaps from other classes
+    elif inputs.stock.entries.get('load_from'):  # the config fine-tunes, perhaps from other classes
         options['partial_load'] = True
-    if recipe.foundation and recipe.use_target:
-        whole = inputs.stock.inference_pipeline()[1:-1]
-        options['foundation'] = dict(foundation_model(recipe), whole=whole, examples=foundation_examples(steps))
-    if not recipe.channels_last:
-        options['channels_last'] = False
+    for part in nested(options):
+        if kind(part) == 'FoundationProbe':
+            whole = inputs.stock.inference_pipeline()[1:-1]
+            part.update({**dict(name=DEFAULT_MODEL, whole=whole, examples=foundation_examples(steps)), **part})
     model = {'_delete_': True, 'type': task.wrapper, task.network_key: Code('_base_.model'), **options}
-    return {**start, **dict(_assignments('_base_.model', network, stock['model'])), 'model': model}, notes
+    return {**start, **dict(_assignments('_base_.model', network, own)), 'model': model}, notes

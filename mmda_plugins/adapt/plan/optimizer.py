@@ -1,34 +1,11 @@
 """The optimizer and its rate: the user's own, scaled to the batch."""
 
-import math
-
-from ...engine.safe_load import stored_config
 from ...errors import InputError
 from ...inputs.check import Inputs
 from ..recipe import Recipe
 from .streams import batch_size
 
 FINE_TUNING = dict(type='AdamW', lr=1e-4, weight_decay=0.01)  # for a config that is only meant for testing
-
-
-def proven_batch(inputs: Inputs) -> int | None:
-    """The batch, over all devices, with which the checkpoint was trained on this source at the config's own rate.
-
-    A user who has suited the rate to a small batch often leaves the zoo's `base_batch_size` as it is.
-    """
-    stock, meta = inputs.stock.entries, (inputs.checkpoint or {}).get('meta') or {}
-    if not (inputs.checkpoint and inputs.source and meta.get('epoch') and meta.get('iter') and meta.get('cfg')):
-        return None
-    try:
-        then = stored_config(inputs.checkpoint, 'The checkpoint').to_dict()
-    except InputError:
-        return None
-    rates = [((config.get('optim_wrapper') or {}).get('optimizer') or {}).get('lr') for config in (stock, then)]
-    if rates[0] != rates[1] or (then.get('auto_scale_lr') or {}).get('enable'):
-        return None
-    images, steps = len(inputs.source.dataset), meta['iter'] / meta['epoch']
-    batch = batch_size(then) * max(round(images / steps / batch_size(then)), 1)
-    return batch if math.ceil(images / batch) == steps else None
 
 
 def optimizer_entries(inputs: Inputs, recipe: Recipe, world_size: int) -> tuple[dict, list[str]]:
@@ -48,9 +25,6 @@ def optimizer_entries(inputs: Inputs, recipe: Recipe, world_size: int) -> tuple[
         # The runner does the scaling, so that the config is right for however many devices run it.
         entries['auto_scale_lr'] = dict(enable=True)
         batch = batch_size(stock) * world_size
-        if (proven := proven_batch(inputs)) and proven != base:
-            notes.append(f'The checkpoint was trained at this rate on batches of {proven}, so that is the base batch.')
-            entries['auto_scale_lr']['base_batch_size'] = base = proven
         if batch != base:
             notes.append(
                 f"The config's learning rate is for batches of {base} (auto_scale_lr), and this run's are {batch}, so "

@@ -21,6 +21,7 @@ DROPPED_HOOKS = {
     'EarlyStoppingHook',
     'NumClassCheckHook',
 }
+WARM_UPS = ('LinearLR', 'ConstantLR', 'QuadraticWarmupLR')
 TARGET_EPOCHS = 20  # passes over the target, within these bounds on the steps:
 FEWEST_STEPS, MOST_STEPS = 1000, 40_000
 SOURCE_FREE_SHARE = 0.2  # of those steps; with no labels to hold it, a model drifts the longer it trains
@@ -39,8 +40,13 @@ class Length(NamedTuple):
 
     @property
     def readings(self) -> int:
-        """Of the health guard: at the start, at the end of the burn-in, and after each interval."""
-        return 1 + bool(self.burn_in) + math.ceil((self.steps - self.burn_in) / self.interval)
+        """Of the health guard: at the end of the burn-in, and after each interval."""
+        return 1 + math.ceil((self.steps - self.burn_in) / self.interval)
+
+
+def steps_per_epoch(stock: dict, images: int, world_size: int) -> int:
+    given = (stock.get('train_dataloader') or {}).get('num_batch_per_epoch')
+    return given or math.ceil(images / (batch_size(stock) * world_size))
 
 
 def own_steps(stock: dict, images: int, world_size: int) -> int:
@@ -50,10 +56,7 @@ def own_steps(stock: dict, images: int, world_size: int) -> int:
         return int(schedule['max_iters'])
     if not schedule.get('max_epochs'):
         raise InputError('train_cfg has neither max_iters nor max_epochs; say how long to train with --steps.')
-    batches = stock['train_dataloader'].get('num_batch_per_epoch') or math.ceil(
-        images / (batch_size(stock) * world_size)
-    )
-    return schedule['max_epochs'] * batches
+    return schedule['max_epochs'] * steps_per_epoch(stock, images, world_size)
 
 
 def _schedules(recipe: Recipe, from_checkpoint: bool) -> tuple[float, float]:
@@ -79,28 +82,27 @@ def default_steps(
     return min(steps, enough) if request.checkpoint and 'length' not in request.settings else steps
 
 
-def rate_schedule(stock: dict, steps: int) -> list[dict]:
-    """The config's own warm-up, if it has one and it fits, and then a cosine to the end."""
-    given = stock.get('param_scheduler') or []
-    first = given if isinstance(given, dict) else (given or [{}])[0]
-    warms = kind(first) == 'LinearLR' and not first.get('by_epoch', True) and 'end' in first
-    warm_up = min(first['end'] if warms else 500, steps // (5 if warms else 20))
-    if warm_up < 2:
+def rate_schedule(stock: dict, steps: int, epoch: int) -> list[dict]:
+    """The config's own warm-up, for at most a fifth of the run, and then a cosine. `epoch` is in iterations."""
+    first = dict((stock.get('param_scheduler') or [{}])[0])
+    if kind(first) in WARM_UPS and 'end' in first and first.get('end_factor', 1) == 1:
+        first.pop('convert_to_iter_based', None)
+        end = first['end'] * (epoch if first.get('by_epoch', True) else 1)
+        warm_up = dict(first, by_epoch=False, end=min(int(end), steps // 5))
+    else:
+        warm_up = dict(type='LinearLR', by_epoch=False, end=min(500, steps // 20), start_factor=0.01)
+    if warm_up['end'] < 2:
         return [dict(type='CosineAnnealingLR', by_epoch=False, begin=0, end=steps)]
-    start_factor = first.get('start_factor', 1 / 3) if warms else 0.01
-    return [
-        dict(type='LinearLR', by_epoch=False, end=warm_up, start_factor=start_factor),
-        dict(type='CosineAnnealingLR', by_epoch=False, begin=warm_up, end=steps),
-    ]
+    return [warm_up, dict(type='CosineAnnealingLR', by_epoch=False, begin=warm_up['end'], end=steps)]
 
 
-def schedule_entries(stock: dict, request: Request, length: Length) -> tuple[dict, list[str]]:
+def schedule_entries(stock: dict, request: Request, length: Length, epoch: int) -> tuple[dict, list[str]]:
     seed = request.seed if request.seed is not None else (stock.get('randomness') or {}).get('seed')
     entries = dict(
         train_cfg=dict(
             _delete_=True, type='AdaptationLoop', max_iters=length.steps, **(dict(amp=True) if request.amp else {})
         ),
-        param_scheduler=rate_schedule(stock, length.steps),
+        param_scheduler=rate_schedule(stock, length.steps, epoch),
         # Labels never steer the run: the validation set is scored afterwards, for the report.
         val_cfg=None,
         val_dataloader=None,
@@ -122,7 +124,9 @@ def _kept_hooks(stock: dict) -> tuple[list[dict], list[str]]:
             {'before_train_epoch', 'after_train_epoch'} & set(vars(base)) for base in bases if base.__name__ != 'Hook'
         ):
             notes.append(f'{kind(config)} acts at each epoch, and the whole adaptation counts as epoch 0.')
-    return kept, notes + [f'Hooks that do not apply to adaptation are left out: {", ".join(dropped)}.'] * bool(dropped)
+    if dropped:
+        notes.append(f'Hooks that do not apply to adaptation are left out: {", ".join(dropped)}.')
+    return kept, notes
 
 
 def hook_entries(stock: dict, recipe: Recipe, length: Length) -> tuple[dict, list[str]]:
@@ -131,11 +135,9 @@ def hook_entries(stock: dict, recipe: Recipe, length: Length) -> tuple[dict, lis
     momentum = round(min(max(1 - accumulated / (recipe.averaging * steps), 0.9), 0.9996), 4)
     # The ramp forgets the first weights quickly, which is right only while labels are being learned.
     ramp = dict(ramp=True) if recipe.burn_in else {}
-    hooks.append(dict(type='MeanTeacher', momentum=momentum, burn_in=burn_in if recipe.use_target else 0, **ramp))
-    if recipe.use_target:
-        hooks.append(dict(type='HealthGuard', interval=length.interval, **({} if recipe.guard else dict(act=False))))
-    if recipe.calibration is not None and recipe.use_target:
-        hooks.append(dict(type='TargetCalibration', share=recipe.calibration))
+    hooks.append(dict(type='MeanTeacher', momentum=momentum, burn_in=burn_in if recipe.uses_target else 0, **ramp))
+    for hook in recipe.hooks:
+        hooks.append({'interval': length.interval, **hook} if kind(hook) == 'HealthGuard' else hook)
     saving = min(max(steps // 6, min(math.ceil(steps / 2), 2 * SPACING)), 1000)
     saving, logging = max(saving // accumulated, 1) * accumulated, max(min(steps // 50, 50), 1)
     default_hooks = dict(

@@ -10,7 +10,8 @@ from ...data.loader import sampler_notes
 from ...data.pictures import fit, spread
 from ...data.seeding import seeded
 from ...data.styles import look, opposite_polarity
-from ...data.walk import branches, full_pipeline, metainfo_of
+from ...data.walk import branches, full_pipeline, kind, metainfo_of
+from ...errors import InputError
 from ...inputs.check import Inputs
 from ..recipe import Recipe
 from ..tasks.base import Pipelines, Task
@@ -65,47 +66,66 @@ def unfamiliar_share(source: list[np.ndarray], target: list[np.ndarray], augment
 def _restyling(inputs: Inputs, recipe: Recipe) -> tuple[list[dict], list[str]]:
     """By default, source images get the target's colours as far as augmentation does not reach those already."""
     assert inputs.target
-    if recipe.restyle == 0 or not (recipe.use_target and inputs.source):
+    if not (recipe.uses_target and inputs.source) or recipe.restyle == 0 and not recipe.negative:
         return [], []
     source, target = (
         [fit(np.float32(_loaded(inputs, path)), 128) for path in paths]
         for paths in (source_images(inputs, LOOKED_AT), spread([x.path for x in inputs.target.images], LOOKED_AT))
     )
     if any(image.shape[2:] != (3,) or image.min() < 0 or image.max() > 255.5 for image in source + target):
-        return [], ['Restyling needs three channels of 8-bit values, and is left out.'] * bool(recipe.restyle)
-    share, invert = unfamiliar_share(source, target, recipe.colour), opposite_polarity(source, target)
-    if not (prob := recipe.restyle or round(share / 2, 2)):
+        if recipe.restyle or recipe.negative:
+            raise InputError('--set restyle and negative need images with three channels of 8-bit values.')
+        return [], []
+    share = unfamiliar_share(source, target, 'StrongColour' in map(kind, recipe.labelled_augmentation))
+    negative = opposite_polarity(source, target) if recipe.negative is None else recipe.negative
+    if not (prob := recipe.restyle or (0.5 if recipe.negative else round(share / 2, 2))):
         return [], []
     like = {key: value for key, value in inputs.target.dataset([]).items() if value}
+    step = dict(type='RandomRestyle', like=like, prob=prob)
     note = f'{share:.0%} of the target has colours that the source lacks. {prob:.0%} of source images get those colours'
-    note += ', and are inverted first, since light and dark are swapped.' if invert else '.'
-    return [dict(type='RandomRestyle', like=like, prob=prob, **(dict(invert=True) if invert else {}))], [note]
+    if negative:
+        return [dict(step, invert=True)], [f'{note}, and are inverted first, since light and dark are swapped.']
+    return [step], [f'{note}.']
+
+
+def _target_pipeline(task: Task, inputs: Inputs, recipe: Recipe, source: dict | None) -> list[dict]:
+    assert inputs.target
+    test = inputs.stock.inference_pipeline()
+    train = full_pipeline(source) if source else test
+    shared = task.shared_steps(Pipelines(train[1:-1], test[1:-1], _loaded(inputs, inputs.target.images[0].path)))
+    teacher, student = list(recipe.teacher_augmentation), list(recipe.student_augmentation or ())
+    if recipe.negative and not inputs.source:
+        # The teacher reads the images as it was trained to. It is made of the student, which so has to keep that skill.
+        teacher, student = [dict(type='Negative'), *teacher], [dict(type='Negative', prob=0.5), *student]
+    views = dict(
+        type=task.views_type,
+        shared=shared,
+        teacher=task.fitted(teacher, inputs.network),
+        student=task.fitted(student, inputs.network),
+        extra={name: task.fitted(steps, inputs.network) for name, steps in recipe.extra_views.items()},
+    )
+    return [test[0], {key: value for key, value in views.items() if value}]
 
 
 def loader_entries(task: Task, inputs: Inputs, recipe: Recipe, work_dir: Path) -> tuple[dict, list[str]]:
     assert inputs.target
-    stock, network, test = inputs.stock, inputs.network, inputs.stock.inference_pipeline()
-    source = inputs.source.config if inputs.source else stock.dataset_config('source')
-    colour = [dict(type='StrongColour')] * recipe.colour
-    strong = task.geometry(network, recipe) + colour
+    source = inputs.source.config if inputs.source else inputs.stock.dataset_config('source')
+    strong = task.fitted(recipe.labelled_augmentation, inputs.network)
     restyle, notes = _restyling(inputs, recipe)
     streams: dict = dict(_delete_=True, type='DomainStreams')
     if inputs.source:
         streams.update(source=augmented(inputs.source.config, restyle, strong))
-        streams.update(dict(rare_classes=True) if recipe.rare_classes else {})
+    if inputs.source and recipe.rare_classes:
+        streams.update(rare_classes=True)
     if not inputs.source or list(metainfo_of(inputs.source.dataset).get('classes') or ()) != inputs.classes:
         streams.update(metainfo=dict(classes=tuple(inputs.classes)))
     if inputs.target_labels and source:
         streams.update(target_labelled=augmented(inputs.target_labels.for_training(source), [], strong))
-    if recipe.use_target:
-        train = full_pipeline(source) if source else test
-        pipelines = Pipelines(train[1:-1], test[1:-1], _loaded(inputs, inputs.target.images[0].path))
-        masking = [dict(type='MaskBlocks', ratio=recipe.masking)] * bool(recipe.masking)
-        views = task.views(network, pipelines, colour + masking, recipe)
-        streams.update(target=inputs.target.dataset([test[0], {key: value for key, value in views.items() if value}]))
-    loader = stock.entries.get('train_dataloader') or {}
+    if recipe.uses_target:
+        streams.update(target=inputs.target.dataset(_target_pipeline(task, inputs, recipe, source)))
+    loader = inputs.stock.entries.get('train_dataloader') or {}
     entries: dict = dict(train_dataloader=dict(dataset=streams, **({} if loader else dict(batch_size=BATCH_SIZE))))
-    if recipe.umt and recipe.use_target:
+    if recipe.translation and recipe.uses_target:
         streams.update({name: str(work_dir / 'translated' / name) for name in ('source_like', 'target_like')})
-        entries.update(translation=dict(method='colour'))
+        entries.update(translation=recipe.translation)
     return entries, notes + sampler_notes(loader)

@@ -4,8 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..recipe import Recipe
-
 
 class Pipelines(NamedTuple):
     """The user's steps between loading an image and packing it."""
@@ -18,6 +16,7 @@ class Pipelines(NamedTuple):
 class Task(abc.ABC):
     name: str  # of our package for it
     wrapper: str  # the model that holds teacher and student
+    views_type: str  # the step that ends the target's pipeline
     network_key: str  # under which that takes the stock model
 
     @abc.abstractmethod
@@ -25,16 +24,16 @@ class Task(abc.ABC):
         """Of the built stock model. Raises the reason if it cannot be adapted."""
 
     @abc.abstractmethod
-    def geometry(self, network: Any, recipe: Recipe) -> list[dict]:
-        """Geometric augmentation for labelled images, besides the config's own."""
+    def shared_steps(self, pipelines: Pipelines) -> list[dict]:
+        """Those of the user's steps that every view of a target image goes through."""
 
-    @abc.abstractmethod
-    def views(self, network: Any, pipelines: Pipelines, appearance: list[dict], recipe: Recipe) -> dict:
-        """The step that makes a target image's weak and strong view. `appearance` is for the strong one."""
+    def fitted(self, augmentation: list[dict], network: Any) -> list[dict]:
+        """A recipe's augmentation, suited to the user's built model."""
+        return augmentation
 
-    @abc.abstractmethod
-    def model(self, network: Any, stock: dict, recipe: Recipe) -> tuple[dict, dict, list[str]]:
-        """From the stock model and its config: the config to wrap, the wrapper's other arguments, and any notes."""
+    def network_config(self, network: Any, config: dict, confidence_branch: bool) -> tuple[dict, list[str]]:
+        """From the user's built model and its config: the config to train, and notes on how it differs."""
+        return config, []
 
     @abc.abstractmethod
     def forced_labels(self, model: Any, present: bool) -> contextlib.AbstractContextManager:

@@ -1,18 +1,23 @@
 """The detector's own losses on every labelled stream."""
 
-import torch
-from torch import Tensor
+from mmdet.registry import MODELS
 
-from ...engine.terms import LossTerm, named
-from ..passes import DetStep
+from ...engine.parts import Losses, LossTerm, named
+from ..outputs import DetOutputs
 
 
-class SupervisedBoxes(LossTerm):
-    def forward(self, step: DetStep) -> dict[str, Tensor]:
-        losses = {}
-        for stream in step.labelled:
-            if stream == 'source':
-                labels = torch.cat([sample.gt_instances.labels for sample in step.batches[stream].samples])
-                step.model.source_counts.index_add_(0, labels, torch.ones_like(labels, dtype=torch.float64))
-            losses.update(named(stream, step.stock_losses(stream)))
+@MODELS.register_module()
+class SupervisedLoss(LossTerm):
+    """The detector's own losses on each labelled stream, logged as `source.loss_cls` and so on.
+
+    Example:
+        terms=[dict(type='SupervisedLoss')]
+    """
+
+    uses_target = False
+
+    def forward(self, outputs: DetOutputs) -> Losses:
+        losses = Losses()
+        for stream in outputs.labelled:
+            losses.update(named(stream, outputs.losses(stream)))
         return losses

@@ -7,11 +7,15 @@ from mmseg.registry import MODELS
 from torch import Tensor, nn
 from torch.func import functional_call
 
+from ...engine.attributes import evaluating, replaced
+from ...engine.model import TeacherStudent
 from ...engine.optim import SideOptim
-from ...engine.terms import LossTerm
+from ...engine.parts import Losses, LossTerm
+from ...errors import InputError
 from ..adversarial import binary_domain_loss, class_domain_loss, masked_mean, source_weights, target_weights
-from ..maps import known_at, resized
-from ..passes import Pass, SegStep
+from ..maps import known_at, labels_of, resized
+from ..outputs import SegOutputs
+from ..passes import SegPass
 
 
 class Domain(NamedTuple):
@@ -32,6 +36,16 @@ def _small_net(channels: int, outputs: int) -> nn.Sequential:
     )
 
 
+@torch.no_grad()
+def stage_widths(network: nn.Module) -> list[int]:
+    """The channels of each of the backbone's outputs in training, measured on a blank batch."""
+    preprocessor = network.data_preprocessor
+    channels, size = len(getattr(preprocessor, 'mean', range(3))), preprocessor.size or (256, 256)
+    with evaluating(network), replaced(network.backbone, training=True), torch.random.fork_rng(devices=[]):
+        stages = network.backbone(torch.zeros(1, channels, *size))
+    return [stage.shape[1] for stage in stages]
+
+
 def _on_both(net: nn.Module, source: Tensor, target: Tensor) -> tuple[Tensor, ...]:
     if source.shape[2:] != target.shape[2:]:
         return net(source).float(), net(target).float()
@@ -40,36 +54,54 @@ def _on_both(net: nn.Module, source: Tensor, target: Tensor) -> tuple[Tensor, ..
 
 @MODELS.register_module()
 class DynamicWeightDiscriminator(LossTerm):
-    """The similarity net S, the discriminator D, and the loss that makes source features look like the target's.
+    """TransDA's dynamic discrepancy measurement (Chen et al., 2022): the similarity net S, the discriminator D, and
+    the loss that makes source features look like the target's.
 
     All three terms go into one backward pass. S and D learn from detached features, and the adversarial term sees
     D's weights detached, so each player gets the gradient that an optimizer of its own would give it.
 
     Args:
-        in_channels: of the backbone output that is read.
-        num_classes: K; `MomentumSegmentor` fills it in.
-        in_index: which backbone output is read; 2 is the third stage.
+        in_index: which backbone output is read; by default the third, or the last of fewer.
+        in_channels: its width. That is measured, so this is only a check.
         class_level: a softmax over K source and K target channels, in place of one sigmoid.
         dynamic_weights: weigh pixels by S and entropy. Without them all weigh 1, and there is no S.
         adversarial_weight: the weight of the term that moves the backbone.
         optim: the arguments of `SideOptim`, for the rate, schedule and clipping of S and D.
+
+    Example:
+        discriminator=dict(type='DynamicWeightDiscriminator', class_level=True)
     """
+
+    name = 'discriminator'
 
     def __init__(
         self,
-        in_channels: int,
-        num_classes: int,
-        in_index: int = 2,
+        in_index: int | None = None,
+        in_channels: int | None = None,
         class_level: bool = False,
         dynamic_weights: bool = True,
         adversarial_weight: float = 0.001,
         optim: dict | None = None,
     ) -> None:
         super().__init__()
-        self.in_index, self.class_level, self.adversarial_weight = in_index, class_level, adversarial_weight
+        self.in_index, self.in_channels, self.class_level = in_index, in_channels, class_level
+        self.dynamic_weights, self.adversarial_weight = dynamic_weights, adversarial_weight
         self.optim = SideOptim(**(optim or {}))
-        self.domain = _small_net(in_channels, 2 * num_classes if class_level else 1)
-        self.similarity = _small_net(in_channels, 1) if dynamic_weights else None
+
+    def attach(self, model: TeacherStudent) -> None:
+        widths = stage_widths(model.student)
+        if self.in_index is None:
+            self.in_index = min(2, len(widths) - 1)
+        if not -len(widths) <= self.in_index < len(widths) or self.in_channels not in (None, widths[self.in_index]):
+            raise InputError(
+                f"The discriminator has in_index={self.in_index} and in_channels={self.in_channels}, and the backbone's "
+                f'outputs have {widths} channels. Leave in_channels out, and it is measured.'
+            )
+        self.build_layers(widths[self.in_index], model.num_classes)
+
+    def build_layers(self, channels: int, classes: int) -> None:
+        self.domain = _small_net(channels, 2 * classes if self.class_level else 1)
+        self.similarity = _small_net(channels, 1) if self.dynamic_weights else None
 
     def source_probability(self, features: Tensor) -> Tensor:
         """(N, h, w): how sure D is that each cell comes from the source."""
@@ -85,19 +117,19 @@ class DynamicWeightDiscriminator(LossTerm):
         )
         return masked_mean(weights * loss, batch.valid)
 
-    def _domain(self, done: Pass, labels: Tensor) -> Domain:
+    def _domain(self, done: SegPass, labels: Tensor) -> Domain:
+        assert self.in_index is not None
         features = done.stages[self.in_index]
         return Domain(features, resized(done.logits.detach(), features.shape[2:]), known_at(labels, features.shape[2:]))
 
-    def forward(self, step: SegStep) -> dict[str, Tensor]:
-        if not step.target_weight:
-            return {}
+    def forward(self, outputs: SegOutputs) -> Losses:
+        target = outputs.teacher() if outputs.model.mofa else outputs.student('target')
         return self.loss(
-            self._domain(step.labelled_pass('source'), step.labels('source')),
-            self._domain(step.weak_pass(by_teacher=step.model.mofa), step.target_map),
+            self._domain(outputs.student('source'), outputs.labels('source')),
+            self._domain(target, labels_of(outputs.view('weak').samples)),
         )
 
-    def loss(self, source: Domain, target: Domain) -> dict[str, Tensor]:
+    def loss(self, source: Domain, target: Domain) -> Losses:
         f_s, f_t = source.features.detach(), target.features.detach()
         losses = {}
         w_s: Tensor | float = 1.0

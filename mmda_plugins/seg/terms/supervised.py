@@ -1,14 +1,15 @@
 """The segmentor's own losses on every labelled stream, and a Dice loss."""
 
 import torch
+from mmseg.registry import MODELS
 from torch import Tensor
 
 from ...data.labels import IGNORE
-from ...engine.terms import LossTerm, named
+from ...engine.parts import Losses, LossTerm, named
 from ..adversarial import masked_mean
 from ..anatomy import is_plain
-from ..maps import at_size, class_counts
-from ..passes import SegStep
+from ..maps import at_size
+from ..outputs import SegOutputs
 
 
 def dice_loss(logits: Tensor, labels: Tensor) -> Tensor:
@@ -24,18 +25,29 @@ def dice_loss(logits: Tensor, labels: Tensor) -> Tensor:
     return masked_mean(1 - dice, pixels > 0)
 
 
-class SupervisedPixels(LossTerm):
-    def __init__(self, dice: float) -> None:
+@MODELS.register_module()
+class SupervisedLoss(LossTerm):
+    """The segmentor's own losses on each labelled stream, logged as `source.decode.loss_ce` and so on.
+
+    Args:
+        dice: the weight of a Dice loss (Milletari et al., 2016), which brings small classes in early. A decode head
+            that overrides mmseg's loss or prediction gets none.
+
+    Example:
+        terms=[dict(type='SupervisedLoss', dice=1.0)]
+    """
+
+    uses_target = False
+
+    def __init__(self, dice: float = 0.0) -> None:
         super().__init__()
         self.dice = dice
 
-    def forward(self, step: SegStep) -> dict[str, Tensor]:
-        model, losses = step.model, {}
-        for stream in step.labelled:
-            done = step.labelled_pass(stream)
-            losses.update(named(stream, done.losses))
-            if self.dice and is_plain(model.student):
-                losses[f'{stream}.loss_dice'] = self.dice * dice_loss(done.logits, step.labels(stream))
-            if stream == 'source':
-                model.source_counts += class_counts(step.labels(stream)[:, ::4, ::4], model.num_classes)
+    def forward(self, outputs: SegOutputs) -> Losses:
+        losses = Losses()
+        for stream in outputs.labelled:
+            losses.update(named(stream, outputs.losses(stream)))
+            if self.dice and is_plain(outputs.model.student):
+                dice = dice_loss(outputs.student(stream).logits, outputs.labels(stream))
+                losses[f'{stream}.loss_dice'] = self.dice * dice
         return losses

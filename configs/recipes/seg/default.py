@@ -1,0 +1,10 @@
+# A burn-in on strongly augmented source images, and then self-training on the soft labels of two teachers.
+_base_ = './source.py'
+
+model = dict(
+    terms=[dict(type='SupervisedLoss', dice=1.0), dict(type='SelfTraining', soft=True)],
+    labeller=dict(type='TeacherLabeller', refiners=[dict(type='FoundationProbe')]),
+    joint_batch=True)
+student_augmentation = [dict(type='StrongColour')]
+restyle = None  # as far as the target has colours that the augmented source lacks
+hooks = [dict(type='HealthGuard')]
