@@ -54,7 +54,7 @@ def _header(content: bytes) -> tuple[str, int, bool]:
         with Image.open(io.BytesIO(content)) as image:
             if image.width * image.height > MAX_PIXELS:
                 return TOO_LARGE, 8, False
-            if image.format == 'JPEG' and not content.rstrip(b'\0').endswith(b'\xff\xd9'):
+            if image.format in ('JPEG', 'MPO') and not content.rstrip(b'\0').endswith(b'\xff\xd9'):
                 try:
                     image.load()  # OpenCV may fill in what is missing
                 except PILLOW_ERRORS as error:

@@ -90,6 +90,13 @@ def test_a_truncated_image_is_named():
         check_dataset(ImageFolder('scenes/murky'), 'target')
 
 
+def test_a_truncated_photograph_with_a_second_picture_is_named():
+    with Image.open('scenes/murky/images/0002.jpg') as image:
+        image.save('phone.jpg', 'MPO', save_all=True, append_images=[image.copy()])
+    Path('phone.jpg').write_bytes(Path('phone.jpg').read_bytes()[:1500])
+    assert next(facts.facts_of(['phone.jpg'])).problem.startswith('is truncated (')
+
+
 @pytest.mark.parametrize('side', [9000, 100_000])
 def test_a_huge_image_is_refused_from_its_header(side):
     Image.fromarray(RGB).save('huge.png')
