@@ -10,6 +10,7 @@ from ..engine.safe_load import load_checkpoint
 from ..engine.weights import stock_weights
 from ..errors import InputError
 from ..inputs.labelled import read_labelled, validation_set
+from ..inputs.outputs import check_outputs
 from ..inputs.stock import class_names, read_stock
 from ..inputs.target import find_target
 from .assessment import OUTPUTS, Model, assess
@@ -62,8 +63,10 @@ def compare(
             for title, path in zip(titles(*paths), paths, strict=True):
                 checkpoint = load_checkpoint(path)
                 models.append(Model(title, stock_weights(checkpoint), trained_on(checkpoint)))
-                stock.build_network(models[-1].weights, path)  # to refuse a misfit before anything is replaced
+                network = stock.build_network(models[-1].weights, path)  # to refuse a misfit before any replacing
                 classes.append(class_names(stock, checkpoint))
+                check_outputs(stock, network, classes[-1], checkpoint)
+            del network
             if classes[0] != classes[1]:
                 raise InputError(
                     f'The checkpoints do not number their classes alike: {classes[0]} in {paths[0]}, and '

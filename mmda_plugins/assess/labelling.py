@@ -21,6 +21,7 @@ from ..data.quiet import quiet
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import stock_weights
 from ..errors import InputError, raise_if_any
+from ..inputs.outputs import check_outputs
 from ..inputs.stock import Stock, category_ids, class_names, read_stock, stored_values
 from ..inputs.target import Target, TargetImage, find_target
 from .changes import random_images
@@ -100,12 +101,13 @@ def _opened(
         raise_if_any(f'{owned.path} holds files that mmda did not write', sorted(others), 'Name an empty folder.')
         with quiet():
             stock, loaded = read_stock(inputs[0], dict(cfg_options or {})), load_checkpoint(inputs[1])
-            classes = class_names(stock, loaded)
+            classes, network = class_names(stock, loaded), stock.build_network(stock_weights(loaded), inputs[1])
+            check_outputs(stock, network, classes, loaded)
             job = _Job(
                 stock,
                 [printable(str(name)) for name in classes],
                 category_ids(stock, loaded) if stock.scope == 'mmdet' else stored_values(stock, classes),
-                stock.build_network(stock_weights(loaded), inputs[1]),
+                network,
                 trained_on(loaded),
                 find_target(inputs[2:], stock, Path(frames), fps=fps),
                 Path(frames),

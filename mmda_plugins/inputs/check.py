@@ -12,6 +12,7 @@ from ..engine.safe_load import load_checkpoint
 from ..engine.weights import check_fit, stock_weights
 from ..errors import InputError
 from .labelled import LabelledSet, held_out_images, read_labelled, validation_set
+from .outputs import check_outputs
 from .source import Source, read_source
 from .stock import Stock, class_names, recorded_classes
 from .target import Target, find_target
@@ -43,12 +44,8 @@ def _collecting(problems: list[str]) -> Iterator[None]:
 
 def _check_model(inputs: Inputs, checkpoint: str | None) -> None:
     stock, inputs.network = inputs.stock, inputs.stock.build_network()
-    outputs = [
-        part.num_classes for part in inputs.network.modules() if isinstance(getattr(part, 'num_classes', None), int)
-    ]
-    most = max(outputs, default=len(inputs.classes))
-    if len(inputs.classes) > (max(most, 2) if stock.scope == 'mmseg' else most):  # one logit can stand for two classes
-        raise InputError(f'The data has {len(inputs.classes)} classes, and the model has outputs for {most}.')
+    if inputs.classes:
+        check_outputs(stock, inputs.network, inputs.classes, inputs.checkpoint)
     if (recorded := recorded_classes(inputs.checkpoint)) and inputs.classes and set(recorded) != set(inputs.classes):
         inputs.notes.append(
             f'{checkpoint} was trained for the classes {some(recorded, 8)}, which now have other names.'

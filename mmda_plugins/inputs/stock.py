@@ -228,6 +228,12 @@ def _clash(one: list[str], other: list[str]) -> bool:
     return any(key in shared and others[number : number + 1] != [key] for number, key in enumerate(keys))
 
 
+def _numbered_without_source(stock: Stock, first: Numbering) -> list[str]:
+    """Stock testing takes its file to be numbered as the source's was."""
+    whole = (item for item in _numberings(stock) if item.listed == first.listed and set(item.ids) == set(item.listed))
+    return next(whole, first).numbered
+
+
 def class_names(stock: Stock, checkpoint: dict | None = None) -> list[str]:
     """The classes by the model's output number. That is the source's numbering, where its annotations are at hand.
 
@@ -235,28 +241,24 @@ def class_names(stock: Stock, checkpoint: dict | None = None) -> list[str]:
     `mmda adapt` and `mmda export` write records the true order.
     """
     recorded, meta = recorded_classes(checkpoint), (checkpoint or {}).get('meta') or {}
-    first = next(_numberings(stock), None)
-    if not first:
-        if not recorded:
-            raise InputError(f'{stock.path} names no classes: give its data set metainfo=dict(classes=(...)).')
-        return recorded
-    is_true_order = 'cfg' in meta and 'iter' not in meta or _clash(recorded, first.listed)
-    source_is_read = stock.dataset_config('source') and (first.ids or not stock.absent_files('source'))
-    if stock.scope == 'mmdet' and not source_is_read:
-        if is_true_order and sorted(recorded) == sorted(first.listed):
-            return recorded
-        # Stock testing takes its file to be numbered as the source's was.
-        whole = (
-            item for item in _numberings(stock) if item.listed == first.listed and set(item.ids) == set(item.listed)
-        )
-        return next(whole, first).numbered
-    if is_true_order and len(recorded) == len(first.numbered) and _clash(recorded, first.numbered):
+    names, is_true_order = recorded, False
+    if first := next(_numberings(stock), None):
+        names = first.numbered
+        is_true_order = 'cfg' in meta and 'iter' not in meta or _clash(recorded, first.listed)
+        source_is_read = stock.dataset_config('source') and (first.ids or not stock.absent_files('source'))
+        if stock.scope == 'mmdet' and not source_is_read:
+            is_reordered = is_true_order and sorted(recorded) == sorted(first.listed)
+            names = recorded if is_reordered else _numbered_without_source(stock, first)
+    if not names:
+        raise InputError(f'{stock.path} names no classes: give its data set metainfo=dict(classes=(...)).')
+    # A longer recorded list is a data set class's default, or else is refused by `check_outputs`.
+    if is_true_order and len(recorded) <= len(names) and _clash(recorded, names):
         raise InputError(
             f'The checkpoint was trained with its classes in the order {recorded}, and the source numbers them '
-            f"{first.numbered}, so they would be swapped. Give the config's data sets the checkpoint's order (for a "
+            f"{names}, so they would be swapped. Give the config's data sets the checkpoint's order (for a "
             "COCO file, that of its 'categories')."
         )
-    return first.numbered
+    return names
 
 
 def category_ids(stock: Stock, checkpoint: dict | None = None) -> list[int]:
