@@ -30,7 +30,17 @@ setup(
         'mmda_plugins.assess': ['page/*'],
     },
     entry_points={'console_scripts': ['mmda = mmda_plugins.cli:main']},
-    install_requires=['filelock', 'huggingface_hub', 'jinja2>=3', 'packaging', 'pillow>=9.1', 'rich', 'safetensors'],
+    install_requires=[
+        'av>=17',
+        'filelock',
+        'huggingface_hub',
+        'jinja2>=3',
+        'packaging',
+        'pillow>=9.1',
+        'rich',
+        'safetensors',
+        'tifffile>=2024.8.30',
+    ],
     extras_require={
         'det': [*TOOLBOX, 'mmdet>=3.3,<3.4', 'scipy', TIMM],
         'seg': [*TOOLBOX, 'mmsegmentation>=1.2.2,<1.3', 'ftfy', 'regex', TIMM],
