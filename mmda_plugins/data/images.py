@@ -13,20 +13,23 @@ from PIL import Image
 
 from ..errors import InputError
 from .atomic import write_atomic
-from .owned import MANIFEST
+from .owned import LOCK, MANIFEST
 
 EXTENSIONS = ('.jpg', '.jpeg', '.jfif', '.png', '.bmp', '.tif', '.tiff', '.webp', '.ppm', '.pgm')
 MAX_PIXELS = 80_000_000
 FOR_TOOLS = ('cvat', 'label-studio')  # beside predictions that mmda wrote: the same again, for those tools to import
+HIDDEN_FOLDERS = ('.', '__MACOSX', '@eaDir')  # how their names start
 
 
 @dataclass
 class Listing:
-    """What lies in and below a folder, by sorted relative paths. Hidden files and folders are not looked at."""
+    """What lies in and below a folder, by sorted relative paths."""
 
     files: list[str] = field(default_factory=list)
     ours: list[str] = field(default_factory=list)  # folders and previews that mmda wrote, which are not entered
     unreadable: list[str] = field(default_factory=list)  # folders
+    hidden: list[str] = field(default_factory=list)  # files, and folders, which are not entered
+    repeated: list[str] = field(default_factory=list)  # links to a folder that is listed already, or lies above
 
     def ending(self, extensions: str | tuple[str, ...]) -> list[str]:
         return [name for name in self.files if name.lower().endswith(extensions)]
@@ -52,15 +55,20 @@ def list_folder(folder: str | Path) -> Listing:
         real, below = os.path.realpath(parent), parent[len(folder) :].lstrip(os.sep)
         # A link may lead back to a folder that was already listed, or above the one that was asked for.
         if real in seen or Path(os.path.realpath(folder)).parent.is_relative_to(real) and below:
+            found.repeated.append(below)
             folders.clear()
         elif below and _is_ours(parent, files):
             found.ours.append(below)
             folders.clear()
         else:
             seen.add(real)
-            folders[:] = sorted(name for name in folders if not name.startswith(('.', '__MACOSX', '@eaDir')))
-            folders[:] = [name for name in folders if MANIFEST not in files or name not in FOR_TOOLS]
             prefix = os.path.join(below, '')
+            hidden = [name for name in folders if name.startswith(HIDDEN_FOLDERS)]
+            for_tools = [name for name in folders if MANIFEST in files and name in FOR_TOOLS]
+            folders[:] = sorted(set(folders) - {*hidden, *for_tools})
+            hidden += [name for name in files if name.startswith('.') and name not in (MANIFEST, LOCK)]
+            found.hidden += [prefix + name for name in sorted(hidden)]
+            found.ours += [prefix + name for name in sorted(for_tools)]
             found.files += [prefix + name for name in files if not name.startswith('.')]
     previews = (
         {name for name in found.files if re.split(r'_preview\d*\.jpg$', name)[0] in found.ours} if found.ours else set()

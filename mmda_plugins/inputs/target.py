@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -15,35 +15,20 @@ from ..data.atomic import write_atomic
 from ..data.derived import DerivedFolder
 from ..data.facts import Facts, facts_of
 from ..data.folder import lineage, root_names
-from ..data.images import EXTENSIONS, list_folder
+from ..data.images import EXTENSIONS, Listing, list_folder
 from ..data.names import counted, printable, some
 from ..data.pairing import stem
 from ..errors import InputError, raise_if_any
+from .extraction import Kind, extract, kinds_of
 from .pixels import pixel_problems
 from .stock import Stock
-from .video import VIDEOS, write_frames
+from .video import VIDEOS
 
 SHORTEST_SIDE, LONGEST_RATIO = 8, 100  # beyond these, a resized image can have a side of no pixels
 FEW_COLOURS = 64  # a mask has no more, on the grid where they are counted, and a photograph has far more
-LISTED = 12  # names that a config may skip; more go in a file
+LISTED = 12  # names in a note, and in a config's list of those to skip; a longer list goes in a file
 MASK_WORDS = re.compile(
     r'(?<![a-z])(labels?|masks?|annotations?|ann_dir|gt|gtfine|gtcoarse|ground.?truth|segmentation(class|object))(?![a-z])'
-)
-OTHER_PICTURES = (
-    '.heic',
-    '.heif',
-    '.avif',
-    '.gif',
-    '.dcm',
-    '.nii',
-    '.gz',
-    '.jp2',
-    '.dng',
-    '.cr2',
-    '.nef',
-    '.exr',
-    '.npy',
-    '.zip',
 )
 
 
@@ -88,48 +73,61 @@ def _roots(paths: Sequence[str]) -> list[str]:
     for path in given.values():
         if not os.path.exists(path):
             problems.append(f'{path} is {"a link that leads nowhere" if os.path.islink(path) else "not there"}')
-        elif os.path.isfile(path) and not path.lower().endswith(EXTENSIONS + VIDEOS):
-            problems.append(
-                f'{path} is not a folder, an image ({" ".join(EXTENSIONS)}) or a video ({" ".join(VIDEOS)})'
-            )
     raise_if_any('The target cannot be used', problems if given else ['no folder or file is named'])
     return [path for real, path in given.items() if not any(str(above) in given for above in Path(real).parents)]
 
 
-def _list(given: list[str], frames: Path, fps: float, notes: list[str]) -> dict[str, list[str]]:
-    """The names below each root, with a folder of frames for each video. An image file has the one name ''."""
-    found, videos = {}, [path for path in given if os.path.isfile(path) and path.lower().endswith(VIDEOS)]
+def _by_extension(names: list[str]) -> list[str]:
+    """One entry for each extension, so that a few photographs are not lost among many side files."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(os.path.splitext(name)[1].lower(), []).append(name)
+    return [f'{first} and {len(rest):,} more like it' if rest else first for first, *rest in groups.values()]
+
+
+def _skipped(root: str, listing: Listing, used: Collection[str]) -> Iterator[str]:
+    """Notes on all that lies in a folder and is not used."""
+    unused = [name for name in listing.files if os.path.join(root, name) not in used]
+    for reason, names in (
+        ('as mmda wrote them', listing.ours),
+        ('as they cannot be read', listing.unreadable),
+        ('as their format is not read', _by_extension(unused)),
+        ('as hidden', _by_extension(listing.hidden)),
+        ('as links to a folder above, or to one already searched', listing.repeated),
+    ):
+        if names:
+            yield f'Skipped in {root}, {reason}: {some(names, LISTED)}.'
+
+
+def _list(given: list[str], stock: Stock, notes: list[str]) -> tuple[dict[str, list[str]], dict[str, Kind]]:
+    """The names of the image files below each root, and the files that hold several images.
+
+    A root that is an image file has the one name ''.
+    """
+    listings = {root: list_folder(root) for root in given if os.path.isdir(root)}
+    below = {root: listings[root].files if root in listings else [''] for root in given}
+    paths = {root: [_join(root, name) for name in names] for root, names in below.items()}
+    kinds = kinds_of([path for root in given for path in paths[root]], stock.image_loader())
+    found, problems = {}, []
     for root in given:
-        if os.path.isdir(root):
-            listing = list_folder(root)
-            found[root] = listing.ending(EXTENSIONS)
-            videos += [os.path.join(root, name) for name in listing.ending(VIDEOS)]
-            for reason, names in (
-                ('as mmda wrote them', listing.ours),
-                ('as they cannot be read', listing.unreadable),
-                ('as their format is not read', listing.ending(OTHER_PICTURES)),
-            ):
-                if names:
-                    notes.append(f'Skipped in {root}, {reason}: {some(names)}.')
-            if not found[root] and not listing.ending(VIDEOS):
-                raise InputError(
-                    ' '.join(
-                        [
-                            f'{root} holds no images (looked for {" ".join(EXTENSIONS)} and videos, at any depth).',
-                            *notes,
-                        ]
-                    )
-                )
-        elif root not in videos:
-            found[root] = ['']
-    for video in videos:
-        folder = str(write_frames(video, frames, fps))
-        found[folder] = list_folder(folder).files
-    if videos:
-        notes.append(
-            f'Took {fps:g} frame{"s" * (fps != 1)} a second of {counted(len(videos), "video")}: {some(videos)}.'
-        )
-    return {root: names for root, names in found.items() if names}
+        used = {path for path in paths[root] if path in kinds or path.lower().endswith(EXTENSIONS)}
+        skipped = list(_skipped(root, listings[root], used)) if root in listings else []
+        notes += skipped
+        if not used and root in listings:
+            looked_for = f'looked for {" ".join(EXTENSIONS)} and videos, at any depth'
+            problems.append(' '.join([f'{root} holds no images ({looked_for}).', *skipped]))
+        elif not used:
+            problems.append(
+                f'{root} is not a folder, an image ({" ".join(EXTENSIONS)}) or a video ({" ".join(VIDEOS)})'
+            )
+        elif any(path not in kinds for path in used):
+            found[root] = [name for name in below[root] if _join(root, name).lower().endswith(EXTENSIONS)]
+    raise_if_any('The target cannot be used', map(printable, problems))
+    return found, kinds
+
+
+def _join(start: str, below: str) -> str:
+    return os.path.join(start, below) if below else start
 
 
 def _masks(images: dict[str, Facts], places: dict[str, str]) -> set[str]:
@@ -164,21 +162,30 @@ def find_target(
     """The usable images of `paths`, as the config's loader reads them.
 
     Args:
-        frames: where the frames of videos are written.
+        frames: where the frames of videos and the pages of TIFF stacks are written.
         exclude: labelled test images. Those with the same pixels are left out, unless that would leave none.
         fps: how many frames of each second of a video are taken.
     """
     if not 0 < fps < math.inf:
         raise InputError(f'The frames to take of each second must be a number above 0, not {fps}.')
     notes: list[str] = []
-    listed = _list(_roots([str(path) for path in paths]), frames, fps, notes)
-    files, places, folders = {}, {}, {}
-    for (root, names), start in zip(listed.items(), root_names(list(listed)), strict=True):
+    listed, kinds = _list(_roots([str(path) for path in paths]), stock, notes)
+    origins = extract(kinds, frames, fps, notes)
+    listed.update((folder, list_folder(folder).files) for folder in origins)
+    # `name` is what an `ImageFolder` calls an image. The user knows it by `title`, after the file that it came from.
+    starts = root_names(list(listed))
+    headings = root_names([origins.get(root, root) for root in listed]) if len(listed) > 1 else starts
+    files, places, titles, extracted = {}, {}, {}, set()
+    for (root, names), start, heading in zip(listed.items(), starts, headings, strict=True):
+        place = os.path.basename(root)
+        if root in origins:  # a stack of masks may be known by the folder that it lay in
+            place = os.path.join(Path(origins[root]).parent.name, place)
         for below in names:
-            name = os.path.join(start, below) if below else start
-            files[name] = os.path.join(root, below) if below else root
-            places[name] = os.path.join(os.path.basename(root), below)
-            folders[name] = os.path.dirname(name) or os.path.basename(os.path.dirname(files[name]))
+            name, path = _join(start, below), _join(root, below)
+            if path in kinds:
+                extracted.add(name)
+            else:
+                files[name], places[name], titles[name] = path, os.path.join(place, below), _join(heading, below)
     loader = stock.image_loader()
     images = dict(zip(files, facts_of(files.values(), loader=loader), strict=True))
     problems = (printable(f'{files[name]} {image.problem}') for name, image in images.items() if image.problem)
@@ -186,7 +193,8 @@ def find_target(
 
     def leave_out(names: Collection[str], what: str) -> None:
         if names:
-            notes.append(f'Left out of the target, {what}: {counted(len(names), "file")} ({some(sorted(names))}).')
+            which = some(sorted(titles[name] for name in names))
+            notes.append(f'Left out of the target, {what}: {counted(len(names), "file")} ({which}).')
         for name in names:
             del images[name]
 
@@ -210,14 +218,15 @@ def find_target(
             'Every target image is also a labelled test image. They are used without their labels, so the score is for '
             'these very images, and may be higher than on new ones.'
         )
-    counts = Counter(folders[name] for name in images)
+    folders = {name: os.path.dirname(titles[name]) or Path(files[name]).parent.name for name in images}
+    counts = Counter(folders.values())
     where = some([f'{count:,} in {folder}' for folder, count in counts.items()], 8)
     notes.insert(0, f'Found {counted(len(images), "target image")}: {where}.')
     return Target(
-        [TargetImage(files[name], printable(name), printable(folders[name])) for name in images],
+        [TargetImage(files[name], printable(titles[name]), printable(folders[name])) for name in images],
         [printable(note) for note in notes],
         list(listed),
-        _collapse(files.keys() - images.keys(), images),
+        _collapse(extracted | (files.keys() - images.keys()), images),
         [image.digest for image in images.values()],
         frames,
     )

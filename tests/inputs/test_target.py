@@ -1,14 +1,20 @@
 import json
 import os
 import shutil
+import zlib
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+import tifffile
+from mmcv.transforms import LoadImageFromFile
+from mmengine.registry import TRANSFORMS
+from PIL import Image
 
 from mmda_plugins.data import facts
 from mmda_plugins.data.folder import same_images
+from mmda_plugins.data.owned import file_digest
 from mmda_plugins.data.walk import records
 from mmda_plugins.errors import InputError
 from mmda_plugins.inputs import video
@@ -111,6 +117,75 @@ def test_frames_are_taken_at_the_rate_and_written_once(monkeypatch):
     assert len(find('new')[0]) == 4
     Path('new/bad.mp4').write_text('no film')
     with pytest.raises(InputError, match='bad.mp4 cannot be read as a video'):
+        find('new')
+
+
+def test_an_earlier_releases_frames_are_kept_for_its_run_and_not_taken_for_a_new_one():
+    writer = cv2.VideoWriter('clip.avi', cv2.VideoWriter_fourcc(*'MJPG'), 10, (128, 96))
+    writer.write(photo())
+    writer.release()
+    old = Path(f'frames/{file_digest("clip.avi")[:12]}{zlib.crc32(b"clip.avi"):08x}-1fps/clip.avi')
+    save(old / 'clip_000000.jpg', sideways := np.rot90(photo()))
+    (old.parent / '.mmda.json').write_text(json.dumps(dict(format=2, recipe={}, inputs={}, complete=True)))
+    (frame,) = find_target(['clip.avi'], det_stock(), Path('frames')).images
+    assert cv2.imread(frame.path).shape == photo().shape
+    assert cv2.imread(str(old / 'clip_000000.jpg')).shape == sideways.shape
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders():
+    for well, first in (('a1', 0), ('a2', 2), ('copy', 0)):
+        os.makedirs(f'new/{well}')
+        assert cv2.imwritemulti(f'new/{well}/z.tif', [photo(first), photo(first + 1), photo() * 0])
+    names, notes = find('new')
+    assert names == [f'{well}/z.tif/z_00000{page}.tif' for well in ('a1', 'a2') for page in (0, 1)]
+    assert 'as a copy of another file' in notes and '2 files (a1/z.tif/z_000002.tif, a2/z.tif/z_000002.tif)' in notes
+
+
+def test_stacks_and_animations_give_their_images_in_place_of_themselves():
+    save('new/still.tif', photo())
+    assert cv2.imwritemulti('new/cells.tif', [photo(1), photo(2)])
+    os.mkdir('new/labels')
+    assert cv2.imwritemulti('new/labels/b.tif', [cv2.imread('scenes/clear/labels/0000.png', 0) * 60] * 2)
+    first, second = (Image.fromarray(photo(index)) for index in (3, 4))
+    first.save('new/loop.webp', save_all=True, append_images=[second], duration=1000)
+    first.save('new/phone.jpg', 'MPO', save_all=True, append_images=[second])
+    for _ in range(2):
+        names, notes = find('new')
+        assert names[:2] == ['new/phone.jpg', 'new/still.tif']
+        assert names[2:4] == ['loop.webp/loop_000000.png', 'loop.webp/loop_000001.png']
+        assert names[4:] == ['cells.tif/cells_000000.tif', 'cells.tif/cells_000001.tif']
+        assert 'each page of 2 TIFF stacks' in notes and 'as masks: 2 files' in notes
+    assert find('new/cells.tif')[0] == ['cells_000000.tif', 'cells_000001.tif']
+
+
+@TRANSFORMS.register_module(force=True)
+class LoadPagesAsChannels(LoadImageFromFile):
+    def transform(self, results):
+        image = np.dstack(tifffile.imread(results['img_path']))
+        return dict(results, img=image, img_shape=image.shape[:2], ori_shape=image.shape[:2])
+
+
+def test_a_loader_that_reads_pages_as_channels_gets_the_whole_file():
+    tifffile.imwrite('bands.tif', photo().transpose(2, 0, 1), photometric='minisblack')
+    assert find('bands.tif', stock=seg_stock(load=dict(type='LoadPagesAsChannels')))[0] == ['bands.tif']
+    assert len(find('bands.tif', stock=seg_stock())[0]) == 3
+
+
+def test_every_file_that_is_not_used_is_counted():
+    save('new/a.jpg', photo())
+    save('new/.trash/b.jpg', photo())
+    Image.fromarray(photo()).save('new/still.gif')
+    for name in ('app.ts', 'c.heic', 'b.txt', 'e', 'f.TXT', '._a.jpg'):
+        Path('new', name).write_text('export const G = 1;\n' * 100)
+    os.symlink('.', 'new/again')
+    names, notes = find('new')
+    assert names == ['a.jpg'] and 'format is not read: app.ts, b.txt and 1 more like it, c.heic, e, still.gif.' in notes
+    assert 'as hidden: ._a.jpg, .trash.' in notes and 'already searched: again' in notes
+    with pytest.raises(InputError, match='app.ts is not a folder, an image'):
+        find('new/app.ts')
+    os.symlink('nowhere', 'new/gone.ts')
+    Path('new/empty.mov').touch()
+    with pytest.raises(InputError, match='empty.mov cannot be read as a video.*\n.*gone.ts cannot be read'):
         find('new')
 
 
