@@ -66,8 +66,9 @@ def _extract(path: str, kind: Kind, frames: Path, fps: float) -> tuple[Path, str
 
 def extract(kinds: dict[str, Kind], frames: Path, fps: float, notes: list[str]) -> dict[str, str]:
     """Write each file's images below `frames`. Returns the file that each folder came from, and adds to `notes`."""
-    origins, problems = {}, []
+    origins: dict[str, str] = {}
     remarks: dict[str, list[str]] = {}
+    problems = []
     for path, kind in kinds.items():
         try:
             folder, note = _extract(path, kind, frames, fps)
