@@ -101,7 +101,8 @@ def test_a_checkpoint_is_the_start_and_keeps_its_class_numbers():
 
 
 def test_classes_that_the_config_leaves_out_are_named(capsys):
-    assert adapt(DETECTOR, '--dry-run', '--cfg-options', 'train_dataloader.dataset.metainfo.classes=[disc,square]') == 0
+    fewer = 'train_dataloader.dataset.metainfo.classes=[disc,square]', 'spare_outputs=True'
+    assert adapt(DETECTOR, '--dry-run', '--cfg-options', *fewer) == 0
     assert "Left out, as the config does not list them: ['triangle']" in capsys.readouterr().out
     assert sorted(path.name for path in Path('out').iterdir()) == ['.mmda.json', 'config.py', 'run.json', 'stock.py']
 
