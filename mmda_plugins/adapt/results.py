@@ -3,7 +3,7 @@
 import dataclasses
 import json
 
-from ..assess import Comparison, Model, Training, assess, trained_on
+from ..assess import Comparison, Files, Model, Training, assess, trained_on
 from ..data.owned import file_digest
 from ..data.walk import kind
 from ..engine.checkpoint_hook import last_checkpoint
@@ -34,20 +34,23 @@ def _guards(folder: RunFolder) -> bool:
 
 
 def write_results(folder: RunFolder) -> Comparison:
-    inputs, checkpoint = folder.plan.inputs, load_checkpoint(str(last_checkpoint(folder.training)))
+    request, trained = folder.request, str(last_checkpoint(folder.training))
+    inputs, checkpoint = folder.plan.inputs, load_checkpoint(trained)
     assert inputs.target
     earlier = trained_on(inputs.checkpoint or {})
     labelled = earlier | set(map(file_digest, inputs.target_labels.images if inputs.target_labels else ()))
     path, training = folder.path / WEIGHTS, _training(folder, checkpoint)
-    if inputs.checkpoint and training.health and training.taught is not None and _guards(folder):
+    if inputs.checkpoint and training.health and training.pseudo_counts is not None and _guards(folder):
         own = stock_weights(inputs.checkpoint)
-        if reason := objection(inputs, own, stock_weights(checkpoint), training.health, training.taught):
+        if reason := objection(inputs, own, stock_weights(checkpoint), training.health, training.pseudo_counts):
             checkpoint, labelled = dict(checkpoint, state_dict=own), earlier
-            training = dataclasses.replace(training, result=f'The result is your own checkpoint, unchanged: {reason}.')
+            training = dataclasses.replace(training, handed_back=reason)
     write_weights(checkpoint, folder.config, path, None, folder.request.method, folder.start_digest, labelled)
     print(f'Wrote {path}, which {folder.request.config} loads. Scoring ...', flush=True)
-    before = None
-    if inputs.checkpoint:
+    before, title = None, 'the adapted model'
+    if training.handed_back:
+        title = 'your checkpoint'
+    elif inputs.checkpoint:
         before = Model('your checkpoint', stock_weights(inputs.checkpoint), earlier)
     elif fallback := checkpoint.get('health', {}).get('fallback'):
         before = Model('the model at the end of the burn-in', stock_weights(dict(state_dict=fallback)), labelled)
@@ -55,11 +58,12 @@ def write_results(folder: RunFolder) -> Comparison:
         inputs.stock,
         inputs.classes,
         before,
-        Model('the adapted model', load_checkpoint(path)['state_dict'], labelled),
+        Model(title, load_checkpoint(path)['state_dict'], labelled),
         inputs.target,
         folder.path,
         inputs.target_val,
         inputs.validation,
         training,
         folder.plan.report_images,
+        files=Files(request.checkpoint or '', str(path), request.config, request.target, trained),
     )

@@ -1,8 +1,9 @@
 """Judging and using a trained model: scores, the report, predictions, and picking images to label."""
 
 from .assessment import OUTPUTS, Model, assess, rehearse
-from .comparing import compare
+from .compare_checkpoints import compare
 from .comparison import Comparison
+from .file_names import Files
 from .labelling import Predictions, pick, predict
 from .opening import trained_on
 from .shift import Shift, describe_shift
@@ -11,6 +12,7 @@ from .training import Training
 __all__ = [
     'OUTPUTS',
     'Comparison',
+    'Files',
     'Model',
     'Predictions',
     'Shift',

@@ -1,4 +1,4 @@
-"""Scoring, surveying and reporting on two models whose inputs have been read."""
+"""Scoring and reporting on two models whose inputs have been read."""
 
 import dataclasses
 import tempfile
@@ -17,18 +17,20 @@ from ..inputs.labelled import LabelledSet
 from ..inputs.stock import Stock
 from ..inputs.target import Target
 from .backends import FOLDER, publish
-from .changes import MAX_IMAGES, survey
+from .changes import MAX_IMAGES, find_changes
 from .comparison import Comparison
 from .drawing import SIDE
+from .file_names import Files
 from .inference import Predictor
 from .pictures import background, contact_sheet, picture
-from .report import render
+from .report import embedded, render
 from .scoring import score_set
 from .training import Training
 from .wording import shareable
 
 REPORT, SCORES, SHEET = 'report.html', 'scores.json', 'before_after.jpg'
 OUTPUTS = (REPORT, SCORES, SHEET, FOLDER)
+GALLERY_SIDE, REVIEW_SIDE = 1400, 840  # pixels along an image's longer side in the page, at most
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ def _write(
     target: Target,
     sets: dict[str, LabelledSet | None],
     folder: Path,
+    files: Files,
     training: Training | None = None,
     notes: Sequence[str] = (),
     max_images: int = MAX_IMAGES,
@@ -59,7 +62,7 @@ def _write(
         if labelled
     }
     predictor = Predictor(stock.inference_pipeline(), stock.scope, len(names), SIDE)
-    changes, most_changed, for_review = survey(networks, predictor, target.images, trained_on, max_images)
+    changes, most_changed, for_review = find_changes(networks, predictor, target.images, trained_on, max_images)
     comparison = Comparison(
         before=shareable(models['before'].title) if 'before' in models else '',
         after=shareable(models['after'].title),
@@ -71,16 +74,18 @@ def _write(
         warnings=training.warnings(names) if training else [],
         notes=list(dict.fromkeys(map(shareable, [*notes, *(training.notes if training else ()), *target.notes]))),
         report=folder / REPORT,
+        files=files,
+        handed_back=shareable(training.handed_back) if training else '',
     )
-    write_atomic(folder / SCORES, comparison.to_json())
     loader, untinted = stock.image_loader(), background(changes)
-    gallery = [picture(example, loader, names, untinted) for example in most_changed]
+    gallery = [picture(example, loader, len(names), untinted, GALLERY_SIDE) for example in most_changed]
+    review = []
+    if comparison.offers_review:
+        review = embedded(picture(example, loader, len(names), untinted, REVIEW_SIDE) for example in for_review)
+        comparison = dataclasses.replace(comparison, reviewable=len(review))  # not all may fit in the page
+    write_atomic(folder / SCORES, comparison.to_json())
     write_image(folder / SHEET, sheet := contact_sheet(gallery))
-    # Scores would give away which model is the more confident one.
-    review = (
-        picture(example, loader, names, untinted, scores=False) for example in for_review if comparison.offers_review
-    )
-    write_atomic(folder / REPORT, render(comparison, gallery, review, training))
+    write_atomic(folder / REPORT, render(comparison, embedded(gallery), review, training))
     return comparison, sheet
 
 
@@ -96,6 +101,7 @@ def assess(
     training: Training | None = None,
     max_images: int = MAX_IMAGES,
     notes: Sequence[str] = (),
+    files: Files | None = None,
 ) -> Comparison:
     """Write report.html, scores.json and before_after.jpg in `folder`, which the caller has claimed.
 
@@ -103,10 +109,12 @@ def assess(
         labelled: labelled target images, which give the verdict.
         validation: the config's validation set.
         max_images: of a larger target, predictions are compared on a random sample of this many.
+        files: where the models and their inputs are, for the advice on what to do next.
     """
     models = dict(before=before, after=after) if before else dict(after=after)
     sets = dict(target=labelled, validation=validation)
-    comparison, sheet = _write(stock, classes, models, target, sets, folder, training, notes, max_images)
+    files = files or Files(before.title if before else '', after.title)
+    comparison, sheet = _write(stock, classes, models, target, sets, folder, files, training, notes, max_images)
     failures = [shareable(failure) for failure in publish(stock, comparison, sheet, folder)]
     return dataclasses.replace(comparison, warnings=comparison.warnings + failures)
 
@@ -129,6 +137,7 @@ def rehearse(
             target,
             sets,
             Path(folder),
+            Files(),
             max_images=2,
             max_scored=2,
         )

@@ -62,7 +62,7 @@ def random_images(images: Sequence[TargetImage], count: int) -> list[TargetImage
     return [images[index] for index in np.random.default_rng(0).permutation(len(images))[:count]]
 
 
-def survey(
+def find_changes(
     networks: dict[str, Any],
     predictor: Predictor,
     images: Sequence[TargetImage],
@@ -71,7 +71,8 @@ def survey(
 ) -> tuple[Changes, list[Example], list[Example]]:
     """The changes, the images that changed most, and random ones that changed at all, for a blind review.
 
-    Only those examples' predictions are kept, so memory does not grow with the target.
+    If no image changed, random ones stand in for those that changed most. Only the examples' predictions are kept, so
+    memory does not grow with the target.
     """
     overall, folders = _Sums(list(networks), predictor.classes), {}
     most: list[Example] = []
@@ -89,11 +90,12 @@ def survey(
         wanted = example.changed > 0 and len(review) < FOR_REVIEW
         if wanted and not (trained_on and file_digest(image.path) in trained_on):
             review.append(example)
+    changed = [example for example in most if example.changed]
     changes = Changes(
         'boxes' if predictor.scope == 'mmdet' else 'pixels',
         len(images),
         overall.change(),
         {name: folders[name].change() for name in sorted(folders)},
-        [example.image.name for example in most],
+        [example.image.name for example in changed],
     )
-    return changes, most, review
+    return changes, changed or most, review

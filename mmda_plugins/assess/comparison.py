@@ -7,20 +7,28 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..data.names import counted
+from ..data.names import counted, some
+from .advice import Advice, Outcome, advise
 from .bootstrap import Verdict
 from .changes import Changes
+from .file_names import Files
 from .inference import SCORE_THR
 from .scoring import Score, SetScores
 from .wording import distinct, number
 
 OVERALL = 'all'  # in scores.json, the key of the score over all classes
-FORGETTING = 'If those are source images, this is what it forgot; pass target images as --target-val.'
+FEWEST_REVIEWED = 8  # picks in a row, before the blind review can give a verdict; see page/review.js
+FORGOT = {
+    'worse': 'Yes: it scores lower there.',
+    'better': 'No: it scores higher there.',
+    'cannot tell': 'Cannot tell: the change there may be chance.',
+    'not measured': 'Not measured: the config has no validation set that could be scored.',
+}
 
 
 @dataclass(frozen=True)
 class Comparison:
-    before: str  # what 'before' is; empty if there is no such model
+    before: str  # what 'before' is; empty if there is only one model
     after: str
     classes: list[str]
     target: SetScores | None  # on labelled target images
@@ -30,6 +38,8 @@ class Comparison:
     warnings: list[str]
     notes: list[str]
     report: Path
+    files: Files = Files()
+    handed_back: str = ''  # why `mmda adapt` kept the user's checkpoint, which is then the only model
 
     @property
     def verdict(self) -> Verdict:
@@ -37,95 +47,155 @@ class Comparison:
         return self.target.verdict if self.target else 'not measured'
 
     @property
+    def outcome(self) -> Outcome:
+        """The headline."""
+        if self.handed_back:
+            return 'checkpoint handed back'
+        return 'mixed' if self.target and self.target.disputed else self.verdict
+
+    @property
     def offers_review(self) -> bool:
-        return self.reviewable > 0 and self.verdict in ('not measured', 'cannot tell')
+        """Only where it can reach a verdict, and labels have given none that it could overrule."""
+        measured = self.target and self.target.verdicts & {'better', 'worse'}
+        return self.reviewable >= FEWEST_REVIEWED and not measured
+
+    def _sets_that_are(self, verdict: Verdict) -> list[str]:
+        sets = self.target.label_sets if self.target else {}
+        return [name for name, scored in sets.items() if scored.verdict == verdict]
+
+    def _no_verdict(self) -> str:
+        """Why the labels give none."""
+        target = self.target
+        if not target:
+            return 'No labelled target images were given (--target-val).'
+        if not target.images:
+            return 'No labelled image is left to score.'
+        if not target.scores:
+            return "The config's evaluator returned no score."
+        return 'One score rose and another fell.' if target.disputed else target.scores[0].reason
 
     def reasons(self) -> list[str]:
-        """Why there is no verdict, and which images were not scored."""
-        lines, target = [], self.target
-        if not target:
-            lines.append('No labelled target images were given (--target-val).')
-        elif target.images and not target.scores:
-            lines.append("The config's evaluator returned no score.")
-        elif target.disputed:
-            lines.append('One score rose and another fell.')
-        elif target.scores and target.scores[0].reason:
-            lines.append(target.scores[0].reason)
+        """What happened, in sentences."""
+        target = self.target
+        if self.handed_back:
+            lines = [f'The result is your own checkpoint, unchanged: {self.handed_back}.']
+        elif not self.before:
+            lines = ['There is no earlier model to compare with.']
+        elif target and self.verdict in ('better', 'worse'):
+            lines = [
+                f'{self.files.on_page().after} scores {"higher" if self.verdict == "better" else "lower"} than '
+                f'{self.before} on {counted(target.images, "labelled target image")}, by more than chance would explain.'
+            ]
+        else:
+            lines = [self._no_verdict()]
+        phrases: dict[Verdict, str] = {'better': 'better', 'worse': 'worse', 'cannot tell': 'no verdict'}
+        if parts := [
+            f'{words} on {some(names, 6)}'
+            for verdict, words in phrases.items()
+            if (names := self._sets_that_are(verdict))
+        ]:
+            lines.append(f'By labelled set: {"; ".join(parts)}.')
         if target and target.left_out:
-            rest = '' if target.images else ' That leaves none to score: label some others.'
-            lines.append(
-                f'Left out: {counted(target.left_out, "image")} that a model was trained on, with labels.{rest}'
-            )
-        if not self.before:
-            lines.append('There is no earlier model to compare with.')
-        elif not any(map(any, self.changes.overall.amounts.values())) and self.changes.unit == 'boxes':
+            lines.append(f'Left out: {counted(target.left_out, "image")} that a model was trained on, with labels.')
+        if self.before and not any(map(any, self.changes.overall.amounts.values())) and self.changes.unit == 'boxes':
             lines.append(f'Neither model finds a box with a score of {SCORE_THR} or more on the target.')
-        elif not self.changes.overall.changed:
+        elif self.before and not self.changes.overall.changed:
             lines.append('The two models predict alike on every target image that was looked at.')
         return lines
 
+    def advice(self, files: Files, reviewed: Outcome | None = None) -> Advice:
+        """Which file to use and what to do next; with `reviewed`, once the blind review has left that outcome."""
+        gains = [f'images like those of {some(names, 6)}'] if (names := self._sets_that_are('better')) else []
+        if self.target and self.target.disputed and not gains:
+            scored = (self.target, *self.target.label_sets.values())
+            gains = [f'the best {score.name}' for one in scored for score in one.scores if score.verdict == 'better']
+        return advise(
+            reviewed or self.outcome,
+            files,
+            gain=gains[0] if gains else '',
+            loss=bool(self.target and 'worse' in self.target.verdicts),
+            forgot=bool(self.validation and 'worse' in self.validation.verdicts),
+            alike=bool(self.before) and not self.changes.overall.changed,
+            review=self.offers_review and not reviewed,
+        )
+
     def forgetting(self) -> str:
-        if not (self.validation and self.validation.scores):
-            return ''
-        left_out = f', without {self.validation.left_out} trained on' if self.validation.left_out else ''
-        scores = '; '.join(map(describe, self.validation.scores))
-        return f"On the config's validation set ({counted(self.validation.images, 'image')}{left_out}): {scores}."
+        """Whether 'after' has lost something on the config's validation set, which is usually source images."""
+        if not self.validation:
+            return FORGOT['not measured']
+        return FORGOT['worse' if 'worse' in self.validation.verdicts else self.validation.verdict]
 
     def summary(self) -> list[str]:
-        """The lines that the commands print."""
+        """The lines that the commands print: the top of the report, with paths that can be typed."""
         lines = [f'Warning: {warning}' for warning in self.warnings]
-        headline = f'On the target: {self.verdict.upper()}.'
-        if self.target and self.target.scores:
-            scores = '; '.join(map(describe, self.target.scores))
-            headline += f' {scores}, on {counted(self.target.images, "labelled image")}.'
-        lines += [headline, *(f'  {reason}' for reason in self.reasons())]
-        if self.offers_review:
-            lines.append('  The report has a blind review, which needs no labels and takes about two minutes.')
+        headline = f'{self.outcome.upper()}.' if self.handed_back else f'On the target: {self.outcome.upper()}.'
+        lines.append(f'{headline} {_describe_set(self.target)}' if self.target and self.target.scores else headline)
+        for name, scored in self.target.label_sets.items() if self.target else ():
+            verdict = f' {scored.verdict.upper()}.' if self.before else ''
+            lines.append(f'  {name}:{verdict} {_describe_set(scored)}')
+        lines += [f'  {reason}' for reason in self.reasons()]
+        advice = self.advice(self.files.in_terminal())
+        lines += [advice.use, 'Next:']
+        for step in advice.steps:
+            lines.append(f'  - {step.text}')
+            if step.command:
+                lines.append(f'      {step.command}')
         if self.before:
             overall, total = self.changes.overall, self.changes.total_images
             images = counted(total, 'target image')
             lines.append(
-                f'From {self.before} to {self.after}, {overall.changed:.1f}% of the {self.changes.unit} changed, on '
+                f'From {self.before} to {self.after}, {percent(overall.changed)} of the {self.changes.unit} changed, on '
                 + (f'{images}.' if overall.images == total else f'{overall.images:,} random ones of the {images}.')
             )
-        if self.forgetting():
-            lines += [self.forgetting(), *[f'  {FORGETTING}'] * bool(self.before)]
+        if self.validation:
+            lines.append(f"On the config's validation set: {_describe_set(self.validation)}")
+        if self.before:
+            lines.append(f'Did it forget? {self.forgetting()}')
         return [*lines, f'Report: {self.report}']
 
     def scored_sets(self) -> dict[str, SetScores]:
         sets = dict(validation=self.validation, target=self.target)
         return {name: scores for name, scores in sets.items() if scores and scores.scores}
 
+    def _with_before(self, values: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
+        """A checkpoint that was handed back is scored once, and scripts find it under both names."""
+        return dict(before=values['after'], **values) if self.handed_back and values else values
+
     def by_class(self, score: Score) -> dict[str, dict[str, float]]:
         """['before' or 'after']['all' or a class's name]"""
         names, values = distinct(self.classes, [OVERALL]), dict(before=score.before, after=score.after)
-        return {
-            when: {OVERALL: value, **dict(zip(names, score.classes.get(when, ()), strict=False))}
-            for when, value in values.items()
-            if value is not None
-        }
+        return self._with_before(
+            {
+                when: {OVERALL: value, **dict(zip(names, score.classes.get(when, ()), strict=False))}
+                for when, value in values.items()
+                if value is not None
+            }
+        )
+
+    def _set_json(self, scored: SetScores) -> dict[str, Any]:
+        return dict(
+            images=scored.images,
+            left_out=scored.left_out,
+            verdict=scored.verdict,
+            metrics={
+                score.name: dict(verdict=score.verdict, interval=score.interval, **self.by_class(score))
+                for score in scored.scores
+            },
+            evaluator=self._with_before(scored.evaluator),
+            label_sets={name: self._set_json(part) for name, part in scored.label_sets.items()},
+        )
 
     def to_json(self) -> str:
         sets = self.scored_sets()
         content = dict(
-            before=self.before,
+            before=self.after if self.handed_back else self.before,
             after=self.after,
             verdict=self.verdict,
+            outcome=self.outcome,
+            handed_back=self.handed_back,
             metrics={name: scored.scores[0].name for name, scored in sets.items()},
             scores={name: self.by_class(scored.scores[0]) for name, scored in sets.items()},
-            sets={
-                name: dict(
-                    images=scored.images,
-                    left_out=scored.left_out,
-                    verdict=scored.verdict,
-                    metrics={
-                        score.name: dict(verdict=score.verdict, interval=score.interval, **self.by_class(score))
-                        for score in scored.scores
-                    },
-                    evaluator=scored.evaluator,
-                )
-                for name, scored in sets.items()
-            },
+            sets={name: self._set_json(scored) for name, scored in sets.items()},
             classes=self.classes,
             changes=dataclasses.asdict(self.changes),
             warnings=self.warnings,
@@ -133,7 +203,17 @@ class Comparison:
         return json.dumps(_rounded(content), indent=1)
 
 
-def describe(score: Score) -> str:
+def percent(value: float) -> str:
+    return 'under 0.1%' if 0 < value < 0.1 else f'{value:.1f}%'
+
+
+def _describe_set(scored: SetScores) -> str:
+    scores = '; '.join(map(_describe, scored.scores)) or 'no score'
+    left_out = f' (without {scored.left_out:,} trained on)' if scored.left_out else ''
+    return f'{scores}, on {counted(scored.images, "labelled image")}{left_out}.'
+
+
+def _describe(score: Score) -> str:
     if score.before is None:
         return f'{score.name} {number(score.after)}'
     details = [number(score.after - score.before, '+')]

@@ -1,7 +1,7 @@
-"""The example images of a report, with each model's prediction as a layer."""
+"""The example images of a report, with each model's prediction and what differs between them."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,16 +9,32 @@ from PIL import Image
 
 from ..data.pictures import fit, sheet
 from .changes import Changes, Example
-from .drawing import SIDE, layer, overlaid
+from .drawing import SIDE, colour_of, difference_layer, layer, overlaid
+from .predictions import Boxes, LabelMap
 
 IN_SHEET = 6
+
+
+class Box(NamedTuple):
+    corners: list[float]  # left, top, right and bottom, as shares of the image's width and height
+    label: int
+    score: float
+    differs: bool  # the other model has no such box
+
+
+class View(NamedTuple):
+    """What is laid over an image."""
+
+    regions: Image.Image | None
+    boxes: Sequence[Box] = ()
 
 
 class Picture(NamedTuple):
     name: str
     image: np.ndarray  # BGR
-    layers: dict[str, Image.Image]  # by 'before' and 'after'
-    changed: float
+    views: dict[str, View]  # by 'before', 'after' and, for two label maps, 'difference'
+    labels: list[int]  # the classes that are in it
+    changed: float  # boxes, or the share of the pixels
 
 
 def background(changes: Changes) -> int | None:
@@ -36,18 +52,39 @@ def _displayable(image: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(image, np.uint8)
 
 
-def picture(
-    example: Example, loader: Any, classes: Sequence[str], untinted: int | None, scores: bool = True
-) -> Picture:
-    """`loader` is the config's own, so the image is turned as the model saw it."""
-    image = _displayable(loader(dict(img_path=example.image.path))['img'])
-    image = fit(image, SIDE, cv2.INTER_AREA if max(image.shape[:2]) > SIDE else cv2.INTER_CUBIC)
-    size = image.shape[0], image.shape[1]
-    layers = {when: layer(found, size, classes, untinted, scores) for when, found in example.predictions.items()}
-    return Picture(example.image.name, image, layers, example.changed)
+def _boxes(found: Boxes, differs: np.ndarray) -> list[Box]:
+    """In the order of drawing: those that differ come last, and so lie on top."""
+    corners = found.boxes / np.tile(found.size[::-1], 2)
+    rows = zip(corners.tolist(), found.labels.tolist(), found.scores.tolist(), differs.tolist(), strict=True)
+    return sorted((Box(*row) for row in rows), key=lambda box: box.differs)
+
+
+def picture(example: Example, loader: Callable[[dict], dict], classes: int, untinted: int | None, side: int) -> Picture:
+    """`loader` is the config's own, so the image is turned as the model saw it. It is shrunk to `side` if larger."""
+    image, found = _displayable(loader(dict(img_path=example.image.path))['img']), example.predictions
+    image = fit(image, side) if max(image.shape[:2]) > side else image
+    size = fit(image, SIDE).shape[:2]
+    regions = {when: layer(one, size, classes, untinted) for when, one in found.items()}
+    views = {when: View(regions[when]) for when in found}
+    before, after = found.get('before', found['after']), found['after']
+    if isinstance(before, Boxes) and isinstance(after, Boxes):
+        boxes = dict(zip(('before', 'after'), map(_boxes, (before, after), before.unmatched(after)), strict=True))
+        views = {when: View(regions[when], boxes[when]) for when in found}
+    elif isinstance(before, LabelMap) and isinstance(after, LabelMap) and example.changed:
+        views['difference'] = View(difference_layer(before, after, size))
+    labels = np.flatnonzero(before.amounts(classes) + after.amounts(classes)).tolist()
+    return Picture(example.image.name, image, views, labels, example.changed)
+
+
+def _drawn(image: np.ndarray, view: View) -> np.ndarray:
+    image = overlaid(fit(image, SIDE), view.regions) if view.regions else fit(image, SIDE)
+    for box in view.boxes:
+        left, top, right, bottom = np.multiply(box.corners, image.shape[1::-1] * 2).round().astype(int).tolist()
+        cv2.rectangle(image, (left, top), (right, bottom), colour_of(box.label)[::-1], 4 if box.differs else 2)
+    return image
 
 
 def contact_sheet(pictures: Sequence[Picture]) -> np.ndarray:
-    """A row of images for each model."""
-    rows = {when: [overlaid(one.image, one.layers[when]) for one in pictures[:IN_SHEET]] for when in pictures[0].layers}
-    return sheet(rows, side=360)
+    """A row of images for each view."""
+    shown = pictures[:IN_SHEET]
+    return sheet({name: [_drawn(one.image, one.views[name]) for one in shown] for name in shown[0].views}, side=360)

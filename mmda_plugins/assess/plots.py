@@ -25,7 +25,7 @@ def _plot(
     style = {'font.size': 9, 'axes.spines.top': False, 'axes.spines.right': False, 'svg.fonttype': 'none'}
     with rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings('ignore', 'Glyph')  # the browser sets the text, in its own fonts
-        figure = Figure(figsize=(6.4, 3), layout='constrained')
+        figure = Figure(figsize=(4.6, 2.6 + 0.1 * len(lines)), layout='constrained')
         axes, drawn = figure.subplots(), []
         for index, (name, (steps, values)) in enumerate(lines.items()):
             every, colour = len(steps) // MOST_POINTS + 1, (colours or {}).get(name, hex_colour(index))
@@ -42,9 +42,9 @@ def _plot(
         else:
             axes.set_ylim(bottom=0)
         # Neither mathematics nor, with a '_', hidden.
-        labels = [' ' + name[:40].replace('$', r'\$') for name in lines]
-        axes.legend(drawn, labels, loc='upper left', bbox_to_anchor=(1, 1), frameon=False)
-        figure.savefig(content := io.BytesIO(), format='svg', metadata=dict(Date=None))
+        labels = [' ' + name[:28].replace('$', r'\$') for name in lines]
+        figure.legend(drawn, labels, loc='outside lower center', ncols=2, frameon=False)
+        figure.savefig(content := io.BytesIO(), format='svg', transparent=True, metadata=dict(Date=None))
     return content.getvalue()
 
 

@@ -62,16 +62,21 @@ class Boxes:
         """The boxes of each class."""
         return np.bincount(self.labels, minlength=classes).astype(float)
 
+    def unmatched(self, other: 'Boxes') -> tuple[np.ndarray, np.ndarray]:
+        """Which of these boxes, and which of the other's, have no counterpart."""
+        overlaps = box_iou(self.boxes, other.boxes) * (self.labels[:, None] == other.labels)
+        own, others = np.ones(len(self.boxes), bool), np.ones(len(other.boxes), bool)
+        for index, row in enumerate(overlaps):
+            if row.max(initial=0) >= SAME_BOX:
+                match = row.argmax()
+                own[index] = others[match] = False
+                overlaps[:, match] = 0
+        return own, others
+
     def difference(self, other: Any) -> tuple[float, float]:
         """The boxes of both that have no counterpart in the other, and all their boxes."""
-        overlaps = box_iou(self.boxes, other.boxes) * (self.labels[:, None] == other.labels)
-        pairs = 0
-        for row in overlaps:
-            if row.max(initial=0) >= SAME_BOX:
-                overlaps[:, row.argmax()] = 0
-                pairs += 1
-        total = len(self.boxes) + len(other.boxes)
-        return total - 2 * pairs, total
+        unmatched = np.concatenate(self.unmatched(other))
+        return int(unmatched.sum()), len(unmatched)
 
 
 @dataclass(frozen=True)

@@ -2,26 +2,31 @@
 
 import copy
 import importlib
+import itertools
 import math
 import numbers
+from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from mmengine.evaluator import Evaluator
+from mmengine.structures import BaseDataElement
 
 from ..data.owned import file_digest
 from ..data.quiet import quiet
 from ..data.walk import build_dataset, metainfo_of
 from .bootstrap import Judgement, Tally, Verdict, class_mean, judge
+from .file_names import short_names
 from .inference import infer
 from .progress import progress
 
 ROUNDING = 0.06  # in percent: mmdet reports three decimals
 
 
-class Reading(NamedTuple):
+class MetricValue(NamedTuple):
     """One model's value of one score."""
 
     value: float
@@ -32,7 +37,7 @@ class Reading(NamedTuple):
 class Evaluation(NamedTuple):
     """One model's results on a labelled set."""
 
-    readings: dict[str, Reading]  # the main scores, by name
+    readings: dict[str, MetricValue]  # the main scores, by name
     evaluator: dict[str, float]  # everything that the evaluator returned
 
 
@@ -55,18 +60,26 @@ class SetScores:
     left_out: int  # images that a model was trained on with their labels
     scores: list[Score]  # the main one first; none if no image was left, or the evaluator returned no number
     evaluator: dict[str, dict[str, float]] = field(default_factory=dict)  # ['before' or 'after'][the evaluator's key]
+    label_sets: dict[str, 'SetScores'] = field(default_factory=dict)  # each on its own, if there are several
+
+    @property
+    def verdicts(self) -> set[Verdict]:
+        """Those of every score, on all the images and on each labelled set."""
+        return {score.verdict for scored in (self, *self.label_sets.values()) for score in scored.scores}
 
     @property
     def disputed(self) -> bool:
-        """Whether one score is better and another worse, as boxes and masks may be."""
-        return {'better', 'worse'} <= {score.verdict for score in self.scores}
+        """Whether there is both a gain and a loss: on two cameras, say, or for boxes and masks."""
+        return {'better', 'worse'} <= self.verdicts
 
     @property
     def verdict(self) -> Verdict:
-        return 'not measured' if not self.scores else 'cannot tell' if self.disputed else self.scores[0].verdict
+        if not self.scores:
+            return 'not measured'
+        return 'cannot tell' if self.disputed else self.scores[0].verdict
 
 
-def _readings(metric: Any, values: dict[str, float], scope: str) -> dict[str, Reading]:
+def _readings(metric: Any, values: dict[str, float], scope: str) -> dict[str, MetricValue]:
     """A metric's main scores. A tally is kept only if it has just given the metric's own number."""
     toolbox = importlib.import_module(f'..{scope.removeprefix("mm")}.tallies', __package__)
     readings = {}
@@ -78,12 +91,12 @@ def _readings(metric: Any, values: dict[str, float], scope: str) -> dict[str, Re
         # With no box predicted mmdet returns nothing, and with none labelled a placeholder.
         value = tally.scale * values[tally.key] if values and not math.isnan(ours) else ours
         if math.isnan(ours) or abs(value - ours) < ROUNDING:
-            readings[tally.name] = Reading(value, classes.tolist(), tally)
+            readings[tally.name] = MetricValue(value, classes.tolist(), tally)
         elif value >= 0:
-            readings[tally.name] = Reading(value)
+            readings[tally.name] = MetricValue(value)
     if not readings and (keys := [key for key, value in values.items() if value != -1]):  # COCO's 'undefined'
         main = next((key for key in keys if key != 'aAcc'), keys[0])
-        readings[main] = Reading(values[main])
+        readings[main] = MetricValue(values[main])
     return readings
 
 
@@ -105,26 +118,50 @@ def _conclude(evaluator: Any, scope: str, image_ids: list) -> Evaluation:
     return Evaluation(dict(sorted(readings.items(), key=lambda item: item[1].tally is None)), everything)
 
 
-def evaluate(
-    networks: Sequence[Any], dataset: Any, metrics: list[dict], scope: str, indices: Sequence[int] | None = None
-) -> list[Evaluation]:
-    """Each network's results on a built data set, or on those of its images that `indices` names."""
-    metainfo, image_ids = metainfo_of(dataset), []
+def _leave_out(result: BaseDataElement, classes: Sequence[int], evaluator: Evaluator) -> None:
+    """Make what was predicted as one of `classes` count neither as right nor as wrong."""
+    if 'pred_instances' in result:
+        labels = result.pred_instances.labels
+        result.pred_instances = result.pred_instances[~torch.isin(labels, labels.new_tensor(classes))]
+    else:
+        labels, truth = result.pred_sem_seg.data, result.gt_sem_seg.data
+        unknown = torch.isin(labels, labels.new_tensor(classes)).to(truth.device)
+        result.gt_sem_seg.data = truth.masked_fill(unknown, getattr(evaluator.metrics[0], 'ignore_index', 255))
+
+
+def _evaluate_groups(
+    networks: Sequence[Any], dataset: Any, metrics: list[dict], scope: str, groups: Sequence[Collection[int]]
+) -> list[list[Evaluation]]:
+    """[group][network]. The groups of images may overlap, and each image is predicted once."""
+    metainfo, image_ids = metainfo_of(dataset), {}
     with quiet():
-        evaluators = [Evaluator(copy.deepcopy(metrics)) for _ in networks]
-    for evaluator in evaluators:
+        evaluators = [[Evaluator(copy.deepcopy(metrics)) for _ in networks] for _ in groups]
+    for evaluator in itertools.chain(*evaluators):
         evaluator.dataset_meta = metainfo
-    for index in progress(range(len(dataset)) if indices is None else indices, 'Scoring'):
+    for index in progress(sorted(set().union(*groups)), 'Scoring'):
         with quiet():
-            data = dataset[index]
-            image_ids.append(data['data_samples'].get('img_id'))
-            for network, evaluator in zip(networks, evaluators, strict=True):
-                evaluator.process([infer(network, data, scope, len(metainfo['classes']))], data)
+            data, unlisted = dataset[index], dataset.get_data_info(index).get('unlisted')
+            image_ids[index] = data['data_samples'].get('img_id')
+            for number, network in enumerate(networks):
+                result = infer(network, data, scope, len(metainfo['classes']))
+                if unlisted:
+                    _leave_out(result, unlisted, evaluators[0][number])
+                for group, row in zip(groups, evaluators, strict=True):
+                    if index in group:
+                        row[number].process([result], data)
     with quiet():
-        return [_conclude(evaluator, scope, image_ids) for evaluator in evaluators]
+        return [
+            [_conclude(evaluator, scope, [image_ids[index] for index in sorted(group)]) for evaluator in row]
+            for group, row in zip(groups, evaluators, strict=True)
+        ]
 
 
-def _score(name: str, after: Reading, before: Reading | None) -> Score:
+def evaluate(networks: Sequence[Any], dataset: Any, metrics: list[dict], scope: str) -> list[Evaluation]:
+    """Each network's results on a built data set."""
+    return _evaluate_groups(networks, dataset, metrics, scope, [range(len(dataset))])[0]
+
+
+def _score(name: str, after: MetricValue, before: MetricValue | None) -> Score:
     if before is None:
         return Score(name, after.value, classes=dict(after=after.classes) if after.classes else {})
     if before.tally is None or after.tally is None:
@@ -137,13 +174,12 @@ def _score(name: str, after: Reading, before: Reading | None) -> Score:
     return Score(name, after.value, before.value, *judge(before.tally, after.tally), classes)
 
 
-def unseen_indices(dataset: Any, trained_on: Collection[str]) -> list[int]:
-    """The images of a built data set whose files' digests are not among `trained_on`."""
-    return [
-        index
-        for index in range(len(dataset))
-        if not trained_on or file_digest(dataset.get_data_info(index)['img_path']) not in trained_on
-    ]
+def _set_scores(results: dict[str, Evaluation], images: int, left_out: int) -> SetScores:
+    if not results:
+        return SetScores(0, left_out, [])
+    before = results['before'].readings if 'before' in results else {}
+    scores = [_score(name, value, before.get(name)) for name, value in results['after'].readings.items()]
+    return SetScores(images, left_out, scores, {when: result.evaluator for when, result in results.items()})
 
 
 def score_set(
@@ -154,13 +190,25 @@ def score_set(
     trained_on: Collection[str] = (),
     max_images: int | None = None,
 ) -> SetScores:
-    """Score networks['after'] and, if there is one, compare it with networks['before']."""
+    """Score networks['after'] and, if there is one, compare it with networks['before'].
+
+    Images whose files' digests are among `trained_on` are left out. If the records name several labelled sets, each
+    is also scored on its own.
+    """
     built = build_dataset(copy.deepcopy(dataset))
-    unseen = unseen_indices(built, trained_on)
-    indices, left_out = unseen[:max_images], len(built) - len(unseen)
-    if not indices:
-        return SetScores(0, left_out, [])
-    results = dict(zip(networks, evaluate(list(networks.values()), built, metrics, scope, indices), strict=True))
-    before = results['before'].readings if 'before' in results else {}
-    scores = [_score(name, reading, before.get(name)) for name, reading in results['after'].readings.items()]
-    return SetScores(len(indices), left_out, scores, {when: result.evaluator for when, result in results.items()})
+    members, seen = defaultdict(set), set()
+    for index in range(len(built)):
+        record = built.get_data_info(index)
+        members[record.get('label_set', '')].add(index)
+        if trained_on and file_digest(record['img_path']) in trained_on:
+            seen.add(index)
+    scored = set([index for index in range(len(built)) if index not in seen][:max_images])
+    sets = dict(zip(short_names(list(members)), members.values(), strict=True)) if len(members) > 1 else {}
+    groups = [set(range(len(built))), *sets.values()]
+    filled = [group & scored for group in groups if group & scored]
+    rows = iter(_evaluate_groups(list(networks.values()), built, metrics, scope, filled))
+    results = []
+    for group in groups:
+        evaluations = dict(zip(networks, next(rows), strict=True)) if group & scored else {}
+        results.append(_set_scores(evaluations, len(group & scored), len(group & seen)))
+    return replace(results[0], label_sets=dict(zip(sets, results[1:], strict=True)))

@@ -38,7 +38,7 @@ class Shift:
         figures = [f'{self.classes[k]} {self._change(self.source[k], self.target[k])}' for k in shown]
         if self.unit == 'boxes' and len(self.classes) > 1:
             figures.insert(0, f'in all {self._change(sum(self.source), sum(self.target))}')
-        source = f'{self.images[0]} source -> ' * bool(self.images[0])
+        source = f'{self.images[0]} source -> ' if self.images[0] else ''
         lines = [f'Predicted on {source}{self.images[1]} target images ({unit}): {", ".join(figures)}.']
         if self.hardly_found:
             lines.append(

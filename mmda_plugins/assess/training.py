@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..data.names import some
-from .wording import shareable
 
 Series = tuple[Sequence[float], Sequence[float]]  # steps and values
 
@@ -16,8 +15,8 @@ class Training:
     changes: Sequence[str] = ()  # what was changed on resuming
     series: Mapping[str, Series] = field(default_factory=dict)  # what was logged
     health: dict | None = None  # the contents of health.json
-    taught: Sequence[float] | None = None  # each class's pseudo-labels over the run; None if the method uses none
-    result: str = ''  # a sentence, if the result is not simply the trained model
+    pseudo_counts: Sequence[float] | None = None  # of each class over the run; None if the method uses none
+    handed_back: str = ''  # why the result is the user's own checkpoint, if it is
 
     @property
     def readings(self) -> list[dict]:
@@ -26,21 +25,19 @@ class Training:
     def warnings(self, classes: Sequence[str]) -> list[str]:
         """What a reader must know before any score."""
         lines = []
-        if self.taught is not None and not any(self.taught):
+        if self.pseudo_counts is not None and not any(self.pseudo_counts):
             lines.append(
                 'The unlabelled target images taught nothing: no pseudo-label was trained on in the whole run. Any '
                 'change comes from more training on labelled images.'
             )
-        elif self.taught is not None and (
-            missed := [name for name, count in zip(classes, self.taught, strict=False) if not count]
+        elif self.pseudo_counts is not None and (
+            missed := [name for name, count in zip(classes, self.pseudo_counts, strict=False) if not count]
         ):
             lines.append(
                 f'No pseudo-labels for {some(missed, 10)}: the unlabelled target images taught nothing about '
                 f'{"this class" if len(missed) == 1 else "these classes"}.'
             )
-        if self.result:
-            return [*lines, shareable(self.result)]
-        if self.readings and (trust := self.readings[-1]['trust']) < 1:
+        if self.readings and not self.handed_back and (trust := self.readings[-1]['trust']) < 1:
             rest = f'pseudo-labels at {trust:.0%} of their weight' if trust else 'labelled images alone'
             lines.append(f'After a health alarm, the run went back to the end of the burn-in, and on with {rest}.')
         return lines

@@ -104,7 +104,8 @@ def _coco_tally(metric: Any, kind: str, item: str) -> MatchTally:
         image, matched, counted = index[entry['image_id']], entry['dtMatches'] > 0, ~entry['dtIgnore'].astype(bool)
         rows[entry['category_id']].append((image, entry['dtScores'], matched & counted, ~matched & counted))
         objects[entry['category_id']][image] = np.sum(entry['gtIgnore'] == 0)
-    name = f'COCO {"mask " * (kind == "segm")}{item.replace("mAP_", "AP")}'
+    family = 'COCO mask' if kind == 'segm' else 'COCO'
+    name = f'{family} {item.replace("mAP_", "AP")}'
     classes = [ranked(rows[category], objects[category], len(settings.iouThrs)) for category in metric.cat_ids]
     return MatchTally(name, f'{kind}_{item}', classes, settings.recThrs)
 

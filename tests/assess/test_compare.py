@@ -49,7 +49,8 @@ def test_the_headline_is_the_targets_in_the_configs_own_metric(models, capsys, h
     assert re.match(
         r'On the target: BETTER\. mDice [\d.]+ -> [\d.]+ \(\+.*95% interval.*on 8 labelled images', lines[1]
     )
-    assert any('validation set (8 images): mDice' in line and 'worse' in line for line in lines)
+    assert any(re.search('validation set: mDice.*worse.*on 8 labelled images', line) for line in lines)
+    assert 'Use new.pth on the target. Keep old.pth for' in lines[3]
     assert content['metrics'] == dict(validation='mDice', target='mDice') and content['verdict'] == 'better'
     after, target = content['scores']['target']['after'], content['sets']['target']
     assert list(after) == ['all', *CLASSES] and after['all'] == target['evaluator']['after']['mDice']
@@ -102,7 +103,7 @@ def test_images_that_either_model_was_trained_on_are_neither_scored_nor_reviewed
         'scenes/murky_test/boxes.json',
         **only,
     )
-    assert none.verdict == 'not measured' and 'leaves none to score' in ' '.join(none.summary())
+    assert none.verdict == 'not measured' and 'No labelled image is left' in ' '.join(none.summary())
 
 
 def test_users_names_stay_text_and_the_page_stands_alone(models, here, monkeypatch):
@@ -117,7 +118,7 @@ def test_users_names_stay_text_and_the_page_stands_alone(models, here, monkeypat
         notes=[f'Read {here}/scenes/list.txt with abc123xyz'],
         series=dict(loss=([1, 2], [0.5, 0.4])),
         health=dict(readings=[reading], source_shares=[0.25] * 4),
-        taught=[3, 1, 0, 2],
+        pseudo_counts=[3, 1, 0, 2],
     )
     result = assess(
         stock,
@@ -132,16 +133,17 @@ def test_users_names_stay_text_and_the_page_stands_alone(models, here, monkeypat
     page, after = Path('out/report.html').read_text('utf-8'), scores()['scores']['validation']['after']
     assert after['all'] == result.validation.scores[0].after != after['all (class 0)']
     assert 'caf%E9 &lt;i&gt;{{7*7}}.jpg' in page and '&lt;/script&gt;&lt;b&gt;' in page and page.count('</script>') == 1
-    assert page.index('No pseudo-labels') < page.index('On the target') and 'raised no alarm' not in page
+    assert page.index('No pseudo-labels') < page.index('Which file') and 'raised no alarm' not in page
     assert 'Read list.txt with (hidden)' in page and str(here) not in page
-    assert set(re.findall(r'(?:src="|href="|url\()(.{5})', page)) == {'data:', '${pai'}
+    assert set(re.findall(r'(?:src="|href="|url\()(.{5})', page)) == {'data:'}
     assert page.count('image/svg+xml') == 4
 
 
 def test_the_page_stays_within_its_size(models, monkeypatch):
-    monkeypatch.setattr(report, 'PICTURE_BYTES', 150_000)
+    monkeypatch.setattr(report, 'PICTURE_BYTES', 40_000)
     page = compare(segmentor(), *models, 'scenes/murky', 'cut').report.read_text('utf-8')
-    assert 100_000 < len(page) < 330_000 and 0 < page.count('class="example"') < 8
+    assert len(page) < 80_000 and 0 < page.count('class="example"') < 8
+    assert 'blind review' not in page  # too few of its images fit
 
 
 @pytest.mark.parametrize('scale', [None, (64, 48)], ids=['tiled', 'resized'])
@@ -184,6 +186,7 @@ def test_a_box_is_unchanged_only_with_one_counterpart_of_its_class():
 
     one = boxes([0, 0, 10, 10, 0], [0, 0, 10, 9, 0], [50, 50, 60, 60, 0], [20, 20, 30, 30, 1])
     other = boxes([0, 0, 10, 8, 0], [50, 50, 60, 60, 1], [20, 20, 30, 26, 1])
+    assert [part.tolist() for part in one.unmatched(other)] == [[False, True, True, True], [False, True, True]]
     assert one.difference(other) == (5, 7) and one.difference(boxes()) == boxes().difference(one) == (4, 4)
 
 
@@ -254,12 +257,12 @@ def test_a_model_with_mmcvs_sync_batch_norm_is_scored_without_a_process_group(mo
     assert compare(config, 'bn.pth', 'bn.pth', 'scenes/murky', 'out', max_images=1).validation.images == 4
 
 
-def test_boxes_and_masks_are_drawn_where_they_are():
+def test_instance_masks_are_drawn_where_they_are():
     masks = np.zeros((2, 50, 100), bool)
     masks[0, 30:45, 10:40], masks[1, 30:45, 30:60] = True, True
     found = Boxes.of((50, 100), np.zeros((2, 4)), np.array([0.4, 0.9]), np.array([0, 1]), masks).flattened()
     assert found.boxes.tolist() == [[30, 30, 60, 45], [10, 30, 40, 45]]
-    pixels = np.asarray(layer(found, (100, 200), ['a', 'b']))
+    pixels = np.asarray(layer(found, (100, 200), 2))
     assert [tuple(pixels[75, x]) for x in (20, 40, 70)] == [
         (*colour_of(0), 255),
         (*colour_of(0), TINT),

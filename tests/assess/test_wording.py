@@ -1,6 +1,6 @@
 import pytest
 
-from mmda_plugins.assess.comparing import titles
+from mmda_plugins.assess.file_names import titles
 from mmda_plugins.assess.training import Training
 from mmda_plugins.assess.wording import distinct, number, shareable
 
@@ -37,8 +37,8 @@ def test_a_run_or_a_class_without_pseudo_labels_is_a_warning():
     def warnings(**record):
         return ' '.join(Training('default', **record).warnings(['cat', 'dog']))
 
-    assert 'no pseudo-label was trained on' in warnings(taught=[0, 0])
-    assert warnings(taught=[5, 0]).startswith('No pseudo-labels for dog:')
-    assert warnings(taught=[5, 1]) == warnings(taught=None) == ''
+    assert 'no pseudo-label was trained on' in warnings(pseudo_counts=[0, 0])
+    assert warnings(pseudo_counts=[5, 0]).startswith('No pseudo-labels for dog:')
+    assert warnings(pseudo_counts=[5, 1]) == warnings(pseudo_counts=None) == ''
     assert 'at 50% of their weight' in warnings(health=dict(readings=[dict(trust=0.5)]))
     assert 'labelled images alone' in warnings(health=dict(readings=[dict(trust=0)]))

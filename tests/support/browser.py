@@ -1,5 +1,6 @@
 """Headless Chromium, driven with real mouse and key events over its DevTools pipe."""
 
+import base64
 import contextlib
 import itertools
 import json
@@ -10,11 +11,17 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 CHROMIUM = shutil.which('chromium') or shutil.which('chromium-browser') or shutil.which('google-chrome')
 FLAGS = (
     '--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking '
-    '--disable-component-update --disable-sync --remote-debugging-pipe --window-size=1280,1400'
+    '--disable-component-update --disable-sync --remote-debugging-pipe --hide-scrollbars'
 )
+# The keys that the browser itself acts on, which it knows by their codes and texts.
+CODES = {'Enter': 13, 'Escape': 27, ' ': 32, 'ArrowUp': 38, 'ArrowDown': 40}
+TEXTS = {'Enter': '\r', ' ': ' '}
 
 
 class Page:
@@ -44,9 +51,27 @@ class Page:
         assert 'error' not in reply, reply
         return reply['result']
 
+    def _load(self, method, **params):
+        start = len(self.events)
+        self.call(method, **params)
+        while not any(event.get('method') == 'Page.loadEventFired' for event in self.events[start:]):
+            self._receive()
+
     def open(self, path):
-        self.call('Page.navigate', url=Path(path).absolute().as_uri())
-        self.run("new Promise(done => document.readyState == 'complete' ? done() : addEventListener('load', done))")
+        self._load('Page.navigate', url=Path(path).absolute().as_uri())
+
+    def reload(self):
+        self._load('Page.reload')
+
+    def resize(self, width, height, dark=False):
+        self.call('Emulation.setDeviceMetricsOverride', width=width, height=height, deviceScaleFactor=1, mobile=False)
+        scheme = dict(name='prefers-color-scheme', value='dark' if dark else 'light')
+        self.call('Emulation.setEmulatedMedia', features=[scheme])
+
+    def screenshot(self):
+        """What is in the window, in BGR."""
+        content = base64.b64decode(self.call('Page.captureScreenshot')['data'])
+        return cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)
 
     def run(self, expression):
         result = self.call('Runtime.evaluate', expression=expression, returnByValue=True, awaitPromise=True)
@@ -57,6 +82,10 @@ class Page:
         """What a reader can see of it."""
         return self.run(f'document.querySelector({selector!r}).innerText')
 
+    def box(self, selector):
+        """Where it is in the window."""
+        return self.run(f'document.querySelector({selector!r}).getBoundingClientRect().toJSON()')
+
     def click(self, selector, count=1):
         x, y = self.run(
             f"(e => (e.scrollIntoView({{block: 'center'}}), e = e.getBoundingClientRect(), "
@@ -65,9 +94,14 @@ class Page:
         for number, kind in itertools.product(range(1, count + 1), ('mousePressed', 'mouseReleased')):
             self.call('Input.dispatchMouseEvent', type=kind, x=x, y=y, button='left', clickCount=number)
 
-    def press(self, key):
-        for kind in ('keyDown', 'keyUp'):
-            self.call('Input.dispatchKeyEvent', type=kind, key=key)
+    def press(self, key, repeats=0):
+        """With `repeats`, the key is held down."""
+        fields = dict(key=key, windowsVirtualKeyCode=CODES.get(key, 0))
+        for number in range(repeats + 1):
+            self.call(
+                'Input.dispatchKeyEvent', type='keyDown', text=TEXTS.get(key, ''), autoRepeat=number > 0, **fields
+            )
+        self.call('Input.dispatchKeyEvent', type='keyUp', **fields)
 
     def errors(self):
         """Uncaught exceptions, and whatever the page was refused."""

@@ -1,4 +1,4 @@
-// The blind review. Sides and order are drawn when the page opens, and nothing tells them until the review is over.
+// The blind review. Sides and order are drawn once, and nothing tells them until the review is over.
 
 const EVIDENCE_NEEDED = 1 / 0.05;
 
@@ -12,79 +12,159 @@ function evidence(wins, losses) {
   return ratio;
 }
 
-function startReview(pairs) {
-  const element = (id) => document.getElementById(id);
+// All that is shown follows from this, and the browser keeps it.
+function newReview(images) {
   const random = () => crypto.getRandomValues(new Uint32Array(1))[0];
-  const trials = pairs
-    .map((pair) => ({ pair, rank: random(), sides: random() % 2 ? ['before', 'after'] : ['after', 'before'] }))
-    .sort((one, other) => one.rank - other.rank);
-  const answers = []; // 'before', 'after' or 'tie'
-  const count = (answer) => answers.filter((given) => given === answer).length;
-  const decided = () => evidence(count('after'), count('before')) >= EVIDENCE_NEEDED;
-  let stage = 'intro';
+  const trials = Array.from({ length: images }, (_, image) => ({ image, rank: random(), afterSide: random() % 2 }));
+  trials.sort((one, other) => one.rank - other.rank);
+  return { trials, answers: [], started: false, stopped: false, revealed: false }; // an answer is 'before', 'after' or 'tie'
+}
 
-  function enter(next) {
-    stage = next;
-    for (const id of ['intro', 'trial', 'result']) element(id).hidden = id !== stage;
+function startReview(storageKey) {
+  const templates = element('review').querySelectorAll('template');
+  const measured = { verdict: element('verdict').textContent, tone: element('headline').className };
+  let state = newReview(templates.length);
+
+  // A browser may forbid storage. The review then works, until the page is closed.
+  function withStorage(use) {
+    try {
+      use(localStorage);
+    } catch {
+      element('kept').textContent = 'This browser lets the page store nothing, so a reload will drop your answers.';
+    }
+  }
+  const load = () => withStorage((storage) => (state = JSON.parse(storage.getItem(storageKey)) ?? state));
+
+  const count = (answer) => state.answers.filter((given) => given === answer).length;
+  const decided = () => evidence(count('after'), count('before')) >= EVIDENCE_NEEDED;
+
+  function stage() {
+    if (state.revealed || state.stopped || decided() || state.answers.length === state.trials.length) return 'result';
+    return state.started ? 'trial' : 'intro';
+  }
+
+  function showPlain(plain) {
+    element('pair').classList.toggle('plain', plain);
+    element('plain').setAttribute('aria-pressed', plain);
+  }
+
+  function showTrial() {
+    const { image, afterSide } = state.trials[state.answers.length];
+    const content = templates[image].content.cloneNode(true);
+    const [before, after, difference] = content.querySelectorAll('.frame');
+    const frames = afterSide ? [before, after, difference] : [after, before, difference];
+    element('pair').querySelectorAll('.view').forEach((view, index) => view.replaceChildren(frames[index]));
+    element('pair').style.cssText = templates[image].style.cssText;
+    element('pair-legend').replaceChildren(content.querySelector('.legend'));
+    element('count').textContent = `Image ${state.answers.length + 1} of at most ${state.trials.length}`;
+    element('undo').disabled = !state.answers.length;
+    showPlain(false);
+  }
+
+  function showResult(verdict, counts) {
+    element('result').className = (verdict ?? '').replace(' ', '-');
+    element('review-verdict').textContent = verdict ? verdict[0].toUpperCase() + verdict.slice(1) : 'Not reviewed';
+    const chance = decided()
+      ? 'If the two were equally good, fewer than 1 review in 20 would end with a verdict.'
+      : 'That could be chance.';
+    const closed = state.revealed ? 'The review is closed, because it is no longer blind.' : '';
+    element('review-counts').textContent = verdict ? `${counts} ${chance} ${closed}` : closed;
+    element('back').hidden = state.revealed;
+    element('back').textContent = state.stopped ? 'Go on with the review' : 'Undo the last answer';
+  }
+
+  // Without a verdict from the review, the headline stays what the labels gave.
+  function showHeadline(verdict, counts) {
+    const byEye = verdict === 'better' || verdict === 'worse';
+    element('verdict').textContent = byEye ? `${element('review-verdict').textContent}, by eye` : measured.verdict;
+    element('headline').className = byEye ? `card headline ${verdict}` : measured.tone;
+    element('by-eye').hidden = !verdict;
+    element('by-eye').textContent = `Your blind review: ${verdict}. ${counts}`;
+    const shown = byEye ? verdict : stage() === 'result' ? 'over' : 'waiting';
+    for (const one of document.querySelectorAll('[data-advice]')) one.hidden = one.dataset.advice !== shown;
+    element('afterwards').textContent = document.querySelector(`[data-advice=${shown}] .use`).textContent;
   }
 
   function show() {
-    const { pair, sides } = trials[answers.length];
-    ['left', 'right'].forEach((id, side) => {
-      const photo = element(id).querySelector('img');
-      photo.src = pair[sides[side]];
-      photo.style.setProperty('--photo', `url(${pair.image})`);
-    });
-    element('count').textContent = `Image ${answers.length + 1} of at most ${trials.length}`;
-    element('undo').disabled = !answers.length;
+    for (const id of ['intro', 'trial', 'result']) element(id).hidden = id !== stage();
+    const [wins, losses] = [count('after'), count('before')];
+    const counts = `You preferred “after” on ${wins} ${wins === 1 ? 'image' : 'images'} and “before” on ${losses}, and saw no difference on ${count('tie')}.`;
+    let verdict = null;
+    if (decided()) verdict = wins > losses ? 'better' : 'worse';
+    else if (stage() === 'result' && state.answers.length) verdict = 'cannot tell';
+    if (stage() === 'trial') showTrial();
+    if (stage() === 'result') showResult(verdict, counts);
+    showHeadline(verdict, counts);
   }
 
-  function finish() {
-    const [wins, losses] = [count('after'), count('before')];
-    const verdict = !answers.length ? 'Not reviewed' : !decided() ? 'Cannot tell' : wins > losses ? 'Better' : 'Worse';
-    element('result').className = verdict.toLowerCase().replace(' ', '-');
-    element('review-verdict').textContent = verdict;
-    element('review-counts').textContent = answers.length
-      ? `You preferred "after" on ${wins} images and "before" on ${losses}, and saw no difference on ${count('tie')}. ` +
-        (decided()
-          ? 'If the two were equally good, fewer than 1 review in 20 would end with a verdict.'
-          : 'That could be chance. Label a few images to measure the difference.')
-      : 'The review is closed, because it is no longer blind. Someone who has not seen the pictures can open this file and take it.';
-    enter('result');
-    element('rest').open = true;
+  function change(changes) {
+    const earlier = stage();
+    Object.assign(state, changes);
+    withStorage((storage) => storage.setItem(storageKey, JSON.stringify(state)));
+    show();
+    if (stage() === earlier || state.revealed) return;
+    element(stage()).focus({ preventScroll: true });
+    element('review').scrollIntoView();
   }
 
   function answer(side) {
-    answers.push(side === null ? 'tie' : trials[answers.length].sides[side]);
-    if (decided() || answers.length === trials.length) finish();
-    else show();
+    const { afterSide } = state.trials[state.answers.length];
+    const preferred = side === afterSide ? 'after' : 'before';
+    change({ answers: [...state.answers, side === null ? 'tie' : preferred] });
   }
 
+  const undo = () => change(state.stopped ? { stopped: false } : { answers: state.answers.slice(0, -1) });
   const actions = {
+    start: () => change({ started: true }),
     left: () => answer(0),
     right: () => answer(1),
     tie: () => answer(null),
-    undo: () => (answers.pop(), show()),
-    stop: finish,
-    bare: () => element('bare').setAttribute('aria-pressed', element('trial').classList.toggle('bare')),
+    plain: () => showPlain(!element('pair').classList.contains('plain')),
+    stop: () => change(state.answers.length ? { stopped: true } : { started: false }),
+    undo,
+    back: undo,
   };
-  const keys = { ArrowLeft: 'left', ArrowRight: 'right', ArrowDown: 'tie', Backspace: 'undo', ArrowUp: 'bare' };
+  // None of these scrolls the page, so no key that is pressed to scroll can answer.
+  const keys = { arrowleft: 'left', arrowright: 'right', s: 'tie', p: 'plain', backspace: 'undo' };
+
+  // Whether the reader is looking at the review: the middle of what it shows is on the screen, with nothing over it.
+  function inView() {
+    const { top, height } = element(stage() === 'trial' ? 'pair' : stage()).getBoundingClientRect();
+    return !element('viewer').open && top + height / 2 > 0 && top + height / 2 < innerHeight;
+  }
 
   for (const [id, action] of Object.entries(actions)) {
-    // The second click of a double click would answer for an image that the reader has not seen.
-    const answering = ['left', 'right', 'tie'].includes(id);
-    element(id).addEventListener('click', (event) => stage === 'trial' && !(answering && event.detail > 1) && action());
+    element(id).addEventListener('click', (event) => {
+      const byPointer = event.detail > 0;
+      if (byPointer || inView()) action();
+      // Space, pressed to scroll, would otherwise press this button again.
+      if (byPointer && stage() === 'trial') element('trial').focus({ preventScroll: true });
+    });
   }
+  // The second click of a double click would land on an image, or a button, that the reader has not seen yet.
+  let lastClicked = null;
+  function dropSecondClick(event) {
+    const repeatable = event.target === lastClicked && event.target.closest('#undo, #plain');
+    if (event.detail > 1 && element('review').contains(lastClicked) && !repeatable) {
+      event.preventDefault();
+      event.stopPropagation();
+    } else lastClicked = event.target;
+  }
+  document.addEventListener('click', dropSecondClick, true);
   document.addEventListener('keydown', (event) => {
-    if (stage !== 'trial' || !keys[event.key] || event.altKey || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    if (!event.repeat) actions[keys[event.key]]();
+    if (event.repeat && event.key === 'Enter') event.preventDefault(); // a held key would press a button many times
+    if (event.repeat || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey || !inView()) return;
+    const id = keys[event.key.toLowerCase()];
+    if (id && (stage() === 'trial' || (id === 'undo' && !state.revealed))) {
+      event.preventDefault();
+      actions[id]();
+    }
   });
-  element('start').addEventListener('click', () => {
-    enter('trial');
-    show();
-    element('review').scrollIntoView();
-  });
-  element('rest').addEventListener('toggle', () => element('rest').open && stage !== 'result' && finish());
+  element('rest').addEventListener('toggle', () => element('rest').open && change({ revealed: true }));
+  addEventListener('storage', () => (load(), show())); // the same report, in another tab
+
+  load();
+  show();
+  element('rest').open = state.revealed;
   element('review').hidden = false;
 }

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from ..data.quiet import quiet
@@ -15,17 +15,8 @@ from ..inputs.target import find_target
 from .assessment import OUTPUTS, Model, assess
 from .changes import MAX_IMAGES
 from .comparison import Comparison
+from .file_names import Files, titles
 from .opening import PathLike, claimed, location, locations, replacing, trained_on
-
-
-def titles(before: str, after: str) -> tuple[str, str]:
-    """The files' names, with their folders' if they are alike. Nothing above those is given away."""
-    paths = PurePath(before.partition('?')[0]), PurePath(after.partition('?')[0])
-    for depth in (1, 2):
-        one, other = ('/'.join(path.parts[1:][-depth:]) for path in paths)
-        if one != other:
-            return one, other
-    return f'the first {paths[0].name}', f'the second {paths[1].name}'
 
 
 def compare(
@@ -85,4 +76,5 @@ def compare(
                 None,
                 max_images,
                 notes,
+                Files(paths[0], paths[1], location(config), targets),
             )

@@ -1,0 +1,60 @@
+"""What the user's files are called: in the terminal, by paths that can be typed; in the page, which is passed on, less."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from ..data.names import printable
+from .wording import shareable
+
+
+def short_names(paths: Sequence[str]) -> list[str]:
+    """The fewest last parts of the paths that tell them apart."""
+    parts = [PurePath(path.lstrip('/')).parts for path in paths]
+    for depth in range(1, max(map(len, parts)) + 1):
+        names = [printable('/'.join(one[-depth:])) for one in parts]
+        if len(set(names)) == len(names):
+            return names
+    return [printable(path) for path in paths]
+
+
+def titles(before: str, after: str) -> tuple[str, str]:
+    """The files' names, with their folders' if they are alike. Nothing above those is given away."""
+    paths = PurePath(before.partition('?')[0]), PurePath(after.partition('?')[0])
+    for depth in (1, 2):
+        one, other = ('/'.join(path.parts[1:][-depth:]) for path in paths)
+        if one != other:
+            return one, other
+    return f'the first {paths[0].name}', f'the second {paths[1].name}'
+
+
+def _typed(path: str, title: str) -> str:
+    """From the working folder, if it lies there. A URL may hold a password, so it goes by its title."""
+    if '://' in path:
+        return title
+    return printable(os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path)
+
+
+class Files(NamedTuple):
+    """Absolute paths or URLs."""
+
+    before: str = ''  # empty if there is no earlier model, or it is in no file
+    after: str = ''
+    config: str = 'CONFIG'
+    target: Sequence[str] = ('TARGET',)
+    trained: str = ''  # a run's last checkpoint
+
+    def on_page(self) -> 'Files':
+        before, after = map(shareable, titles(self.before, self.after))
+        return Files(before if self.before else '', after, trained='/'.join(PurePath(self.trained).parts[-2:]))
+
+    def in_terminal(self) -> 'Files':
+        page = self.on_page()
+        return Files(
+            _typed(self.before, page.before),
+            _typed(self.after, page.after),
+            _typed(self.config, page.config),
+            [_typed(path, page.target[0]) for path in self.target],
+            _typed(self.trained, page.trained),
+        )
