@@ -46,7 +46,7 @@ def _without_checkpoint(outcome: Outcome, files: Files) -> Advice:
     )
     if outcome == 'worse':
         use = f'Do not use {files.after}: train your config without adapting, and use that model.'
-        return Advice(use, [_teach(files, 'PLAIN.pth', 'To adapt that model with some help')])
+        return Advice(use, [_teach(files, 'PLAIN.pth', 'To adapt that model with a few labels')])
     use = f'Use {files.after}, the only model that this run wrote.'
     return Advice(use, [train, _teach(files, files.after, 'To gain more')])
 
@@ -62,7 +62,7 @@ def advise(outcome: Outcome, files: Files, gain: str, loss: bool, forgot: bool, 
         review: whether a blind review waits in the report.
     """
     before, after = files.before, files.after
-    try_again = _teach(files, before, 'To adapt with some help')
+    try_again = _teach(files, before, 'To try again with a few labels')
     if not before:
         use, steps = _without_checkpoint(outcome, files)
     elif outcome == 'checkpoint handed back':

@@ -18,10 +18,11 @@ from .wording import distinct, number
 
 OVERALL = 'all'  # in scores.json, the key of the score over all classes
 FEWEST_REVIEWED = 8  # picks in a row, before the blind review can give a verdict; see page/review.js
+BY_SET = {'better': 'It is better on', 'worse': 'It is worse on', 'cannot tell': 'There is no verdict on'}
 FORGOT = {
-    'worse': 'Yes: it scores lower there.',
-    'better': 'No: it scores higher there.',
-    'cannot tell': 'Cannot tell: the change there may be chance.',
+    'worse': "Yes: it scores lower on the config's validation set.",
+    'better': "No: it scores higher on the config's validation set.",
+    'cannot tell': "Cannot tell: any change on the config's validation set may be chance.",
     'not measured': 'Not measured: the config has no validation set that could be scored.',
 }
 
@@ -59,7 +60,7 @@ class Comparison:
         measured = self.target and self.target.verdicts & {'better', 'worse'}
         return self.reviewable >= FEWEST_REVIEWED and not measured
 
-    def _sets_that_are(self, verdict: Verdict) -> list[str]:
+    def _sets_that_are(self, verdict: str) -> list[str]:
         sets = self.target.label_sets if self.target else {}
         return [name for name, scored in sets.items() if scored.verdict == verdict]
 
@@ -67,12 +68,14 @@ class Comparison:
         """Why the labels give none."""
         target = self.target
         if not target:
-            return 'No labelled target images were given (--target-val).'
+            return 'No labelled target images were given.'
         if not target.images:
             return 'No labelled image is left to score.'
         if not target.scores:
             return "The config's evaluator returned no score."
-        return 'One score rose and another fell.' if target.disputed else target.scores[0].reason
+        if target.disputed:
+            return f'With {self.after}, one score rose and another fell.'
+        return target.scores[0].reason
 
     def reasons(self) -> list[str]:
         """What happened, in sentences."""
@@ -81,20 +84,15 @@ class Comparison:
             lines = [f'The result is your own checkpoint, unchanged: {self.handed_back}.']
         elif not self.before:
             lines = ['There is no earlier model to compare with.']
-        elif target and self.verdict in ('better', 'worse'):
-            lines = [
-                f'{self.files.on_page().after} scores {"higher" if self.verdict == "better" else "lower"} than '
-                f'{self.before} on {counted(target.images, "labelled target image")}, by more than chance would explain.'
-            ]
+        elif self.verdict in ('better', 'worse'):
+            higher = 'higher' if self.verdict == 'better' else 'lower'
+            after = self.files.on_page().after
+            lines = [f'{after} scores {higher} than {self.before}, by more than chance would explain.']
         else:
             lines = [self._no_verdict()]
-        phrases: dict[Verdict, str] = {'better': 'better', 'worse': 'worse', 'cannot tell': 'no verdict'}
-        if parts := [
-            f'{words} on {some(names, 6)}'
-            for verdict, words in phrases.items()
-            if (names := self._sets_that_are(verdict))
-        ]:
-            lines.append(f'By labelled set: {"; ".join(parts)}.')
+        for verdict, words in BY_SET.items():
+            if names := self._sets_that_are(verdict):
+                lines.append(f'{words} {some(names, 6)}.')
         if target and target.left_out:
             lines.append(f'Left out: {counted(target.left_out, "image")} that a model was trained on, with labels.')
         if self.before and not any(map(any, self.changes.overall.amounts.values())) and self.changes.unit == 'boxes':
@@ -103,16 +101,21 @@ class Comparison:
             lines.append('The two models predict alike on every target image that was looked at.')
         return lines
 
+    def _gain(self) -> str:
+        """What 'after' is better for, where the whole target gives no verdict."""
+        if names := self._sets_that_are('better'):
+            return f'images like those of {some(names, 6)}'
+        if self.target and self.target.disputed:
+            scores = [score for scored in (self.target, *self.target.label_sets.values()) for score in scored.scores]
+            return next(f'the best {score.name}' for score in scores if score.verdict == 'better')
+        return ''
+
     def advice(self, files: Files, reviewed: Outcome | None = None) -> Advice:
         """Which file to use and what to do next; with `reviewed`, once the blind review has left that outcome."""
-        gains = [f'images like those of {some(names, 6)}'] if (names := self._sets_that_are('better')) else []
-        if self.target and self.target.disputed and not gains:
-            scored = (self.target, *self.target.label_sets.values())
-            gains = [f'the best {score.name}' for one in scored for score in one.scores if score.verdict == 'better']
         return advise(
             reviewed or self.outcome,
             files,
-            gain=gains[0] if gains else '',
+            gain=self._gain(),
             loss=bool(self.target and 'worse' in self.target.verdicts),
             forgot=bool(self.validation and 'worse' in self.validation.verdicts),
             alike=bool(self.before) and not self.changes.overall.changed,
@@ -143,10 +146,9 @@ class Comparison:
         if self.before:
             overall, total = self.changes.overall, self.changes.total_images
             images = counted(total, 'target image')
-            lines.append(
-                f'From {self.before} to {self.after}, {percent(overall.changed)} of the {self.changes.unit} changed, on '
-                + (f'{images}.' if overall.images == total else f'{overall.images:,} random ones of the {images}.')
-            )
+            images = images if overall.images == total else f'{overall.images:,} random ones of the {images}'
+            changed = f'{percent(overall.changed)} of the {self.changes.unit} changed'
+            lines.append(f'From {self.before} to {self.after}, {changed}, on {images}.')
         if self.validation:
             lines.append(f"On the config's validation set: {_describe_set(self.validation)}")
         if self.before:

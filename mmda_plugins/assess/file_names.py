@@ -1,9 +1,10 @@
-"""What the user's files are called: in the terminal, by paths that can be typed; in the page, which is passed on, less."""
+"""What the user's files are called: by their paths in the terminal, and by less in the page, which is passed on."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from ..data.names import printable
 from .wording import shareable
@@ -21,12 +22,9 @@ def short_names(paths: Sequence[str]) -> list[str]:
 
 def titles(before: str, after: str) -> tuple[str, str]:
     """The files' names, with their folders' if they are alike. Nothing above those is given away."""
-    paths = PurePath(before.partition('?')[0]), PurePath(after.partition('?')[0])
-    for depth in (1, 2):
-        one, other = ('/'.join(path.parts[1:][-depth:]) for path in paths)
-        if one != other:
-            return one, other
-    return f'the first {paths[0].name}', f'the second {paths[1].name}'
+    paths = [PurePath(urlsplit(path).path if '://' in path else path) for path in (before, after)]
+    one, other = short_names([os.path.join(path.parent.name, path.name) for path in paths])
+    return (one, other) if one != other else (f'the first {paths[0].name}', f'the second {paths[1].name}')
 
 
 def _typed(path: str, title: str) -> str:

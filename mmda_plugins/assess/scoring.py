@@ -165,7 +165,10 @@ def _score(name: str, after: MetricValue, before: MetricValue | None) -> Score:
     if before is None:
         return Score(name, after.value, classes=dict(after=after.classes) if after.classes else {})
     if before.tally is None or after.tally is None:
-        reason = f'{name} cannot be split by image, so there is no interval, and the change may be chance.'
+        reason = (
+            f'{name} cannot be split by image, so the change may be chance. A verdict takes IoUMetric, CocoMetric or '
+            "VOCMetric in the config's val_evaluator."
+        )
         return Score(name, after.value, before.value, *Judgement('cannot tell', None, reason))
     classes = dict(before=before.classes, after=after.classes)
     if math.isnan(after.value - before.value):

@@ -82,7 +82,7 @@ def test_the_page_and_the_terminal_say_what_happened_what_to_use_and_what_next(p
     terminal = re.sub('out/|/runs/', '', '\n'.join(comparison.summary()))
     assert f'{headline.upper()}.' in terminal
     assert all(text in terminal for text in (page.text('#headline .use'), *steps, *comparison.warnings))
-    assert not re.search(f'{re.escape(str(here))}|/runs|new images', comparison.report.read_text('utf-8'))
+    assert not re.search(f'{re.escape(str(here))}|/runs|site 2', comparison.report.read_text('utf-8'))
 
 
 def test_a_checkpoint_that_is_handed_back_is_not_compared_with_itself(page):
@@ -90,7 +90,7 @@ def test_a_checkpoint_that_is_handed_back_is_not_compared_with_itself(page):
     page.open(comparison.report)
     assert 'unchanged: its boxes vanished.' in page.text('#headline')
     assert not re.search('→|Cannot tell|forget|changed most', page.text().partition('Terms')[0])
-    command = "mmda compare my.py mine.pth out/training/iter_9.pth --target 'new images' --work-dir NEW_FOLDER"
+    command = "mmda compare my.py mine.pth out/training/iter_9.pth --target 'site 2' --work-dir NEW_FOLDER"
     assert command in '\n'.join(comparison.summary())
     content = json.loads(comparison.to_json())
     assert (content['verdict'], content['outcome']) == ('not measured', 'checkpoint handed back')
@@ -149,5 +149,6 @@ def test_it_reads_on_a_phone_in_the_dark(page):
     page.resize(390, 844, dark=True)
     page.open(write_report(differing=1, target=scored('better')).report)
     assert page.box('.view.after .frame')['width'] > 320 and page.box('.folders td')['width'] > 110
+    assert page.box('.folders')['right'] <= page.box('#changes .columns')['right']
     grey = cv2.cvtColor(page.screenshot(), cv2.COLOR_BGR2GRAY)
     assert np.median(grey) < 50 and np.quantile(grey, 0.995) > 180  # the paper, and the text on it

@@ -70,7 +70,7 @@ def write_report(name='report', scope='mmdet', differing=12, alone=False, traini
     images = [TargetImage(str(n), f'{FOLDERS[n % 2]}/{n:04}.jpg', FOLDERS[n % 2]) for n in range(24)]
     models = {when: when for when in (['after'] if alone else ['before', 'after'])}
     changes, *examples = find_changes(models, scenes, images)
-    paths = [str(Path(path).absolute()) for path in ('mine.pth', 'out/adapted.pth', 'my.py', 'new images')]
+    paths = [str(Path(path).absolute()) for path in ('mine.pth', 'out/adapted.pth', 'my.py', 'site 2')]
     defaults = dict(
         before='' if alone else 'your checkpoint',
         after='your checkpoint' if 'handed_back' in fields else 'the adapted model',

@@ -145,7 +145,8 @@ function startReview(storageKey) {
   let lastClicked = null;
   function dropSecondClick(event) {
     const repeatable = event.target === lastClicked && event.target.closest('#undo, #plain');
-    if (event.detail > 1 && element('review').contains(lastClicked) && !repeatable) {
+    const inReview = [lastClicked, event.target].some((clicked) => element('review').contains(clicked));
+    if (event.detail > 1 && inReview && !repeatable) {
       event.preventDefault();
       event.stopPropagation();
     } else lastClicked = event.target;
