@@ -185,6 +185,15 @@ def _set_scores(results: dict[str, Evaluation], images: int, left_out: int) -> S
     return SetScores(images, left_out, scores, {when: result.evaluator for when, result in results.items()})
 
 
+def unseen_indices(dataset: Any, trained_on: Collection[str]) -> list[int]:
+    """The images of a built data set whose files' digests are not among `trained_on`."""
+    return [
+        index
+        for index in range(len(dataset))
+        if not trained_on or file_digest(dataset.get_data_info(index)['img_path']) not in trained_on
+    ]
+
+
 def score_set(
     networks: dict[str, Any],
     dataset: dict,
@@ -199,13 +208,10 @@ def score_set(
     is also scored on its own.
     """
     built = build_dataset(copy.deepcopy(dataset))
-    members, seen = defaultdict(set), set()
+    unseen, members = unseen_indices(built, trained_on), defaultdict(set)
     for index in range(len(built)):
-        record = built.get_data_info(index)
-        members[record.get('label_set', '')].add(index)
-        if trained_on and file_digest(record['img_path']) in trained_on:
-            seen.add(index)
-    scored = set([index for index in range(len(built)) if index not in seen][:max_images])
+        members[built.get_data_info(index).get('label_set', '')].add(index)
+    scored = set(unseen[:max_images])
     sets = dict(zip(short_names(list(members)), members.values(), strict=True)) if len(members) > 1 else {}
     groups = [set(range(len(built))), *sets.values()]
     filled = [group & scored for group in groups if group & scored]
@@ -213,5 +219,5 @@ def score_set(
     results = []
     for group in groups:
         evaluations = dict(zip(networks, next(rows), strict=True)) if group & scored else {}
-        results.append(_set_scores(evaluations, len(group & scored), len(group & seen)))
+        results.append(_set_scores(evaluations, len(group & scored), len(group.difference(unseen))))
     return replace(results[0], label_sets=dict(zip(sets, results[1:], strict=True)))
