@@ -21,7 +21,8 @@ class BothNetworksValLoop(ValLoop):
         runner.call_hook('before_val')
         runner.call_hook('before_val_epoch')
         runner.model.eval()
-        metrics, chosen = {}, model.predict_with
+        metrics: dict = {}
+        chosen = model.predict_with
         try:
             for role in ROLES:
                 print_log(f'Scoring the {role}', logger='current')

@@ -94,7 +94,7 @@ class PixelProbe(nn.Module):
 
     @torch.no_grad()
     def fit(self, examples: Iterable[Example], count: int) -> None:
-        """Train on one window of each of `count` examples, on this module's device. Only the windows' features are held.
+        """Train on one window of each of `count` examples. Only the windows' features and labels are held.
 
         A label that is no class is ignored.
         """
@@ -125,9 +125,7 @@ class PixelProbe(nn.Module):
 
     def _logits(self, features: Tensor) -> Tensor:
         """(B, rows, columns, channels) to (B, K, h, w)."""
-        quick = (
-            quick_type(features.device) if features.device.type == 'cpu' else torch.float32
-        )  # there is no loss scale
+        quick = torch.float32 if features.is_cuda else quick_type(features.device)  # float16 would need a loss scale
         with torch.autocast('cpu', enabled=quick == torch.bfloat16, cache_enabled=False):
             hidden = F.gelu(self.project(features.to(quick))).permute(0, 3, 1, 2)
             hidden = (hidden + F.gelu(self.context(hidden))).float().contiguous()

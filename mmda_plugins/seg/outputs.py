@@ -55,7 +55,7 @@ class SegOutputs(StepOutputs[SegPass, PixelLabels]):
         return self.losses_on(self.student(view), self.view(view).samples, self.labels(view))
 
     def losses_on(self, done: SegPass, samples: SampleList, labels: Tensor) -> Losses:
-        """The student's own losses on label maps in which any pixel may be ignored, wherever they can leave those out."""
+        """The student's own losses on maps in which any pixel may be ignored, wherever they can leave those out."""
         student = self.model.student
         if classifies_masks(student):  # its own loss would teach an ignored pixel as part of no mask
             with given_features(student, done.images, done.features):

@@ -62,7 +62,8 @@ class MomentumSegmentor(TeacherStudent):
         labeller, predict_with, channels_last, partial_load, data_preprocessor: see `TeacherStudent`.
 
     Example:
-        model = dict(_delete_=True, type='MomentumSegmentor', segmentor=_base_.model, self_training={}, discriminator={})
+        model = dict(_delete_=True, type='MomentumSegmentor', segmentor=_base_.model,
+                     self_training=dict(online=False), discriminator=dict(class_level=True))
     """
 
     preprocessor = _SegStreamPreprocessor

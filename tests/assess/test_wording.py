@@ -1,6 +1,6 @@
 import pytest
 
-from mmda_plugins.assess.comparing import titles
+from mmda_plugins.assess.file_names import titles
 from mmda_plugins.assess.training import Training
 from mmda_plugins.assess.wording import distinct, number, shareable
 
@@ -30,6 +30,7 @@ def test_names_and_numbers():
     assert [number(value, '+') for value in (12.34, -0.04, 0.0, float('nan'))] == ['+12.3', '-0.04', '+0.0', 'n/a']
     assert titles('/u/old.pth', '/u/new.pth') == ('old.pth', 'new.pth')
     assert titles('/u/may/a.pth', '/u/june/a.pth') == ('may/a.pth', 'june/a.pth')
+    assert titles('https://me:pw@one.example/a.pth?sig=1', '/u/a.pth') == ('a.pth', 'u/a.pth')
     assert titles('/u/x/a.pth', '/v/x/a.pth') == ('the first a.pth', 'the second a.pth')
 
 
@@ -37,8 +38,8 @@ def test_a_run_or_a_class_without_pseudo_labels_is_a_warning():
     def warnings(**record):
         return ' '.join(Training('default', **record).warnings(['cat', 'dog']))
 
-    assert 'no pseudo-label was trained on' in warnings(taught=[0, 0])
-    assert warnings(taught=[5, 0]).startswith('No pseudo-labels for dog:')
-    assert warnings(taught=[5, 1]) == warnings(taught=None) == ''
+    assert 'no pseudo-label was trained on' in warnings(pseudo_counts=[0, 0])
+    assert warnings(pseudo_counts=[5, 0]).startswith('No pseudo-labels for dog:')
+    assert warnings(pseudo_counts=[5, 1]) == warnings(pseudo_counts=None) == ''
     assert 'at 50% of their weight' in warnings(health=dict(readings=[dict(trust=0.5)]))
     assert 'labelled images alone' in warnings(health=dict(readings=[dict(trust=0)]))
