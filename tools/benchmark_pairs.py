@@ -8,21 +8,17 @@ One such as `default@200` is that row in 200 steps.
 """
 
 import argparse
-import contextlib
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 from PIL import Image
 
+from cells import last_logged, link_data, record, run_cell
 from mmda_plugins import config_root
 
 LABELS = 5  # target images that the row `labels` learns from
@@ -160,51 +156,28 @@ def score_in(folder: Path) -> float:
         if on_source := scores.get('target'):  # only an unhelpful target's run has --target-val
             return on_source['after']['all'] - on_source['before']['all']
         return scores['validation']['after']['all']
-    last = json.loads(max(folder.glob('*/vis_data/scalars.json')).read_text().splitlines()[-1])
+    last = last_logged(folder)
     return last['mIoU'] if 'mIoU' in last else 100 * last['coco/bbox_mAP']
 
 
-def run(pair: Pair, row: str, out: Path) -> dict[str, float]:
-    """A cell's score and CPU minutes, over all its starts."""
+def run(pair: Pair, row: str, out: Path) -> dict:
     folder = out / pair.name / row
-    result, log = (folder.with_name(f'{row}.{extension}') for extension in ('json', 'log'))
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_name(f'.{row}.lock')):
-        cell = json.loads(result.read_text()) if result.exists() else dict(minutes=0.0)
-        if 'score' in cell:
-            return cell
-        words = [*command(pair, row, out), '--work-dir', str(folder)]
-        print(f'Running {pair.name} {row}', flush=True)
-        with open(log, 'a') as file:
-            child = subprocess.Popen(
-                words, cwd=out, stdout=file, stderr=file, env={**os.environ, 'OMP_NUM_THREADS': '1'}
-            )
-            _, child.returncode, usage = os.wait4(child.pid, 0)
-        cell['minutes'] = (usage.ru_utime + usage.ru_stime) / 60 + cell['minutes'] * (row != 'stock')
-        if not child.returncode:
-            cell['score'] = score_in(folder)
-        result.write_text(json.dumps(cell))
-    if child.returncode:
-        sys.exit(f'{pair.name} {row} failed; see {log}')
-    return cell
+    return run_cell(folder, out, lambda: [[*command(pair, row, out), '--work-dir', folder]], lambda: score_in(folder))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument('data', type=Path)
     parser.add_argument('--out', type=Path, default=Path('work_dirs/pairs'))
-    parser.add_argument('--pairs', nargs='+', choices=PAIRS, default=[pair.name for pair in TEN], metavar='PAIR')
+    parser.add_argument('--pairs', nargs='+', choices=PAIRS, default=[pair.name for pair in TWELVE], metavar='PAIR')
     parser.add_argument('--rows', nargs='+', default=ROWS[:4], help=f'from {", ".join(ROWS)}')
     parser.add_argument('--jobs', type=int, default=2)
+    parser.add_argument('--record', action='store_true', help='write the scores to docs/scores/pairs.json')
     args = parser.parse_args()
     if unknown := [row for row in args.rows if re.split('[+@]', row)[0] not in ROWS[1:] and row != 'stock']:
         parser.error(f'unknown rows: {unknown}')
     out = args.out.absolute()
-    out.mkdir(parents=True, exist_ok=True)
-    with contextlib.suppress(FileExistsError):
-        (out / 'data').symlink_to(args.data.resolve(strict=True))
-    if (out / 'data').resolve() != args.data.resolve():
-        parser.error(f'{out} holds runs on other data; name another --out')
+    link_data(args.data, out)
     with ThreadPoolExecutor(args.jobs) as pool:
         table = {row: [pool.submit(run, PAIRS[name], row, out) for name in args.pairs] for row in args.rows}
     print('', *args.pairs, 'mean', sep=' | ')
@@ -212,6 +185,8 @@ def main() -> None:
         cells = [future.result() for future in futures]
         mean = sum(cell['score'] for cell in cells) / len(cells)
         print(row, *('{score:.1f} ({minutes:.1f} min)'.format(**cell) for cell in cells), f'{mean:.1f}', sep=' | ')
+        if args.record:
+            record('pairs', {row: dict(zip(args.pairs, cells, strict=True))})
 
 
 if __name__ == '__main__':

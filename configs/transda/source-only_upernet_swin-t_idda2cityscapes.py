@@ -1,4 +1,4 @@
-# The paper's model in miniature: Swin-T, narrower heads, and 300 steps with a higher rate.
+# The paper's model in miniature: Swin-T, narrower heads, and 200 steps with a higher rate.
 # It has a momentum network too, so that the other rows differ from it by their use of the target alone.
 _base_ = ['../_base_/seg.py', '../_base_/models/upernet_swin-s.py', '../_base_/datasets/idda2cityscapes.py']
 
@@ -9,13 +9,13 @@ _base_.model.merge(dict(
     decode_head=dict(num_classes=16, channels=128),
     auxiliary_head=dict(num_classes=16, channels=128)))
 model = dict(_delete_=True, type='MomentumSegmentor', segmentor=_base_.model)
-custom_hooks = [dict(type='MeanTeacher', momentum=0.98, ramp=True)]
+custom_hooks = [dict(type='MeanTeacher', momentum=0.97, ramp=True)]
 
-train_cfg = dict(type='AdaptationLoop', max_iters=300, amp=True)
+train_cfg = dict(type='AdaptationLoop', max_iters=200, amp=True)
 optim_wrapper = dict(
     type='OptimWrapper', optimizer=dict(type='AdamW', lr=1e-3, weight_decay=0.01),
     paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.1))))
 # As in the paper, the decay aims at about three times the stage's length.
-param_scheduler = [dict(type='LinearLR', by_epoch=False, end=45, start_factor=0.02),
-                   dict(type='PolyLR', by_epoch=False, begin=45, end=940, power=1.0)]
-val_cfg = dict(type='BothNetworksValLoop')
+param_scheduler = [dict(type='LinearLR', by_epoch=False, end=30, start_factor=0.02),
+                   dict(type='PolyLR', by_epoch=False, begin=30, end=625, power=1.0)]
+default_hooks = dict(checkpoint=dict(max_keep_ckpts=1))

@@ -4,7 +4,7 @@ _base_ = './source-only_fpn_swin-t_day2dusk.py'
 model = dict(
     _delete_=True, type='MomentumSegmentor', segmentor=_base_.model, mopl=True, mofa=True, teacher_stats='student',
     terms=[dict(type='SupervisedLoss', dice=1.0)],  # not in the paper: without it, small classes need more steps
-    discriminator=dict(type='DynamicWeightDiscriminator', in_channels=384, dynamic_weights=True, class_level=False))
+    discriminator=dict(type='DynamicWeightDiscriminator', dynamic_weights=True, class_level=False))
 custom_hooks = [dict(type='MeanTeacher', momentum=0.98, ramp=True), dict(type='SmoothnessHook', interval=25, images=2)]
 
 jitter = dict(type='StrongColour', jitter=0.5, hue=0.05, prob=1.0, grey_prob=0.0, blur_prob=0.0)

@@ -2,5 +2,6 @@
 _base_ = './transda_upernet_swin-t_idda2cityscapes_stage0.py'
 
 model = dict(self_training=dict(online=False))
+custom_hooks = [*_base_.custom_hooks, dict(type='SmoothnessHook', interval=20, images=2)]
 train_dataloader = dict(dataset=dict(target=dict(
     type='PseudoLabelledFolder', labels='work_dirs/{{fileBasenameNoExtension}}/pseudo_labels')))

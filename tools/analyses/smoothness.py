@@ -15,7 +15,7 @@ def analyse(work_dirs: list[str], figure: Figure) -> Table:
     table: Table = {}
     panels = dict(zip(('prediction', 'discriminator'), figure.subplots(1, 2), strict=True))
     for index, folder in enumerate(work_dirs):
-        name = Path(folder).name
+        name = Path(folder).name.rpartition('_')[2] if len(work_dirs) == 1 else Path(folder).name
         series = {
             key.partition('/')[2]: line for key, line in logged_series(folder).items() if key.startswith('smoothness/')
         }

@@ -94,7 +94,7 @@ class DynamicWeightDiscriminator(LossTerm):
             self.in_index = min(2, len(widths) - 1)
         if not -len(widths) <= self.in_index < len(widths) or self.in_channels not in (None, widths[self.in_index]):
             raise InputError(
-                f"The discriminator has in_index={self.in_index} and in_channels={self.in_channels}, and the "
+                f'The discriminator has in_index={self.in_index} and in_channels={self.in_channels}, and the '
                 f"backbone's outputs have {widths} channels. Leave in_channels out, and it is measured."
             )
         self.build_layers(widths[self.in_index], model.num_classes)

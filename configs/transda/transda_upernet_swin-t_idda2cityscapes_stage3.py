@@ -1,4 +1,0 @@
-# Round 3: on round 2's pseudo-labels.
-_base_ = './transda_upernet_swin-t_idda2cityscapes_stage1.py'
-
-train_dataloader = dict(dataset=dict(target=dict(labels='work_dirs/{{fileBasenameNoExtension}}/pseudo_labels')))
