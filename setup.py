@@ -12,7 +12,7 @@ from setuptools import find_packages, setup
 HERE = Path(__file__).parent
 # mmengine needs OpenCV, which from 4.12 would bring numpy 2 with it. Later openmim downgrades setuptools and rich.
 # Both need pkg_resources, while the onedl forks, which take no extra, need a newer setuptools.
-TOOLBOX = ['mmengine>=0.10.4,<1', 'opencv-python<4.12', 'openmim<0.3.8', 'setuptools<80']
+TOOLBOX = ['mmengine>=0.10.4,<1', 'opencv-python<4.12', 'openmim<0.3.8', 'pycocotools', 'setuptools<80']
 TIMM = 'timm>=1.0.32'  # takes any torch and torchvision, so those installed stay
 
 setup(

@@ -69,7 +69,7 @@ def compare(
                     f'The checkpoints do not number their classes alike: {classes[0]} in {paths[0]}, and '
                     f'{classes[1]} in {paths[1]}.'
                 )
-            labelled = read_labelled(labels, stock, classes[0], notes) if labels else None
+            labelled = read_labelled(labels, stock, classes[0], notes, image_folders=targets) if labels else None
             validation = validation_set(stock, classes[0], notes)
             images = find_target(targets, stock, Path(frames), fps=fps)
         with replacing(owned, OUTPUTS):

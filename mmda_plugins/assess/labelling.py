@@ -21,27 +21,19 @@ from ..data.quiet import quiet
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import stock_weights
 from ..errors import InputError, raise_if_any
+from ..formats import coco, cvat, label_studio, masks
+from ..formats.picked import ANNOTATIONS, CVAT, IMAGES, LABEL_STUDIO, LABELS, OUTPUTS
+from ..formats.writing import Add, Entry
 from ..inputs.stock import Stock, category_ids, class_names, read_stock, stored_values
 from ..inputs.target import Target, TargetImage, find_target
 from .changes import random_images
-from .drawing import SIDE
-from .formats.coco import coco_writer
-from .formats.common import Add, Entry
-from .formats.cvat import cvat_box_writer, cvat_mask_writer
-from .formats.label_studio import label_studio_writer
-from .formats.masks import mask_writer
+from .drawing import SIDE, colour_of
 from .inference import SCORE_THR, Predictor
 from .opening import PathLike, claimed, locations, replacing, trained_on
 from .progress import progress
 from .selection import image_features, representatives
+from .wording import distinct
 
-ANNOTATIONS, LABELS, IMAGES, CVAT, LABEL_STUDIO = OUTPUTS = (
-    'annotations.json',
-    'labels',
-    'images',
-    'cvat',
-    'label-studio',
-)
 POOL, MOST_PICKS = 4000, 1000  # images that `pick` chooses among, and that it gives
 
 
@@ -135,19 +127,20 @@ def mask_stems(names: Sequence[str]) -> list[str]:
 
 
 def _writers(job: _Job, stack: contextlib.ExitStack) -> list[Add]:
-    folder = job.owned.path
+    folder, names = job.owned.path, distinct(job.classes)
+    colours = [colour_of(label) for label in range(len(names))]
     if job.stock.scope == 'mmdet':
         file = stack.enter_context(stack.enter_context(atomic_path(folder / ANNOTATIONS)).open('wb'))
         writers = [
-            coco_writer(file, job.classes, job.numbers),
-            cvat_box_writer(folder / CVAT, job.classes),
-            label_studio_writer(folder / LABEL_STUDIO, job.classes, 'rectanglelabels'),
+            coco.write(file, job.classes, job.numbers),
+            cvat.write_boxes(folder / CVAT, names, colours),
+            label_studio.write(folder / LABEL_STUDIO, names, colours, 'rectanglelabels'),
         ]
     else:
         writers = [
-            mask_writer(folder / LABELS, job.numbers),
-            cvat_mask_writer(folder / CVAT, job.classes),
-            label_studio_writer(folder / LABEL_STUDIO, job.classes, 'brushlabels'),
+            masks.write(folder / LABELS, job.numbers),
+            cvat.write_masks(folder / CVAT, distinct([cvat.legend_name(name) for name in job.classes]), colours),
+            label_studio.write(folder / LABEL_STUDIO, names, colours, 'brushlabels'),
         ]
     return [stack.enter_context(writer) for writer in writers]
 

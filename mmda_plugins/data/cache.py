@@ -42,10 +42,13 @@ def signature(steps: Iterable[Any]) -> str:
     return re.sub(r' at 0x\w+', '', repr([(type(step), vars(step), source_stamp(step)) for step in steps]))
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache')) / 'mmda-plugins'
+
+
 def _file(question: str, folder: str) -> Path:
     name = hashlib.sha256(os.fsencode(f'{question}:{os.path.abspath(folder)}')).hexdigest()[:32]
-    home = Path(os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache'))
-    return home / 'mmda-plugins' / f'files-{VERSION}' / f'{name}.json.gz'
+    return cache_folder() / f'files-{VERSION}' / f'{name}.json.gz'
 
 
 def _read(file: Path) -> dict[str, Any]:

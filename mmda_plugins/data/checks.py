@@ -96,7 +96,8 @@ class _LeafCheck:
     def __iter__(self) -> Iterator[str]:
         for record, image, labels in self.reader:
             path = record['img_path']
-            file = record.get('seg_map_path') or f'{record.get("xml_path") or self.leaf.ann_file}: {path}'
+            listed_in = record.get('xml_path') or record.get('label_path') or self.leaf.ann_file
+            file = record.get('seg_map_path') or f'{listed_in}: {path}'
             if image.problem and self.training and getattr(self.reader.loader, 'ignore_empty', False):
                 self.unreadable.append(path)
             elif image.problem:

@@ -27,6 +27,10 @@ def name_key(name: str) -> str:
     return ''.join(unicodedata.normalize('NFKC', str(name)).casefold().split())
 
 
+def is_background(name: str) -> bool:
+    return name_key(name).strip('_') in ('background', 'bg')
+
+
 class ClassNames:
     """Turns the names in an annotation file into class numbers.
 
@@ -38,16 +42,26 @@ class ClassNames:
     def __init__(self, classes: Sequence[str], ignore: Sequence[str] = ()) -> None:
         self.classes = [classes] if isinstance(classes, str) else list(classes)
         self._exact = {name: label for label, name in enumerate(self.classes)}
+        self._keyed: dict[str, list[int]] = {}
+        for label, name in enumerate(self.classes):
+            self._keyed.setdefault(name_key(name), []).append(label)
         self._ignored = {name_key(name) for name in ignore}
+
+    def matches(self, name: str) -> list[int]:
+        """The classes that a name could stand for."""
+        return self._keyed.get(name_key(name), [])
+
+    def ignores(self, name: str) -> bool:
+        return name_key(name) in self._ignored
 
     def label(self, name: str, where: str) -> int | None:
         """The class's number, or None for an ignored name. Any other name is an error that cites `where`."""
         if name in self._exact:
             return self._exact[name]
-        matches = [label for label, known in enumerate(self.classes) if name_key(known) == name_key(name)]
+        matches = self.matches(name)
         if len(matches) > 1:
             raise InputError(f'{where}: {name!r} could be any of {[self.classes[label] for label in matches]}.')
-        if not matches and name_key(name) not in self._ignored:
+        if not matches and not self.ignores(name):
             raise InputError(
                 f'{where}: the class {name!r} is not one of {self.classes}. Correct the name, or leave '
                 f'it out on purpose with ignore_classes=[{name!r}].'

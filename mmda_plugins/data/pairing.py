@@ -1,16 +1,14 @@
 """Finding the image that a label file, or an entry in one, is for."""
 
-import functools
-import json
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..errors import InputError
 from .images import EXTENSIONS, list_folder
 from .names import some
-from .owned import MANIFEST, file_digest
 
 UPLOAD_PREFIX = re.compile(r'^[0-9a-f]{8}[-_]+')  # which Label Studio puts before the name of an uploaded file
 
@@ -23,6 +21,15 @@ def stem(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
 
 
+def _key(name: str) -> str:
+    return unicodedata.normalize('NFC', name).casefold()  # macOS stores an accent apart from its letter
+
+
+def _as_uploaded(name: str) -> str:
+    """What Label Studio keeps of a file's name."""
+    return re.sub(r'[^-\w.]', '', name.replace(' ', '_'))
+
+
 class ImageIndex:
     """Images by their names without folder or extension.
 
@@ -33,12 +40,17 @@ class ImageIndex:
     def __init__(self, paths: Iterable[str], suffix: str = '') -> None:
         self.paths = list(paths)
         self._named: dict[str, list[str]] = {}
+        self._uploaded: dict[str, list[str]] = {}
         for path in self.paths:
-            self._named.setdefault(stem(path).removesuffix(suffix).casefold(), []).append(path)
+            name = _key(stem(path).removesuffix(suffix))
+            self._named.setdefault(name, []).append(path)
+            self._uploaded.setdefault(_as_uploaded(name), []).append(path)
 
     def find(self, name: str, near: str) -> str | None:
         """The image called `name`. Of several, the one whose folders end, and then begin, most like those of `near`."""
-        found = self._named.get(name.casefold()) or self._named.get(UPLOAD_PREFIX.sub('', name).casefold()) or []
+        found = self._named.get(_key(name), [])
+        if not found and UPLOAD_PREFIX.match(name):
+            found = self._uploaded.get(_as_uploaded(_key(UPLOAD_PREFIX.sub('', name))), [])
         if len(found) < 2:
             return next(iter(found), None)
         folders = Path(near).parent.parts
@@ -56,48 +68,3 @@ class ImageIndex:
 
 def images_in(folder: str) -> list[str]:
     return [os.path.join(folder, name) for name in list_folder(folder).ending(EXTENSIONS)]
-
-
-def images_beside(folder: str) -> list[str]:
-    """For a folder of labels alone: the images in the folder next to it that labelling tools put them in."""
-    places = [os.path.join(os.path.dirname(folder), name) for name in ('images', 'JPEGImages')]
-    return [path for place in places if os.path.isdir(place) for path in images_in(place)]
-
-
-def unchanged(paths: Iterable[str]) -> list[str]:
-    """Those label files that are still as `mmda pick` or `mmda predict` wrote them: a model's predictions."""
-
-    @functools.cache
-    def written(folder: Path) -> dict[Path, str]:
-        try:
-            return {
-                folder / name: digest for name, digest in json.loads((folder / MANIFEST).read_bytes())['files'].items()
-            }
-        except (OSError, ValueError, KeyError):
-            return written(folder.parent) if folder != folder.parent else {}
-
-    return [
-        path for path in paths if (digest := written(Path(path).parent).get(Path(path))) and digest == file_digest(path)
-    ]
-
-
-def label_sets(paths: Sequence[str], holds_labels: Callable[[str], bool]) -> list[tuple[str, str | None]]:
-    """From what the user named, (labels, the folder of their images or None) pairs, as absolute paths.
-
-    A folder without labels of its own, or one that follows a file, holds the images of the path before it.
-    """
-    found: list[tuple[str, str | None]] = []
-    for given in paths:
-        path = os.path.abspath(os.path.expanduser(given))
-        if not os.path.exists(path):
-            raise InputError(f'{given} is neither a file nor a folder.')
-        if path.lower().endswith('.zip'):
-            raise InputError(f'{given} is an archive: unpack it, and name the folder.')
-        if path.lower().endswith(('.yaml', '.yml')):  # as Ultralytics' users name their data
-            path = os.path.dirname(path)
-        follows = found and not found[-1][1] and os.path.isdir(path)
-        if follows and (os.path.isfile(found[-1][0]) or not holds_labels(path)):
-            found[-1] = found[-1][0], path
-        else:
-            found.append((path, None))
-    return found

@@ -8,20 +8,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..data.checks import open_dataset
-from ..data.names import counted, name_key, some
+from ..data.names import counted, is_background, name_key, some
 from ..data.pictures import spread
 from ..data.steps import step_roles
 from ..data.walk import branches, full_pipeline, kind, leaves, nested, records
-from ..det.readers import coco, voc
 from ..det.readers.stock import Reader, annotation_file, metric_family, trial_prediction
 from ..errors import InputError, raise_if_any
-from .formats import Format, listed_classes
+from ..formats import coco, voc
+from .formats import Format, GivenLabels, listed_classes
 from .stock import LOADERS, ROLES, Stock
 
 # What PackDetInputs keeps by default.
 META_KEYS = ('img_id', 'img_path', 'ori_shape', 'img_shape', 'scale_factor', 'flip', 'flip_direction')
 PADDING = {'pad_mask', 'mask_pad_value'}  # settings that a model without masks may have too
-BACKGROUND = ('background', 'bg')
 XML_SAMPLE = 2000  # files of a set in which the names that it leaves out are looked for
 
 
@@ -119,7 +118,7 @@ class Boxes(Format):
         excused = []
         for leaf in leaves(dataset):
             reader, classes, others = Reader(dict(type=type(leaf))), set(leaf.metainfo['classes']), []
-            excused += [str(name) for name in classes if str(name).strip('_').lower() in BACKGROUND]
+            excused += [str(name) for name in classes if is_background(name)]
             if reader.coco and os.path.isfile(leaf.ann_file):
                 categories, orphans = coco.survey(leaf.ann_file)
                 others = [item['name'] for item in categories if item['objects'] and item['name'] not in classes]
@@ -193,18 +192,19 @@ class Boxes(Format):
         )
 
     def labelled(
-        self, stock: Stock, paths: Sequence[str], classes: list[str], metrics: list[dict], notes: list[str]
+        self, stock: Stock, given: GivenLabels, classes: list[str], metrics: list[dict], notes: list[str]
     ) -> tuple[dict, list[dict]]:
-        model = stock.dataset_config('validation') or stock.dataset_config('test')
+        paths, model = given.paths, stock.dataset_config('validation') or stock.dataset_config('test')
         steps = full_pipeline(model) if model else stock.inference_pipeline()
         config = dict(
             type='LabelledBoxes',
-            paths=[os.path.abspath(os.path.expanduser(path)) for path in paths],
+            paths=paths,
             metainfo=dict(classes=tuple(classes)),
             ignore_classes=_left_out_names(stock, classes),
             test_mode=True,
             pipeline=_with_labels(_without_masks(steps)),
         )
+        config = given.completed(stock, config)
         dataset = stock.open(config, 'labelled')
         notes += dataset.notes
         kept = [metric for metric in metrics if metric_family(metric)]
@@ -231,8 +231,15 @@ class Boxes(Format):
 
     def training_steps(self, leaf: dict, pipelines: list[list[dict]]) -> list[list[dict]]:
         """Without masks unless every object has one: the samples then have boxes alone, as pseudo-labels do."""
-        has_masks = _has_masks(open_dataset(leaf, 'labelled'))
-        return pipelines if has_masks else [_without_masks(steps) for steps in pipelines]
+        dataset = open_dataset(leaf, 'labelled')
+        if not _has_masks(dataset):
+            return [_without_masks(steps) for steps in pipelines]
+        if any(isinstance(item['mask'], dict) for record in records(dataset) for item in record['instances']):
+            # Kept as polygons, a run-length mask would be replaced by an ignored one.
+            return [
+                [step | dict(poly2mask=True) if 'poly2mask' in step else step for step in steps] for steps in pipelines
+            ]
+        return pipelines
 
     def trial_prediction(self, sample: Any) -> dict:
         return trial_prediction(sample)

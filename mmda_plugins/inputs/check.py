@@ -106,11 +106,13 @@ def check_inputs(
                 stock.format.aligned(stock, config, inputs.classes, inputs.notes)
         with _collecting(problems):
             if target_val:
-                inputs.target_val = read_labelled(target_val, stock, inputs.classes, inputs.notes, '--target-val')
+                inputs.target_val = read_labelled(
+                    target_val, stock, inputs.classes, inputs.notes, '--target-val', target
+                )
         with _collecting(problems):
             if target_labels:
                 inputs.target_labels = read_labelled(
-                    target_labels, stock, inputs.classes, inputs.notes, '--target-labels'
+                    target_labels, stock, inputs.classes, inputs.notes, '--target-labels', target, for_training=True
                 )
     with _collecting(problems):
         stock.inference_pipeline()

@@ -1,13 +1,28 @@
 """What reading labels needs to know of a toolbox. `boxes.py` answers for mmdet, and `masks.py` for mmseg."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from mmengine.registry import DATASETS
 
-from ..data.walk import registered
+from ..data.owned import lies_in
+from ..data.walk import records, registered
 from ..errors import InputError
+
+
+class GivenLabels(NamedTuple):
+    """What the user named as labelled target images."""
+
+    paths: list[str]
+    image_folders: list[str]  # the target, in which their images may lie
+    split: str  # of a YOLO data set
+
+    def completed(self, stock: Any, config: dict) -> dict:
+        """The config of a `LabelledBoxes` or `LabelledMasks`, with the image folders only if it needs them."""
+        config = config if self.split == 'train' else dict(config, split=self.split)
+        searching = dict(config, image_folders=self.image_folders) if self.image_folders else config
+        images = [record['img_path'] for record in records(stock.open(searching, 'labelled'))]
+        return searching if any(lies_in(image, folder) for image in images for folder in self.image_folders) else config
 
 
 class Format(ABC):
@@ -34,9 +49,9 @@ class Format(ABC):
 
     @abstractmethod
     def labelled(
-        self, stock: Any, paths: Sequence[str], classes: list[str], metrics: list[dict], notes: list[str]
+        self, stock: Any, given: GivenLabels, classes: list[str], metrics: list[dict], notes: list[str]
     ) -> tuple[dict, list[dict]]:
-        """A data set of the labelled images that `paths` name, and those of `metrics` that can score it."""
+        """A data set of the labelled images, and those of `metrics` that can score it."""
 
     @abstractmethod
     def training_steps(self, leaf: dict, pipelines: list[list[dict]]) -> list[list[dict]]:

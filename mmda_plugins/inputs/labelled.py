@@ -12,11 +12,12 @@ from mmengine.registry import METRICS
 from ..data.checks import Census, check_dataset
 from ..data.facts import error_text, facts_of
 from ..data.names import some
-from ..data.pairing import unchanged
 from ..data.pictures import spread
 from ..data.quiet import quiet
+from ..data.steps import build_step
 from ..data.walk import branches, full_pipeline, kind, leaves, metainfo_of, records, registered
 from ..errors import InputError, raise_if_any
+from .formats import GivenLabels
 from .pixels import pixel_problems
 from .stock import ROLES, Stock
 
@@ -37,6 +38,9 @@ class LabelledSet:
         first, *wrappers = copy.deepcopy(branches(source)[0])
         wrappers = [wrapper for wrapper in wrappers if wrapper.get('pipeline')]
         parts = []
+        if any(record.get('unlisted') for record in records(self.stock.open(self.dataset, 'labelled'))):
+            pack = [first, *wrappers][-1]['pipeline'][-1]  # the loss reads these of each sample
+            pack['meta_keys'] = (*build_step(pack).meta_keys, 'unlisted', 'background')
         for leaf in leaves(copy.deepcopy(self.dataset)):
             pipelines = self.stock.format.training_steps(leaf, [level['pipeline'] for level in (first, *wrappers)])
             parts.append(dict(leaf, pipeline=pipelines[0], test_mode=False))
@@ -150,19 +154,52 @@ def source_sample(stock: Stock, source: dict, count: int) -> LabelledSet | None:
         return None
 
 
+def _without_predictions(labelled: LabelledSet, predicted: list[str], role: str, notes: list[str]) -> LabelledSet:
+    """A model would be scored against its own predictions, or another's."""
+    rest = labelled.without(predicted)
+    if rest is None:
+        raise InputError(
+            f"The labels of the {role} data are a model's predictions, with no correction, so nothing can be scored "
+            f'against them: {some(predicted)}. Correct them first.'
+        )
+    notes.append(f"Not scored, as their labels are still a model's predictions: {some(predicted)}.")
+    return rest
+
+
 def read_labelled(
-    paths: Sequence[str], stock: Stock, classes: list[str], notes: list[str], role: str = 'labelled target'
+    paths: Sequence[str],
+    stock: Stock,
+    classes: list[str],
+    notes: list[str],
+    role: str = 'labelled target',
+    image_folders: Sequence[str] = (),
+    for_training: bool = False,
 ) -> LabelledSet:
-    """Labelled images in any of the forms of docs/data.md, read and scored as the config's validation set would be."""
+    """Labelled images in any format of docs/data.md, read and scored as the config's validation set would be.
+
+    Args:
+        image_folders: the target, in which to look for images that are not with their labels.
+        for_training: whether they are trained on. If not, predictions that nobody has corrected are left out.
+    """
+    paths, image_folders = (
+        [os.path.abspath(os.path.expanduser(path)) for path in one] for one in (paths, image_folders)
+    )
+    given = GivenLabels(paths, image_folders, 'train' if for_training else 'val')
     try:
-        config, metrics = stock.format.labelled(stock, [str(path) for path in paths], classes, _metrics(stock), notes)
+        config, metrics = stock.format.labelled(stock, given, classes, _metrics(stock), notes)
     except InputError as error:
         raise InputError(str(error).replace('with ignore_classes=', 'with --cfg-options ignore_classes=')) from error
     labelled = _checked(stock, config, metrics, role, notes)
     images = dict(zip(labelled.images, facts_of(labelled.images, loader=stock.image_loader()), strict=True))
     raise_if_any(f'The {role} data cannot be used', pixel_problems(stock, images))
-    files = {record.get('label_path') or record['seg_map_path'] for record in records(stock.open(config, role))}
-    if predicted := sorted(unchanged(files)):
+    found = list(records(stock.open(config, role)))
+    for path, unlisted in dict.fromkeys((record['label_set'], tuple(record['unlisted'])) for record in found):
+        if unlisted:
+            names = some([classes[label] for label in unlisted], 8)
+            notes.append(f'Unknown in the images of {path}, whose labels do not list them: {names}.')
+    if predicted := [record['img_path'] for record in found if record['predicted']]:
+        if not for_training:
+            return _without_predictions(labelled, predicted, role, notes)
         notes.append(f"These labels of {role} are still a model's predictions, with no correction: {some(predicted)}.")
     return labelled
 

@@ -4,7 +4,6 @@ import contextlib
 import copy
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,14 @@ from PIL import Image
 from ..data.facts import PILLOW_ERRORS
 from ..data.images import read_mask
 from ..data.labels import IGNORE
-from ..data.names import name_key
-from ..data.owned import MANIFEST
-from ..data.pairing import label_sets
+from ..data.names import ClassNames, name_key
 from ..data.pictures import spread
 from ..data.steps import build_step, step_roles, try_step
 from ..data.walk import full_pipeline, kind, leaves, nested, records, registered
 from ..errors import InputError
-from ..seg.readers.labelled import holds_masks
-from ..seg.readers.legend import Entry, find_legend, read_legend
-from .formats import Format, listed_classes
+from ..formats.base import Context
+from ..formats.label_set import paired
+from .formats import Format, GivenLabels, listed_classes
 from .stock import ROLES, Stock
 
 
@@ -104,26 +101,13 @@ def _replace_label_steps(pipelines: list[list[dict]], steps: list[dict]) -> list
     ]
 
 
-def _from_legend(file: Path, entries: list[Entry], classes: list[str], notes: list[str]) -> dict:
-    numbers = {name_key(name): label for label, name in enumerate(classes)}
-    unnamed = set(numbers) - {name_key(entry.name) for entry in entries}
-    if 'background' not in numbers and any(entry.name == 'background' for entry in entries):  # whatever was not painted
-        numbers['background'] = 0 if name_key(classes[0]) in unnamed else IGNORE
-        fate = 'ignored' if numbers['background'] else f'taken as {classes[0]!r}'
-        notes.append(f"The pixels that {file} calls 'background' are {fate}.")
-    known = [(entry, numbers[name_key(entry.name)]) for entry in entries if name_key(entry.name) in numbers]
-    if not any(entry.name != 'background' for entry, _ in known):
-        raise InputError(f'{file} names {[entry.name for entry in entries]}, and the classes are {classes}.')
-    values = {entry.value: label for entry, label in known}
-    return dict(
-        type='LoadColourMask',
-        colours=[(*entry.colour, label) for entry, label in known if entry.colour],
-        values=[values.get(value) for value in range(max(values) + 1)],
-    )
-
-
-def _own_loader(folder: str, dataset: Any, encoding: Encoding, classes: list[str], notes: list[str]) -> dict | None:
-    """The step that reads these masks, unless the config's own steps do."""
+def _own_loader(dataset: Any, encoding: Encoding, classes: list[str]) -> dict | None:
+    """The step that reads these labels, unless the config's own steps do."""
+    if 'seg_shapes' in dataset.get_data_info(0):
+        return dict(type='LoadShapeMask')
+    if legend := dataset.legend:
+        values = [legend.values.get(value) for value in range(max(legend.values) + 1)]
+        return _colour_loader(legend.colours, values)
     palette: list[int] = []
     coloured, paths = [], [record['seg_map_path'] for record in records(dataset)]
     for path in paths:
@@ -131,9 +115,6 @@ def _own_loader(folder: str, dataset: Any, encoding: Encoding, classes: list[str
             palette = palette or mask.mode == 'P' and mask.getpalette() or []
             if len(mask.getbands()) > 1:
                 coloured.append((path, mask.size[::-1]))
-    picked = any(Path(place, MANIFEST).exists() for place in (folder, os.path.dirname(folder)))
-    if (legend := find_legend(folder)) and (not picked or Path(paths[0]).parent.name != 'labels'):
-        return _from_legend(legend, read_legend(legend), classes, notes)
     if not coloured or len(coloured) == len(paths) and encoding.load(*coloured[0]) is not None:
         return None
     table = encoding.table()
@@ -141,7 +122,11 @@ def _own_loader(folder: str, dataset: Any, encoding: Encoding, classes: list[str
     for index in reversed(range(len(palette) // 3)):  # an editor may have saved some palette images in RGB
         if table[index] < len(classes) or table[index] == IGNORE:
             colours[tuple(palette[3 * index : 3 * index + 3])] = table[index]
-    return dict(type='LoadColourMask', colours=[(*colour, label) for colour, label in colours.items()], values=table)
+    return _colour_loader(colours, table)
+
+
+def _colour_loader(colours: dict[tuple, int], values: Sequence[int | None]) -> dict:
+    return dict(type='LoadColourMask', colours=[(*colour, label) for colour, label in colours.items()], values=values)
 
 
 def _check_values(folder: str, dataset: Any, table: list[int], stored: list[int]) -> None:
@@ -192,14 +177,17 @@ class Masks(Format):
         return config, metrics or [dict(type='NamedIoUMetric')]
 
     def labelled(
-        self, stock: Stock, paths: Sequence[str], classes: list[str], metrics: list[dict], notes: list[str]
+        self, stock: Stock, given: GivenLabels, classes: list[str], metrics: list[dict], notes: list[str]
     ) -> tuple[dict, list[dict]]:
         encoding, parts = Encoding(stock), []
         defaults = dict(
             label_map=None, reduce_zero_label=False, ignore_index=IGNORE, img_suffix='.jpg', seg_map_suffix='.png'
         )
         settings = {name: value for name, value in encoding.settings.items() if value != defaults[name]}
-        for labels, images in label_sets(paths, holds_masks):
+        if ignored := stock.names('ignore_classes'):
+            settings.update(ignore_classes=ignored)
+        context = Context(ClassNames(classes, ignored), split=given.split)
+        for labels, images in paired(given.paths, given.image_folders, context, for_segmentor=True):
             config = dict(
                 type='LabelledMasks',
                 labels=labels,
@@ -209,9 +197,10 @@ class Masks(Format):
                 test_mode=True,
                 pipeline=encoding.pipeline,
             )
+            config = given.completed(stock, config)
             dataset = stock.open(config, 'labelled')
             notes += dataset.notes
-            if loader := _own_loader(labels, dataset, encoding, classes, notes):
+            if loader := _own_loader(dataset, encoding, classes):
                 config['pipeline'] = _replace_label_steps([encoding.pipeline], [loader])[0]
             else:
                 _check_values(labels, dataset, encoding.table(), self.stored_values(stock, classes))
@@ -228,7 +217,10 @@ class Masks(Format):
 
     def stored_values(self, stock: Stock, classes: list[str]) -> list[int]:
         """The inverse of reading a mask. Of several values for a class: its own number, else 255, else the lowest."""
-        table = Encoding(stock).table()
+        encoding = Encoding(stock)
+        if len(classes) > IGNORE:  # 16-bit masks, of which mmseg's own loader would keep the lower 8 bits
+            return [label + bool(encoding.settings['reduce_zero_label']) for label in range(len(classes))]
+        table = encoding.table()
         return [
             next((value for value in (label, 255, *range(256)) if table[value] == label), label)
             for label in range(len(classes))

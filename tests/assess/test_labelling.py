@@ -14,12 +14,12 @@ from PIL import Image
 
 from mmda_plugins.assess import compare, pick, predict
 from mmda_plugins.assess.drawing import colour_of
-from mmda_plugins.assess.formats.label_studio import brush_rle
 from mmda_plugins.assess.labelling import mask_stems, unique
 from mmda_plugins.assess.selection import representatives
 from mmda_plugins.data.owned import file_digest
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.errors import InputError
+from mmda_plugins.formats.label_studio import brush_rle
 from support.painted import classifier, guesser, segmentor
 from support.tiny import DETECTOR, mmda
 

@@ -1,11 +1,10 @@
-"""Pascal VOC's layout, as labelling tools really write it."""
+"""mmdet's VOC data set and metric, with classes matched by name."""
 
 import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 from mmdet.datasets import VOCDataset, XMLDataset
@@ -13,73 +12,20 @@ from mmdet.evaluation import VOCMetric, eval_map
 from mmdet.registry import DATASETS, METRICS
 from mmengine.logging import print_log
 
-from ...data.cache import cached
 from ...data.facts import facts_of
 from ...data.folder import read_list
 from ...data.images import list_images
 from ...data.names import ClassNames
 from ...errors import InputError
-
-FLAGS = {'': False, '0': False, 'false': False, 'unspecified': False, '1': True, 'true': True}
-
-
-def parse_xml(path: str) -> ElementTree.Element:
-    try:
-        return ElementTree.parse(path).getroot()
-    except (OSError, ValueError, LookupError, ElementTree.ParseError) as error:
-        raise InputError(f'{path} cannot be read as XML: {error}') from error
-
-
-def _number(parent: ElementTree.Element, tag: str, path: str) -> float:
-    text = parent.findtext(tag)
-    try:
-        if np.isfinite(value := float(text or '')):
-            return value
-    except ValueError:
-        pass
-    raise InputError(f'{path}: <{tag}> is {text!r}, which is not a number.')
+from ...formats import voc
+from ...formats.base import Context
+from .labelled import instance
 
 
 def _xml_files(folder: str) -> dict[str, str]:
     """Each XML file's path, by its name below `folder` without the extension."""
     paths = sorted(Path(folder).rglob('[!.]*.[xX][mM][lL]'))
     return {str(path.relative_to(folder))[:-4]: str(path) for path in paths}
-
-
-def names_in(paths: Sequence[str]) -> set[str]:
-    """Every class name in these XML files, as it is written."""
-
-    def answer(index: int) -> list:
-        return ['', sorted({item.findtext('name') or '' for item in parse_xml(paths[index]).findall('object')})]
-
-    return {name for _, names in cached('voc names', paths, answer) for name in names}
-
-
-def read_objects(root: ElementTree.Element, names: ClassNames, path: str, min_size: float = 0) -> list[dict]:
-    """A file's boxes as mmdet's instances, those of no area included."""
-    objects = []
-    for item in root.findall('object'):
-        label = names.label((item.findtext('name') or '').strip(), path)
-        if label is None:
-            continue
-        box = [_number(item, f'bndbox/{tag}', path) - 1 for tag in ('xmin', 'ymin', 'xmax', 'ymax')]  # 1-based
-        flag = (item.findtext('difficult') or '').strip().lower()
-        if flag not in FLAGS:
-            raise InputError(f'{path}: <difficult> is {flag!r}; it should be 0 or 1.')
-        objects.append(dict(bbox=box, bbox_label=label, ignore_flag=int(FLAGS[flag] or short_side(box) < min_size)))
-    return objects
-
-
-def short_side(box: Sequence[float]) -> float:
-    return min(box[2] - box[0], box[3] - box[1])
-
-
-def read_size(root: ElementTree.Element, path: str) -> dict[str, int]:
-    """Some tools leave the size out, or write 0: both give 0."""
-    return {
-        side: int(_number(root, f'size/{side}', path)) if (root.findtext(f'size/{side}') or '').strip() else 0
-        for side in ('width', 'height')
-    }
 
 
 @DATASETS.register_module()
@@ -99,7 +45,7 @@ class NamedVOCDataset(XMLDataset):
         super().__init__(data_prefix=data_prefix or dict(sub_data_root=''), **stock)
 
     def load_data_list(self) -> list[dict]:
-        names = ClassNames(self.metainfo['classes'], self.ignore_classes)
+        context = Context(ClassNames(self.metainfo['classes'], self.ignore_classes))
         folder, xml_folder = (os.path.join(self.sub_data_root, below) for below in (self.img_subdir, self.ann_subdir))
         xml = _xml_files(xml_folder)
         ids = read_list(self.ann_file) if self.ann_file else sorted(xml)
@@ -116,12 +62,14 @@ class NamedVOCDataset(XMLDataset):
                     f'{" and ".join(candidates) or "no image"} of that name.'
                 )
             path = xml.get(image_id) or os.path.join(xml_folder, f'{image_id}.xml')
-            root = parse_xml(path)
-            objects = read_objects(root, names, path, self.bbox_min_size or 0)
-            kept = [item for item in objects if short_side(item['bbox']) > 0]
+            labels = voc.read_file(path, context)
+            objects = [shape for shape in labels.shapes if shape.label >= 0]
+            kept = [instance(shape, self.bbox_min_size or 0) for shape in objects if shape.short_side > 0]
             flat += len(objects) - len(kept)
-            image = os.path.join(folder, candidates[0])
-            found.append(dict(img_id=image_id, img_path=image, xml_path=path, instances=kept, **read_size(root, path)))
+            image, (width, height) = os.path.join(folder, candidates[0]), labels.size
+            found.append(
+                dict(img_id=image_id, img_path=image, xml_path=path, instances=kept, width=width, height=height)
+            )
         sizeless = [record for record in found if not (record['width'] and record['height'])]
         for record, facts in zip(sizeless, facts_of(record['img_path'] for record in sizeless), strict=True):
             record.update(width=facts.width, height=facts.height)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from ...engine.terms import LossTerm, named
 from ..passes import DetStep
+from ..unlisted import sparing_unlisted
 
 
 class SupervisedBoxes(LossTerm):
@@ -14,5 +15,6 @@ class SupervisedBoxes(LossTerm):
             if stream == 'source':
                 labels = torch.cat([sample.gt_instances.labels for sample in step.batches[stream].samples])
                 step.model.source_counts.index_add_(0, labels, torch.ones_like(labels, dtype=torch.float64))
-            losses.update(named(stream, step.stock_losses(stream)))
+            with sparing_unlisted(step.model.student, step.batches[stream].samples):
+                losses.update(named(stream, step.stock_losses(stream)))
         return losses

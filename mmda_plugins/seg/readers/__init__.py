@@ -1,7 +1,7 @@
 """Data sets, loaders and metrics for masks."""
 
 from .datasets import CityscapesIdsDataset, GTA5Dataset, LoadSynthiaAnnotations, MaskFolder, SynthiaDataset
-from .labelled import LabelledMasks, LoadColourMask
+from .labelled import LabelledMasks, LoadColourMask, LoadShapeMask
 from .metric import NamedIoUMetric
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     'GTA5Dataset',
     'LabelledMasks',
     'LoadColourMask',
+    'LoadShapeMask',
     'LoadSynthiaAnnotations',
     'MaskFolder',
     'NamedIoUMetric',

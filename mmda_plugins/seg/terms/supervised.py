@@ -9,6 +9,7 @@ from ..adversarial import masked_mean
 from ..anatomy import is_plain
 from ..maps import at_size, class_counts
 from ..passes import SegStep
+from ..unlisted import merged_logits, sparing_unlisted
 
 
 def dice_loss(logits: Tensor, labels: Tensor) -> Tensor:
@@ -32,10 +33,13 @@ class SupervisedPixels(LossTerm):
     def forward(self, step: SegStep) -> dict[str, Tensor]:
         model, losses = step.model, {}
         for stream in step.labelled:
-            done = step.labelled_pass(stream)
+            samples = step.batches[stream].samples
+            with sparing_unlisted(model.student, samples):
+                done = step.labelled_pass(stream)
             losses.update(named(stream, done.losses))
             if self.dice and is_plain(model.student):
-                losses[f'{stream}.loss_dice'] = self.dice * dice_loss(done.logits, step.labels(stream))
+                logits = merged_logits(done.logits, samples)
+                losses[f'{stream}.loss_dice'] = self.dice * dice_loss(logits, step.labels(stream))
             if stream == 'source':
                 model.source_counts += class_counts(step.labels(stream)[:, ::4, ::4], model.num_classes)
         return losses

@@ -1,0 +1,43 @@
+"""The folders of `mmda pick` and `mmda predict`, which hold a model's predictions until someone corrects them."""
+
+import functools
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..data.owned import MANIFEST, file_digest
+from .base import load_json
+
+ANNOTATIONS, LABELS, IMAGES, CVAT, LABEL_STUDIO = OUTPUTS = (
+    'annotations.json',
+    'labels',
+    'images',
+    'cvat',
+    'label-studio',
+)
+
+
+def _written(folder: Path) -> dict[Path, str]:
+    """The digest of each file that was written there; nothing for any other folder."""
+    try:
+        files = load_json(str(folder / MANIFEST))['files']
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+    is_picked = any(Path(name).parts[0] in (ANNOTATIONS, LABELS) for name in files)
+    return {folder / name: digest for name, digest in files.items()} if is_picked else {}
+
+
+def folder_of(path: str | Path) -> Path | None:
+    """The one that `path` is, or lies in."""
+    return next((folder for folder in (Path(path), *Path(path).parents) if _written(folder)), None)
+
+
+def unchanged(paths: Iterable[str]) -> set[str]:
+    """Those files that are still as one of the two commands wrote them."""
+
+    @functools.cache
+    def digests(folder: Path) -> dict[Path, str]:
+        return _written(folder) or (digests(folder.parent) if folder != folder.parent else {})
+
+    return {
+        path for path in paths if (digest := digests(Path(path).parent).get(Path(path))) and digest == file_digest(path)
+    }
