@@ -238,7 +238,7 @@ def _geometry(found: FoundBoxes, index: int) -> dict[str, Any]:
 @contextlib.contextmanager
 def write(file: IO[bytes], classes: Sequence[str], category_ids: Sequence[int]) -> Iterator[Add]:
     images: list[dict] = []
-    numbers, fingerprints = itertools.count(1), {}
+    numbers, fingerprints = itertools.count(1), dict[int, int]()
 
     def add(entry: Entry, found: FoundBoxes) -> None:
         images.append(dict(id=len(images) + 1, file_name=entry.name, width=found.size[1], height=found.size[0]))

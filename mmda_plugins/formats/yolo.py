@@ -13,7 +13,7 @@ from typing import NamedTuple
 import yaml
 
 from ..data.folder import read_list
-from ..data.images import EXTENSIONS
+from ..data.images import EXTENSIONS, list_folder
 from ..data.names import counted, some
 from ..data.pairing import images_in
 from ..errors import InputError
@@ -24,6 +24,7 @@ from .shapes import Shape
 NAME = 'YOLO'
 YAML = ('.yaml', '.yml')
 NAME_LISTS = re.compile(r'(classes|class_names|labels)\.txt|.*\.(names|labels|ya?ml)', re.I)
+HAS_NAMES = re.compile(rb'(?m)^\W*names\W*:')
 NOT_LABELS = re.compile(r'(^|/)(ImageSets/|(classes|labels|labelmap|train|val|valid|test|readme[^/]*)\.txt$)', re.I)
 SPLITS = dict(train=('train', 'val', 'validation', 'test'), val=('val', 'validation', 'test', 'train'))  # by preference
 
@@ -68,7 +69,7 @@ def _classes_near(file: str, context: Context) -> Classes:
         top = os.path.dirname(top)
     for folder in folders_above(file, top):
         paths = [str(path) for path in sorted(folder.glob('[!.]*')) if NAME_LISTS.fullmatch(path.name)]
-        paths = [path for path in paths if not path.lower().endswith(YAML) or b'names' in Path(path).read_bytes()]
+        paths = [path for path in paths if not path.lower().endswith(YAML) or HAS_NAMES.search(Path(path).read_bytes())]
         lists = {path: classes for path in paths if (classes := _classes_in(path)).names is not None}
         if len({repr(classes.names) for classes in lists.values()}) > 1:
             raise InputError(f'{some(list(lists))} list other classes. Name the YAML file to use, or move one away.')
@@ -145,18 +146,23 @@ def _read_data_set(path: str, context: Context) -> Iterator[ImageLabels]:
     entries = {key.lower(): value for key, value in content.items() if value not in ('', 'null', '~', [])}
     split = next((key for key in SPLITS[context.split] if key in entries), None)
     if split is None:
-        raise InputError(f"{path} names no images: it has no 'train', 'val' or 'test'. Name the labels' folder.")
+        files = [os.path.join(context.root, name) for name in list_folder(context.root).files]
+        if not (files := [file for file in files if recognises(file, context.root)]):
+            raise InputError(f"{path} has no 'train', 'val' or 'test', and no YOLO labels lie in its folder.")
+        return (_labels(file, file, classes, context) for file in files)
     with reading(path, "Ultralytics' YAML"):
         places = [entries[split]] if isinstance(entries[split], str) else entries[split]
         images = dict.fromkeys(image for entry in places for image in _images_of(entry, content, path))
-    files = {image: os.path.splitext('/labels/'.join(image.rsplit('/images/', 1)))[0] + '.txt' for image in images}
-    empty = [image for image, file in files.items() if not os.path.isfile(file)]
-    if len(empty) == len(files):
-        raise InputError(f'{path}: none of the {counted(len(files), "image")} of its {split!r} has a file in labels/.')
+    label_files = {
+        image: os.path.splitext('/labels/'.join(image.rsplit('/images/', 1)))[0] + '.txt' for image in images
+    }
+    empty = [image for image, file in label_files.items() if not os.path.isfile(file)]
+    if len(empty) == len(images):
+        raise InputError(f'{path}: none of the {counted(len(images), "image")} of its {split!r} has a file in labels/.')
     context.notes.append(f'Of {path}, the images of {split!r} are read.')
     if empty:
         context.notes.append(f'Taken to show no objects, as by Ultralytics, having no label file: {some(empty)}.')
-    return (_labels(file, image, classes, context) for image, file in files.items())
+    return (_labels(file, image, classes, context) for image, file in label_files.items())
 
 
 def read(files: Sequence[str], context: Context) -> Iterator[ImageLabels]:

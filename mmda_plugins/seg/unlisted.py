@@ -52,7 +52,7 @@ def sparing_unlisted(network: Any, samples: list) -> Iterator[None]:
             if not losses:
                 raise InputError(
                     f'{type(network.decode_head).__name__} would learn the classes that the labels do not list as '
-                    'background. Label every class in those images, and list each in the label file or in a classes.txt.'
+                    'background. Label every class in those images, and list each in the labels or a classes.txt.'
                 )
             for loss in losses:
                 stack.enter_context(replaced(loss, forward=on_merged(loss.forward)))

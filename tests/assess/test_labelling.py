@@ -28,6 +28,12 @@ def load(path):
     return json.loads(Path(path).read_bytes())
 
 
+def saved_anew(folder):
+    """As a labelling tool would, with the same pixels."""
+    for path in Path(folder).rglob('*.png'):
+        cv2.imwrite(str(path), cv2.imread(str(path), cv2.IMREAD_UNCHANGED))
+
+
 def brush_mask(rle, shape):
     """The alpha channel of a brush region, read bit by bit."""
     bits = io.StringIO(''.join(f'{byte:08b}' for byte in rle))
@@ -77,6 +83,7 @@ def test_boxes_are_stocks_with_the_users_ids_and_each_tool_gets_the_same(det, ca
     cvat = json.loads(zipfile.ZipFile('out/cvat/annotations.zip').read('annotations/instances_default.json'))
     assert [item['category_id'] for item in cvat['annotations']] == list(stock.labels + 1)
     assert [label['name'] for label in load('out/cvat/labels.json')] == ['disc', 'square', 'triangle']
+    assert [item['name'] for item in load('out/cvat/labels.json')[0]['attributes']] == ['is_crowd']
     (task,) = load('out/label-studio/tasks.json')
     values = [region['value'] for region in task['predictions'][0]['result']]
     percent = [[value[key] for key in ('x', 'y', 'width', 'height')] for value in values]
@@ -108,6 +115,7 @@ def test_instance_masks_are_written_scored_and_read_back(det):
     points = load('out/label-studio/tasks.json')[0]['predictions'][0]['result'][0]['value']['points']
     outline = cv2.boundingRect((np.array(points) * (1.28, 0.96)).astype(np.int32))
     np.testing.assert_allclose(outline, cv2.boundingRect(coco.annToMask(coco.anns[1])), atol=2)
+    Path('out/export.json').write_text(json.dumps(dict(coco.dataset, predictions={})))
     scored = compare(
         'masks.py', guesser('b.pth', 1, 'masks.py'), checkpoint, 'scenes/murky/images/0000.jpg', 'verdict', 'out'
     )
@@ -142,6 +150,9 @@ def test_masks_are_numbered_as_the_sources_and_read_back_as_they_were_predicted(
             cv2.imread(str(one.labels / f'{name[:-4]}.png'), cv2.IMREAD_UNCHANGED) for one in (result, plain)
         )
         assert len(np.unique(labels)) > 1 and np.array_equal(stored, np.array(values)[labels])
+    with pytest.raises(InputError, match="a model's predictions, with no correction"):
+        compare(config, checkpoint, checkpoint, path, 'verdict', 'out')
+    saved_anew('out/labels')
     assert compare(config, checkpoint, checkpoint, path, 'verdict', 'out').target.scores[0].after == 100
 
 
@@ -227,6 +238,7 @@ def test_bad_numbers_are_refused_at_once(options, message):
 def test_what_cvat_is_given_reads_back_as_the_same_masks(seg):
     pick(segmentor(), classifier('a.pth'), 'scenes/murky/images', 2, 'out')
     zipfile.ZipFile('out/cvat/annotations.zip').extractall('export')
+    saved_anew('export')
     result = compare('seg.py', 'a.pth', 'a.pth', 'out/images', 'verdict', ['export', 'out/images'], max_images=1)
     assert (result.target.images, result.target.scores[0].after) == (2, 100)
 

@@ -101,9 +101,9 @@ def test_boxes_in_every_form(files, paths):
     ('files', 'message'),
     [
         ({'d/a.jpg': IMAGE}, 'holds no labels'),
-        ({'d/a.xml': XML, 'd/b.jpg': IMAGE}, 'no image of their name:\n.*a.xml'),
-        ({'d/annotations.xml': '<annotations/>'}, "CVAT's own format"),
-        ({'d/a.json': coco('b.jpg'), 'd/a.jpg': IMAGE}, 'names images that are not in'),
+        ({'d/a.xml': XML, 'd/b.jpg': IMAGE}, 'have no image in .*: a.xml'),
+        ({'d/annotations.xml': '<annotations/>'}, 'Export the task as "CVAT for images"'),
+        ({'d/a.json': coco('b.jpg'), 'd/a.jpg': IMAGE}, 'have no image in .*: b.jpg'),
         ({'d/a.json': coco('a.jpg', category='squares'), 'd/a.jpg': IMAGE}, "'squares'.*--cfg-options ignore_classes="),
         ({'d/a.json': coco('a.jpg'), 'd/b.json': coco('a.jpg'), 'd/a.jpg': IMAGE}, 'labelled more than once'),
         ({'d/a.txt': '1 32 24 32 24', 'd/a.jpg': IMAGE}, 'not in shares of the image'),
@@ -121,17 +121,21 @@ def test_bad_boxes_are_named(files, message):
 
 def test_picked_labels_are_noted_until_corrected_and_give_way_to_a_tools_own():
     def read():
-        return read_labelled(['d'], det_stock(), list(BOXES), notes := []).census.totals, ' '.join(notes)
+        return read_labelled(['d'], det_stock(), list(BOXES), notes := [], for_training=True).census.totals, ' '.join(
+            notes
+        )
 
     with OwnedFolder('d').writing('annotations.json', 'images'):
         write({'d/annotations.json': coco('a.jpg', category='disc'), 'd/images/a.jpg': IMAGE})
     totals, notes = read()
     assert totals == {0: 1} and "still a model's predictions" in notes
+    with pytest.raises(InputError, match='nothing can be scored against them'):
+        read_labelled(['d'], det_stock(), list(BOXES), [])
     write({'d/images/a.xml': XML})
     assert read() == ({1: 1}, '')
     Path('d/images/a.xml').unlink()
     write({'d/annotations.json': coco('a.jpg', category='triangle')})
-    assert read() == ({2: 1}, '')
+    assert read()[0] == {2: 1} and 'predictions' not in read()[1]
 
 
 def test_the_same_files_get_the_same_score_and_no_file_of_the_users_is_written():
@@ -219,6 +223,7 @@ def loaded(config):
         ({'d/JPEGImages/a.jpg': IMAGE, 'd/SegmentationClass/a.png': Image.fromarray(COLOURS[MASK]), 'd/SegmentationObject/a.png': grey(), 'd/labelmap.txt': LABELMAP}, ['d']),
         ({'e/a.jpg': IMAGE, 'd/SegmentationClass/a.png': grey((0, 9, 2, 1)), 'd/labelmap.txt': LABELMAP}, ['d', 'e']),
         ({'d/.mmda.json': '{}', 'd/images/a.jpg': IMAGE, 'd/labels/a.png': grey((0, 0, 0, 1)), 'd/SegmentationClass/a.png': paletted(), 'd/labelmap.txt': LABELMAP}, ['d']),
+        ({'d/JPEGImages/a.jpg': IMAGE, 'd/SegmentationClass/a.png': grey((0, 9, 2, 1)), 'd/SegmentationClassVisualization/a.jpg': IMAGE, 'd/class_names.txt': '_background_\ntriangle\nsquare'}, ['d']),
         ({'d/test/a.jpg': IMAGE, 'd/test/a_mask.png': grey((0, 9, 1, 2)), 'd/test/_classes.csv': 'Pixel Value, Class\n0, background\n1, square\n2, triangle'}, ['d']),
     ],
 )  # fmt: skip
@@ -261,3 +266,51 @@ def test_masks_are_numbered_as_the_configs_own(options, stored, with_data):
     assert stored_values(stock, list(PIXELS)) == stored
     Path('written.py').write_text(config_text(dict(dataset=read_labelled(['d'], stock, list(PIXELS), []).dataset)))
     assert np.array_equal(loaded(Config.fromfile('written.py').dataset)[0], MASK)
+
+
+def labelme(*shapes):
+    return json.dumps(
+        dict(
+            shapes=[dict(label=name, shape_type=kind, points=points) for name, kind, points in shapes],
+            imagePath='a.jpg',
+        )
+    )
+
+
+def stripe(name, left):
+    return name, 'polygon', [[left, 0], [left + 32, 0], [left + 32, 96], [left, 96]]
+
+
+def test_polygons_train_a_segmentor_and_find_their_images_in_the_target():
+    write({'d/a.json': labelme(stripe('square', 32), stripe('triangle', 64)), 'site/north/a.jpg': IMAGE})
+    stock = seg_stock()
+    inputs = check_inputs(stock, target=['site'], target_labels=['d'], need_source=False)
+    source = dict(stock.dataset_config('source'), pipeline=[LOAD, LABELS, RESIZE, dict(type='PackSegInputs')])
+    Path('written.py').write_text(config_text(dict(dataset=inputs.target_labels.for_training(source))))
+    sample = build_dataset(Config.fromfile('written.py').dataset)[0]['data_samples']
+    assert np.array_equal(sample.gt_sem_seg.data[0], MASK[::2, ::2]) and (sample.unlisted, sample.background) == (
+        [1],
+        0,
+    )
+    assert 'whose labels do not list them: disc.' in ' '.join(inputs.notes)
+    write({'d/a.json': labelme(('square', 'rectangle', [[0, 0], [9, 9]]))})
+    with pytest.raises(InputError, match='holds only boxes'):
+        read_labelled(['d', 'site'], stock, list(PIXELS), [])
+
+
+def test_masks_give_a_detector_boxes_if_a_legend_names_their_values():
+    write({'d/images/a.jpg': IMAGE, 'd/masks/a.png': grey((0, 0, 2, 1))})
+    with pytest.raises(InputError, match='nothing says which class each value is'):
+        read_labelled(['d'], det_stock(), list(BOXES), [])
+    write({'d/class_names.txt': '_background_\ntriangle\nsquare'})
+    stock = det_stock()
+    (record,) = records(stock.open(read_labelled(['d'], stock, list(BOXES), []).dataset, 'labelled'))
+    assert [(item['bbox_label'], item['bbox']) for item in record['instances']] == [
+        (1, [32, 0, 64, 96]),
+        (2, [64, 0, 96, 96]),
+    ]
+    assert record['unlisted'] == [0]
+
+
+def test_a_segmentor_of_over_255_classes_stores_them_as_they_are():
+    assert stored_values(seg_stock(), [f'class {label}' for label in range(257)]) == list(range(257))

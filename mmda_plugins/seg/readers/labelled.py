@@ -86,7 +86,7 @@ class LabelledMasks(BaseSegDataset):
 
     def _record(self, labels: ImageLabels) -> dict:
         unlisted = [label for label in labels.unlisted(len(self.metainfo['classes'])) if label != self.background]
-        record = dict(img_path=labels.image, seg_fields=[], label_path=labels.file, label_set=self.labels)
+        record: dict = dict(img_path=labels.image, seg_fields=[], label_path=labels.file, label_set=self.labels)
         record.update(unlisted=unlisted, background=self.background, predicted=labels.predicted)
         if labels.is_mask:
             return dict(
