@@ -10,6 +10,7 @@ from mmdet.models import SSDHead
 from torch import Tensor
 
 from ..engine.attributes import replaced
+from ..errors import InputError
 
 CLASS_LOSSES = ('loss_cls', 'loss_center_heatmap', 'loss_heatmap')
 OBJECTNESS_LOSSES = ('loss_obj', 'loss_conf')
@@ -37,27 +38,35 @@ def _only_rising(scores: Tensor, unlisted: Sequence[int]) -> Tensor:
     return scores
 
 
-def _class_loss(loss: Any, classes: int, unlisted: Sequence[int]) -> Callable:
-    stock, is_softmax = loss.forward, not getattr(loss, 'use_sigmoid', True)
+class _Sparing:
+    """Stand-ins for a detector's classification losses."""
 
-    def forward(scores: Tensor, target: Any, *args: Any, **kwargs: Any) -> Tensor:
-        if is_softmax:
-            scores = _merged(scores, target, classes, unlisted)
-        elif scores.requires_grad and scores.shape[1] in (classes, classes + 1):
-            scores = _only_rising(scores, unlisted)
-        return stock(scores, target, *args, **kwargs)
+    def __init__(self, unlisted: Sequence[int]) -> None:
+        self.unlisted, self.was_used = unlisted, False
 
-    return forward
+    def class_loss(self, loss: Any, classes: int) -> Callable:
+        stock, is_softmax = loss.forward, not getattr(loss, 'use_sigmoid', True)
 
+        def forward(scores: Tensor, target: Any, *args: Any, **kwargs: Any) -> Tensor:
+            self.was_used = True
+            if is_softmax:
+                scores = _merged(scores, target, classes, self.unlisted)
+            elif scores.requires_grad and scores.shape[1] in (classes, classes + 1):
+                scores = _only_rising(scores, self.unlisted)
+            return stock(scores, target, *args, **kwargs)
 
-def _ssd_loss(head: SSDHead, unlisted: Sequence[int]) -> Callable:
-    """SSD takes its cross-entropy itself, and has no module for it."""
-    stock = head.loss_by_feat_single
+        return forward
 
-    def single(scores: Tensor, boxes: Tensor, anchors: Tensor, labels: Tensor, *args: Any, **kwargs: Any) -> Any:
-        return stock(_merged(scores, labels, head.num_classes, unlisted), boxes, anchors, labels, *args, **kwargs)
+    def ssd_loss(self, head: SSDHead) -> Callable:
+        """SSD takes its cross-entropy itself, and has no module for it."""
+        stock = head.loss_by_feat_single
 
-    return single
+        def single(scores: Tensor, boxes: Tensor, anchors: Tensor, labels: Tensor, *args: Any, **kwargs: Any) -> Any:
+            self.was_used = True
+            scores = _merged(scores, labels, head.num_classes, self.unlisted)
+            return stock(scores, boxes, anchors, labels, *args, **kwargs)
+
+        return single
 
 
 def _nothing(loss: Callable, *args: Any, **kwargs: Any) -> Tensor:
@@ -70,14 +79,19 @@ def sparing_unlisted(detector: Any, samples: list) -> Iterator[None]:
 
     The losses on whether there is any object at all are left out, as the labels cannot tell where there is none.
     """
-    unlisted = sorted({label for sample in samples for label in sample.get('unlisted', ())})
+    sparing = _Sparing(sorted({label for sample in samples for label in sample.get('unlisted', ())}))
     with contextlib.ExitStack() as stack:
-        for head in detector.modules() if unlisted else ():
+        for head in detector.modules() if sparing.unlisted else ():
             if isinstance(head, SSDHead):
-                stack.enter_context(replaced(head, loss_by_feat_single=_ssd_loss(head, unlisted)))
+                stack.enter_context(replaced(head, loss_by_feat_single=sparing.ssd_loss(head)))
             for name, loss in head.named_children():
                 if name in OBJECTNESS_LOSSES or name in CLASS_LOSSES and head.num_classes == 1:  # as an RPN has
                     stack.enter_context(replaced(loss, forward=functools.partial(_nothing, loss.forward)))
                 elif name in CLASS_LOSSES:
-                    stack.enter_context(replaced(loss, forward=_class_loss(loss, head.num_classes, unlisted)))
+                    stack.enter_context(replaced(loss, forward=sparing.class_loss(loss, head.num_classes)))
         yield
+    if sparing.unlisted and not sparing.was_used:
+        raise InputError(
+            f'The loss of this {type(detector).__name__} would teach the classes that the labels do not list as '
+            'background. Label every class in those images, and list each in the labels or a classes.txt.'
+        )

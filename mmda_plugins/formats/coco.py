@@ -41,12 +41,17 @@ def _load(path: str) -> dict:
     for part in FIELDS:
         if not isinstance(content[part], list) or not all(isinstance(item, dict) for item in content[part]):
             raise InputError(f'{path}: {part!r} is not a list of objects.')
+    return content
+
+
+def _shared_id(content: dict) -> str:
+    """Two images or categories with one id, as after joining two files, if there are any."""
     for part, field in (('images', 'file_name'), ('categories', 'name')):
         names: dict[str, Any] = {}
         for item in content[part]:
             if 'id' in item and (first := names.setdefault(str(item['id']), item.get(field))) != item.get(field):
-                raise InputError(f'{path}: the {part} {first!r} and {item.get(field)!r} share the id {item["id"]!r}.')
-    return content
+                return f'the {part} {first!r} and {item.get(field)!r} share the id {item["id"]!r}'
+    return ''
 
 
 def _number(item: dict, field: str, where: str) -> float:
@@ -69,6 +74,8 @@ def _box(item: dict, path: str) -> list[float]:
 def read_coco(path: str) -> dict:
     """The file's content, with numbers for sizes (0 where it gives none), boxes and areas, and '/' in file names."""
     content = _load(path)
+    if shared := _shared_id(content):
+        raise InputError(f'{path}: {shared}.')
     for item in content['annotations']:
         with reading(path, NAME):
             if not item.get('bbox') and (outline := _outline(0, item)):
@@ -104,6 +111,7 @@ class Survey(NamedTuple):
 
     categories: list[dict]  # in the file's order: `id`, `name`, `supercategory`, and the number of `objects`
     orphans: int  # annotations of an image or a category that the file does not list
+    shared_id: str  # which two entries have one id; empty if none do
 
 
 def survey(path: str) -> Survey:
@@ -115,9 +123,10 @@ def survey(path: str) -> Survey:
             dict({key: item.get(key) for key in ('id', 'name', 'supercategory')}, objects=used[item.get('id')])
             for item in content['categories']
         ]
-        return ['', categories, len(content['annotations']) - sum(item['objects'] for item in categories)]
+        orphans = len(content['annotations']) - sum(item['objects'] for item in categories)
+        return ['', categories, orphans, _shared_id(content)]
 
-    return Survey(*cached('coco survey', [path], answer)[0][1:])
+    return Survey(*cached('coco contents', [path], answer)[0][1:])
 
 
 def _labels_in_order(categories: dict[str, str], names: ClassNames) -> dict[str, int | None]:

@@ -120,7 +120,9 @@ class Boxes(Format):
             reader, classes, others = Reader(dict(type=type(leaf))), set(leaf.metainfo['classes']), []
             excused += [str(name) for name in classes if is_background(name)]
             if reader.coco and os.path.isfile(leaf.ann_file):
-                categories, orphans = coco.survey(leaf.ann_file)
+                categories, orphans, shared_id = coco.survey(leaf.ann_file)
+                if shared_id:  # mmdet would keep one of the two, and give it the objects of both
+                    raise InputError(f'{leaf.ann_file}: {shared_id}.')
                 others = [item['name'] for item in categories if item['objects'] and item['name'] not in classes]
                 parents = {item['supercategory'] for item in categories if item['supercategory'] != item['name']}
                 # A parent category has no objects of its own, and the data set's filters may leave a class none.

@@ -314,3 +314,14 @@ def test_masks_give_a_detector_boxes_if_a_legend_names_their_values():
 
 def test_a_segmentor_of_over_255_classes_stores_them_as_they_are():
     assert stored_values(seg_stock(), [f'class {label}' for label in range(257)]) == list(range(257))
+
+
+def test_the_configs_own_file_may_lack_an_empty_images_size_but_not_repeat_an_id():
+    content = json.loads(Path(TEST).read_text())
+    content['images'].append(dict(id=99, file_name='empty.jpg', width=None, height=None))
+    write({TEST: json.dumps(content), 'scenes/murky_test/images/empty.jpg': IMAGE})
+    assert len(validation_set(det_stock(), list(BOXES), []).images) == 5
+    content['images'][-1].update(content['images'][0], file_name='empty.jpg')
+    write({'scenes/clear/boxes.json': json.dumps(content), 'scenes/clear/images/empty.jpg': IMAGE})
+    with pytest.raises(InputError, match="'0000.jpg' and 'empty.jpg' share the id"):
+        check_inputs(det_stock())

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 import torch
 
+from mmda_plugins.det.unlisted import sparing_unlisted
+from mmda_plugins.errors import InputError
 from mmda_plugins.inputs.labelled import read_labelled
 from mmda_plugins.inputs.stock import read_stock
 from support.stocks import BOXES, PIXELS, det_stock
@@ -30,8 +32,11 @@ def gradients(task, names, detector=None):
     labelled = read_labelled(labels_of(names), stock, list(BOXES if task == 'det' else PIXELS), [], for_training=True)
     config.train_dataloader.dataset.target_labelled = labelled.for_training(stock.dataset_config('source'))
     if detector:
-        config.model.detector = dict(detector, data_preprocessor=config.model.detector.data_preprocessor)
-        config.model.distill = None
+        config.model.detector = dict(
+            detector,
+            test_cfg=config.model.detector.test_cfg.rcnn,
+            data_preprocessor=config.model.detector.data_preprocessor,
+        )
     if task == 'seg':
         config.model.dice = 1
     runner = runner_for(config)
@@ -49,6 +54,14 @@ def test_a_detector_is_not_taught_that_there_is_none_of_it(det, one_stage):
     assert partial[scores][2] > 0  # the triangles were looked for
     if not one_stage:
         assert whole['rpn_head.rpn_cls.bias'].any() and not partial['rpn_head.rpn_cls.bias'].any()
+
+
+def test_a_detector_whose_loss_cannot_spare_them_is_refused():
+    with (
+        pytest.raises(InputError, match='this Linear would teach'),
+        sparing_unlisted(torch.nn.Linear(1, 1), [dict(unlisted=[0])]),
+    ):
+        pass
 
 
 def test_a_segmentor_is_taught_only_that_those_pixels_are_of_no_listed_class(seg):
