@@ -12,7 +12,7 @@ from torch import Tensor
 from ..engine.attributes import replaced
 from ..errors import InputError
 
-CLASS_LOSSES = ('loss_cls', 'loss_center_heatmap', 'loss_heatmap')
+CLASS_LOSSES = ('loss_cls', 'initial_loss_cls', 'loss_center_heatmap', 'loss_heatmap')
 OBJECTNESS_LOSSES = ('loss_obj', 'loss_conf')
 NEVER = -1e4  # a logit that half precision holds
 

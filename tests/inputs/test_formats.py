@@ -219,22 +219,20 @@ def test_a_folder_holds_the_images_of_the_labels_before_it_unless_it_is_another_
 def predictions(segmentor):
     """A folder as `mmda pick` writes it, in the target. Each image has one cat, in a place of its own."""
     folder, names = Path('site/picked').absolute(), ['z.png', 'a b.png']
-    folder.mkdir(parents=True)
-    with OwnedFolder(folder).writing('images', 'labels', 'annotations.json', 'label-studio'):
-        write({folder / 'images' / name: IMAGE for name in names})
-        if segmentor:
-            tasks = label_studio.write(folder / 'label-studio', CLASSES, [(0, 0, 0)] * 2, 'brushlabels')
-            with masks.write(folder / 'labels', [0, 1]) as add_mask, tasks as add_task:
-                for shift, name in enumerate(names):
-                    for add in (add_mask, add_task):
-                        add(
-                            Entry(name, name[:-4], name), SimpleNamespace(labels=np.roll(DOG, shift) * 1, size=(20, 40))
-                        )
-        else:
-            with open(folder / 'annotations.json', 'wb') as file, coco.write(file, CLASSES, [1, 2]) as add:
-                for shift, name in enumerate(names):
-                    found = dict(boxes=np.array([BOX], float) + shift, scores=np.ones(1), labels=[0], masks=None)
-                    add(Entry(name, '', ''), SimpleNamespace(size=(20, 40), **found))
+    write({folder / 'images' / name: IMAGE for name in names})
+    if segmentor:
+        tasks = label_studio.write(folder / 'label-studio', CLASSES, [(0, 0, 0)] * 2, 'brushlabels')
+        with masks.write(folder / 'labels', [0, 1]) as add_mask, tasks as add_task:
+            for shift, name in enumerate(names):
+                for add in (add_mask, add_task):
+                    add(Entry(name, name[:-4], name), SimpleNamespace(labels=np.roll(DOG, shift) * 1, size=(20, 40)))
+    else:
+        with open(folder / 'annotations.json', 'wb') as file, coco.write(file, CLASSES, [1, 2]) as add:
+            for shift, name in enumerate(names):
+                found = dict(boxes=np.array([BOX], float) + shift, scores=np.ones(1), labels=[0], masks=None)
+                add(Entry(name, '', ''), SimpleNamespace(size=(20, 40), **found))
+    (owned := OwnedFolder(folder)).adopt('images', 'labels', 'annotations.json', 'label-studio')
+    owned.save()
     return folder
 
 

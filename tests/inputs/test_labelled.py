@@ -125,8 +125,9 @@ def test_picked_labels_are_noted_until_corrected_and_give_way_to_a_tools_own():
             notes
         )
 
-    with OwnedFolder('d').writing('annotations.json', 'images'):
-        write({'d/annotations.json': coco('a.jpg', category='disc'), 'd/images/a.jpg': IMAGE})
+    write({'d/annotations.json': coco('a.jpg', category='disc'), 'd/images/a.jpg': IMAGE})
+    (owned := OwnedFolder('d')).adopt('annotations.json', 'images')
+    owned.save()
     totals, notes = read()
     assert totals == {0: 1} and "still a model's predictions" in notes
     with pytest.raises(InputError, match='nothing can be scored against them'):
