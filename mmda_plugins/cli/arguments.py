@@ -71,7 +71,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="training steps (by default, from the config and the target's size)",
     )
     add('--time', metavar='DURATION', help='instead, as many steps as let the whole command end in this time: 30m, 2h')
-    labels = 'a COCO file [and its image folder], or a folder of images with COCO, VOC or YOLO labels or with masks'
+    labels = 'a file, zip or folder from a labelling tool (see docs/data.md) [and the folder of its images]'
     add(
         '--target-val',
         nargs='+',

@@ -9,6 +9,7 @@ from pathlib import Path
 from ..errors import InputError
 from .images import EXTENSIONS, list_folder
 from .names import some
+from .owned import file_digest
 
 UPLOAD_PREFIX = re.compile(r'^[0-9a-f]{8}[-_]+')  # which Label Studio puts before the name of an uploaded file
 
@@ -61,7 +62,7 @@ class ImageIndex:
             return _shared(own[::-1], folders[::-1]) + _shared(own, folders), -len(own), same_file, stem(path) == name
 
         best, second = sorted(found, key=likeness, reverse=True)[:2]
-        if likeness(best) == likeness(second):
+        if likeness(best) == likeness(second) and len(set(map(file_digest, found))) > 1:
             raise InputError(f'{near} could be for any of {some(found)}.')
         return best
 

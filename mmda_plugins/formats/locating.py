@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..data.images import EXTENSIONS, list_folder
 from ..data.names import counted, some
+from ..data.owned import file_digest
 from ..data.pairing import ImageIndex, images_in, stem
 from ..errors import InputError, raise_if_any
 from . import labelme, masks, picked, voc, yolo
@@ -44,7 +45,7 @@ def _folder_with(group: list[ImageLabels], places: Sequence[Path]) -> list[Path]
     if os.path.isabs(names[0]):
         return []
     fitting = [place for place in places if all((place / name).is_file() for name in names)]
-    if len({os.path.realpath(place / names[0]) for place in fitting}) > 1:
+    if len({file_digest(place / names[0]) for place in fitting}) > 1:  # copies of one image will do alike
         raise InputError(f'{group[0].file} names images that are in each of {some(list(map(str, fitting)))}. {ADVICE}')
     return fitting[:1]
 

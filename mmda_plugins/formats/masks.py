@@ -95,9 +95,11 @@ def _legend(mask: str, context: Context) -> Legend | None:
     if any(Path(mask).is_relative_to(folder / 'labels') for folder in context.picked):
         return None
     for file in (str(folder / name) for folder in folders_above(mask, context.root) for name in LEGENDS):
-        entries = entries_of(file) if os.path.isfile(file) else []
+        if not os.path.isfile(file):
+            continue
+        entries = entries_of(file)
         is_whole = entries and (is_background(entries[0].name) or len(entries) == len(context.names.classes))
-        if not entries or os.path.basename(file) == 'classes.txt' and not is_whole:  # it then lists a detector's
+        if os.path.basename(file) == 'classes.txt' and not is_whole:  # it then lists a detector's
             continue
         names = [entry.name for entry in entries]
         if not context.listed(name for name in names if not is_background(name)):

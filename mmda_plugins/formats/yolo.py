@@ -143,6 +143,8 @@ def _images_of(entry: str, content: dict, path: str) -> list[str]:
 
 def _read_data_set(path: str, context: Context) -> Iterator[ImageLabels]:
     content, classes = _load_yaml(path), _classes_in(path)
+    if classes.names is None and 'nc' not in content:
+        raise InputError(f"{path} is not a YOLO data set's file: it has no 'names'.")
     entries = {key.lower(): value for key, value in content.items() if value not in ('', 'null', '~', [])}
     split = next((key for key in SPLITS[context.split] if key in entries), None)
     if split is None:

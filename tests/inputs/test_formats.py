@@ -188,6 +188,8 @@ def test_the_named_yaml_says_which_images_and_names():
         ({'d/a b.json': in_labelme(dict(points=[[0, 0], [1, 1], [2, 'nan']]))}, 'the coordinate nan'),
         ({'d/a b.txt': YOLO, 'd/c.txt': f'class x y w h\n{YOLO}', 'd/c.png': IMAGE}, 'are not YOLO:\n.*c.txt'),
         ({'d/a b.txt': YOLO, 'd/classes.txt': 'cat', 'd/pets.yaml': 'names: [big-dog]'}, 'list other classes'),
+        ({'d/masks/a b.png': IMAGE, 'd/class_names.txt': ''}, r'class_names.txt names \[\]'),
+        ({'d/x.json': in_coco(bbox=[1, 1, 2, 2]), 'd/images/a b.png': IMAGE.convert('L')}, 'images that are in each of'),
         ({'d/x.zip': 'cut short'}, 'x.zip cannot be unpacked'),
         ({'d/task-1-annotation-1-by-1-tag-cat-0.png': IMAGE.convert('L')}, 'Export the project as JSON'),
     ],
@@ -199,8 +201,11 @@ def test_what_is_damaged_or_ambiguous_is_named(files, message):
 
 
 def test_a_yaml_that_leads_nowhere_and_a_huge_archive_are_refused(monkeypatch):
-    write({'d/data.yaml': 'path: /content/pets\nval: images', 'd/images/a.png': IMAGE, 'd/labels/a.txt': YOLO})
+    write({'d/data.yaml': 'path: /content/pets\nval: images\nnc: 2', 'd/images/a.png': IMAGE, 'd/labels/a.txt': YOLO})
     with pytest.raises(InputError, match='/content/pets/images, which is not there'):
+        read('d/data.yaml')
+    write({'d/data.yaml': 'val: images'})
+    with pytest.raises(InputError, match="it has no 'names'"):
         read('d/data.yaml')
     zipped('d.zip', 'd')
     monkeypatch.setattr(archives, 'MOST_BYTES', 10)
@@ -247,6 +252,12 @@ def test_an_export_takes_the_place_of_picked_predictions(place):
     write({folder / 'annotations.json': in_coco(bbox=[1, 1, 2, 2])})
     with pytest.raises(InputError, match='has corrections both in'):
         read(folder)
+
+
+def test_an_export_may_bring_its_own_copies_of_the_picked_images():
+    folder = predictions(segmentor=False)
+    write({folder / 'Annotations/a b.xml': VOC, folder / 'JPEGImages/a b.png': IMAGE})
+    assert boxes(read(folder)) == [(1, BOX)]
 
 
 def test_predictions_never_stand_in_for_an_export_that_is_not_understood():
