@@ -25,7 +25,9 @@ NAME = 'YOLO'
 YAML = ('.yaml', '.yml')
 NAME_LISTS = re.compile(r'(classes|class_names|labels)\.txt|.*\.(names|labels|ya?ml)', re.I)
 HAS_NAMES = re.compile(rb'(?m)^\W*names\W*:')
-NOT_LABELS = re.compile(r'(^|/)(ImageSets/|(classes|labels|labelmap|train|val|valid|test|readme[^/]*)\.txt$)', re.I)
+NOT_LABELS = re.compile(
+    r'(^|/)(ImageSets/|(classes|class_names|labels|labelmap|train|val|valid|test|readme[^/]*)\.txt$)', re.I
+)
 SPLITS = dict(train=('train', 'val', 'validation', 'test'), val=('val', 'validation', 'test', 'train'))  # by preference
 
 

@@ -199,7 +199,7 @@ def test_all_problems_come_at_once():
         'absent.pth',
         "end in '.tif'",
         '0001.png is missing',
-        'holds no masks',
+        'holds no labels',
         'nowhere is not',
     ):
         assert part in str(caught.value)
