@@ -14,6 +14,7 @@ from . import coco, cvat, label_studio, label_studio_brushes, labelme, masks, pi
 from .archives import is_archive, unpacked
 
 FORMATS = (label_studio, labelme, coco, cvat, voc, yolo, label_studio_brushes, masks)  # in the order they are asked
+TOOLS_OWN = (label_studio, label_studio_brushes, labelme, cvat)
 ANY_FORMAT = ', '.join(form.NAME for form in FORMATS)
 
 
@@ -131,6 +132,7 @@ def label_files(path: str, for_segmentor: bool, has_images: bool, notes: list[st
     if len({part.format for part in preferred}) > 1:
         kinds = [f'{part.format.NAME} ({part.archive or part.files[0]})' for part in preferred]
         raise InputError(f'{path} holds labels as {" and as ".join(kinds)}. Name the ones to use.')
-    if others := [part.format.NAME for part in found if part not in preferred]:
+    # A data set often has masks for one task and boxes for the other. A tool's own files may be later corrections.
+    if others := [part.format.NAME for part in found if part not in preferred and part.format in TOOLS_OWN]:
         notes.append(f'{path} is read as {preferred[0].format.NAME}, and not as {some(others)}.')
     return preferred
