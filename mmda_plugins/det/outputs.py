@@ -16,6 +16,7 @@ from ..engine.step_outputs import StepOutputs, given_features, once
 from .anatomy import fewest_boxes
 from .boxes import has_area, project_boxes, project_masks
 from .passes import Features, has_batch_statistics, joint_features, passes_can_be_joined, without_masks
+from .unlisted import sparing_unlisted
 
 
 class DetPass(NamedTuple):
@@ -116,6 +117,7 @@ class DetOutputs(StepOutputs[DetPass, InstanceList]):
         with (
             given_features(student, images, self.student(view).features),
             contextlib.nullcontext() if has_masks else without_masks(student),
+            sparing_unlisted(student, samples),
         ):
             losses = student.loss(images, samples)
         return losses if teaches else apply_to(losses, torch.is_tensor, lambda loss: loss * 0)

@@ -129,7 +129,10 @@ class FoundationProbe(Refiner[Tensor]):
         return (streams[index % len(streams)].draw(seed, index // len(streams)) for index in range(count))
 
     def _example(self, packed: dict) -> tuple[Tensor, Tensor]:
-        labels = packed['data_samples'].gt_sem_seg.data[0]
+        sample = packed['data_samples']
+        labels = sample.gt_sem_seg.data[0]
+        if sample.get('unlisted'):  # what is called background may be of a class that was not labelled
+            labels = labels.masked_fill(labels == sample.background, IGNORE)
         ignore_index = getattr(last_head(unwrapped(self._runner).student), 'ignore_index', IGNORE)
         return self._as_rgb(packed['inputs']), labels.masked_fill(labels == ignore_index, IGNORE)
 

@@ -13,6 +13,7 @@ from .anatomy import auxiliary_heads, classifies_masks, has_plain_loss, last_hea
 from .ignoring import ignoring, without_image_losses
 from .maps import PixelLabels, labels_of
 from .passes import SegPass, forward_pass, predict_pass, predicted_logits, split_pass
+from .unlisted import sparing_unlisted
 
 
 class SegOutputs(StepOutputs[SegPass, PixelLabels]):
@@ -50,9 +51,11 @@ class SegOutputs(StepOutputs[SegPass, PixelLabels]):
 
     @once
     def losses(self, view: str) -> Losses:
-        if view in self.labelled:
-            return self.student(view).losses(self.view(view).samples)
-        return self.losses_on(self.student(view), self.view(view).samples, self.labels(view))
+        done, samples = self.student(view), self.view(view).samples
+        if view not in self.labelled:
+            return self.losses_on(done, samples, self.labels(view))
+        with sparing_unlisted(self.model.student, samples):
+            return done.losses(samples)
 
     def losses_on(self, done: SegPass, samples: SampleList, labels: Tensor) -> Losses:
         """The student's own losses on maps in which any pixel may be ignored, wherever they can leave those out."""

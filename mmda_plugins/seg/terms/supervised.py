@@ -10,6 +10,7 @@ from ..adversarial import masked_mean
 from ..anatomy import is_plain
 from ..maps import at_size
 from ..outputs import SegOutputs
+from ..unlisted import merged_logits
 
 
 def dice_loss(logits: Tensor, labels: Tensor) -> Tensor:
@@ -48,6 +49,6 @@ class SupervisedLoss(LossTerm):
         for stream in outputs.labelled:
             losses.update(named(stream, outputs.losses(stream)))
             if self.dice and is_plain(outputs.model.student):
-                dice = dice_loss(outputs.student(stream).logits, outputs.labels(stream))
-                losses[f'{stream}.loss_dice'] = self.dice * dice
+                logits = merged_logits(outputs.student(stream).logits, outputs.view(stream).samples)
+                losses[f'{stream}.loss_dice'] = self.dice * dice_loss(logits, outputs.labels(stream))
         return losses
