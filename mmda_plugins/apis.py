@@ -1,25 +1,16 @@
 """What the command line calls, for use from Python. Each returns a plain result, or raises `InputError`."""
 
-import os
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .adapt.request import Request, seconds_in
+from .adapt.request import PathLike, Request, absolute, make_request
 from .adapt.run import Adaptation, run
 from .assess import Comparison, Predictions, compare, pick, predict
 from .errors import InputError
 
 __all__ = ['Adaptation', 'Comparison', 'InputError', 'Predictions', 'adapt', 'compare', 'pick', 'predict']
-PathLike = str | os.PathLike
-
-
-def _absolute(path: PathLike) -> str:
-    return str(path) if '://' in str(path) else os.path.abspath(os.path.expanduser(path))
-
-
-def _all_absolute(paths: PathLike | Sequence[PathLike] | None) -> list[str]:
-    return [_absolute(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths or ())]
 
 
 def adapt(
@@ -46,34 +37,8 @@ def adapt(
     launcher: str = 'none',
 ) -> Adaptation:
     """`mmda adapt`, whose options these are. `settings` is its `--set`, and `time` may also be a number of seconds."""
-    request = Request(
-        config=_absolute(config),
-        target=_all_absolute(target),
-        checkpoint=_absolute(checkpoint) if checkpoint else None,
-        method=method,
-        recipe=_absolute(recipe) if recipe else None,
-        steps=steps,
-        target_val=_all_absolute(target_val) or None,
-        amp=amp,
-        seed=seed,
-        cfg_options=dict(cfg_options or {}),
-        settings=dict(settings or {}),
-        target_labels=_all_absolute(target_labels) or None,
-        no_source=no_source,
-        time=seconds_in(time) if isinstance(time, str) else time,
-        fps=fps,
-    )
-    for refused, reason in (
-        (not request.target, '--target names no images.'),
-        (recipe and method != 'default', "Give --method or --recipe, not both. A recipe can say based_on = 'umt'."),
-        (resume and overwrite, '--resume goes on and --overwrite starts again; give one of them.'),
-        (steps is not None and time is not None, 'Give --steps or --time, not both.'),
-        (
-            any(value is not None and value <= 0 for value in (steps, request.time, fps)),
-            'Steps, time and fps must be above 0.',
-        ),
-        (no_source and not checkpoint, '--no-source needs the trained model: add --checkpoint FILE.'),
-    ):
-        if refused:
-            raise InputError(reason)
-    return run(request, Path(_absolute(work_dir)), resume, overwrite, dry_run, launcher)
+    arguments = locals()
+    request = make_request(**{field.name: arguments[field.name] for field in dataclasses.fields(Request)})
+    if resume and overwrite:
+        raise InputError('--resume goes on and --overwrite starts again; give one of them.')
+    return run(request, Path(absolute(work_dir)), resume, overwrite, dry_run, launcher)

@@ -1,6 +1,8 @@
 """What `mmda adapt` is asked for, and what it works out from that."""
 
+import os
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +10,7 @@ from ..assess.changes import MAX_IMAGES
 from ..errors import InputError
 from ..inputs.check import Inputs
 
+PathLike = str | os.PathLike
 UNITS = dict(s=1, m=60, h=3600, d=86400)
 
 
@@ -53,3 +56,35 @@ def seconds_in(duration: str) -> float:
     if not (seconds := sum(float(number) * UNITS[unit] for number, unit in parts)):
         raise InputError(f'--time takes a duration with its unit, such as 90s, 30m or 1h30m, not {duration!r}.')
     return seconds
+
+
+def absolute(path: PathLike) -> str:
+    """A URL stays as it is."""
+    return str(path) if '://' in str(path) else os.path.abspath(os.path.expanduser(path))
+
+
+def _all_absolute(paths: PathLike | Sequence[PathLike] | None) -> list[str]:
+    return [absolute(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths or ())]
+
+
+def make_request(config: PathLike, target: PathLike | Sequence[PathLike], **options: Any) -> Request:
+    """From the arguments as a user gives them. None stands for the default."""
+    given = {name: value for name, value in options.items() if value is not None}
+    converters: dict[str, Callable] = dict(checkpoint=absolute, recipe=absolute, cfg_options=dict, settings=dict)
+    for name, convert in dict(converters, target_val=_all_absolute, target_labels=_all_absolute).items():
+        if value := given.pop(name, None):
+            given[name] = convert(value)
+    if isinstance(given.get('time'), str):
+        given['time'] = seconds_in(given['time'])
+    request = Request(absolute(config), _all_absolute(target), **given)
+    if not request.target:
+        raise InputError('--target names no images.')
+    if request.recipe and request.method != 'default':
+        raise InputError("Give --method or --recipe, not both. A recipe can say based_on = 'umt'.")
+    if request.steps is not None and request.time is not None:
+        raise InputError('Give --steps or --time, not both.')
+    if any(value is not None and value <= 0 for value in (request.steps, request.time, request.fps)):
+        raise InputError('Steps, time and fps must be above 0.')
+    if request.no_source and not request.checkpoint:
+        raise InputError('--no-source needs the trained model: add --checkpoint FILE.')
+    return request

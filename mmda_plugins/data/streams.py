@@ -1,8 +1,9 @@
 """One batch with several streams, for both tasks."""
 
+import contextlib
 import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -74,6 +75,17 @@ class Stream:
         """The sample at one place: the same whenever and wherever it is asked for."""
         with seeded(seed, self.name, 'augment', position):
             return self.dataset[self.sampler.index(seed, position)]
+
+
+@contextlib.contextmanager
+def without_translation(target: Stream) -> Iterator[None]:
+    """A block in which this process draws the target's weak views from the originals."""
+    steps = target.dataset.pipeline.transforms
+    redirection = steps.pop(0)
+    try:
+        yield
+    finally:
+        steps.insert(0, redirection)
 
 
 @DATASETS.register_module()

@@ -9,6 +9,7 @@ from .loop import AdaptationLoop
 from .mean_teacher import MeanTeacher
 from .model import TeacherStudent
 from .parts import Labeller, LossTerm, Refiner, named
+from .plain_checkpoints import PlainCheckpoints
 from .safe_load import allow_mmengine_checkpoints
 from .step_outputs import StepOutputs
 from .val_loop import BothNetworksValLoop
@@ -22,6 +23,7 @@ __all__ = [
     'Labeller',
     'LossTerm',
     'MeanTeacher',
+    'PlainCheckpoints',
     'Refiner',
     'StepOutputs',
     'TargetCalibration',

@@ -23,6 +23,7 @@ from .progress import Progress
 from .safe_load import downloads_checked_too
 
 PACKAGE = str(Path(__file__).parents[1])
+PATIENCE = 7200  # seconds that the other ranks wait while rank 0 checks a large data set for the first time
 _runs = itertools.count(1)
 
 
@@ -44,11 +45,10 @@ def _join(launcher: str) -> None:
         raise InputError(f'--launcher {launcher} is for a command that {starter} starts, and {variable} is not set.')
     if launcher == 'pytorch' and int(os.environ.get('LOCAL_RANK', 0)) >= torch.cuda.device_count() > 0:
         raise InputError(f'There are more processes than GPUs: this machine shows {torch.cuda.device_count()}.')
-    patience = timedelta(hours=2)  # the others wait while rank 0 checks a large data set for the first time
     if launcher == 'pytorch' and not torch.cuda.is_available():
-        torch.distributed.init_process_group('gloo', timeout=patience)
+        torch.distributed.init_process_group('gloo', timeout=timedelta(seconds=PATIENCE))
     else:
-        init_dist(launcher, backend='nccl', timeout=int(patience.total_seconds()))
+        init_dist(launcher, backend='nccl', timeout=PATIENCE)
 
 
 def build_runner(config: Config, work_dir: str, launcher: str = 'none') -> Runner:

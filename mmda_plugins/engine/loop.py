@@ -20,6 +20,7 @@ from .model import TeacherStudent, unwrapped
 from .optim import build_student_optim
 from .ranks import on_any_rank
 from .sharding import main_rank_first
+from .translation_check import TranslationCheck
 from .user_hooks import show_hooks_the_student
 
 PATIENCE = 10
@@ -71,6 +72,8 @@ class AdaptationLoop(IterBasedTrainLoop):
         if isinstance(model, TeacherStudent):
             model.checkpoint_name = runner._load_from
             show_hooks_the_student(runner, model)
+            if getattr(loader.dataset.streams.get('target'), 'translation', None):
+                runner.register_hook(TranslationCheck())
 
     def run(self) -> Any:
         runner, sampler = self.runner, self.dataloader.sampler

@@ -7,7 +7,15 @@ from torch import Tensor, nn
 
 from ..errors import raise_if_any
 
+BOTH_NETWORKS = 'teacher_student_state_dict'  # the key of a checkpoint whose `state_dict` is a plain one
 ADDED = ('roi_head.confidence.',)  # the parts that we add to a stock network, which no stock checkpoint has
+
+
+def with_both_networks(checkpoint: dict) -> dict:
+    """Undo what `PlainCheckpoints` did, if anything."""
+    if BOTH_NETWORKS in checkpoint:
+        checkpoint['state_dict'] = checkpoint.pop(BOTH_NETWORKS)
+    return checkpoint
 
 
 def stock_weights(checkpoint: dict, network: str = 'teacher') -> dict[str, Tensor]:
