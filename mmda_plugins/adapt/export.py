@@ -16,11 +16,13 @@ from .. import __version__
 from ..data.atomic import atomic_path, write_atomic
 from ..data.walk import build_dataset, full_pipeline, kind, levels, nested, records
 from ..engine.configs import config_text
+from ..engine.provenance import trained_on
 from ..engine.safe_load import load_checkpoint, stored_config
 from ..engine.weights import stock_weights
 from ..errors import InputError
 from ..inputs.stock import custom_imports, network_config, without_pretraining
-from .redaction import redacted, relative_places
+from .origins import PACKAGES, named_class, package_of
+from .redaction import LEFT_OUT, AllowList, relative_places, without_locations
 
 CONFIDENCE_ARGUMENTS = ('confidence_weight', 'hint_share', 'hidden_channels', 'detach')
 STOCK_TYPES = dict(
@@ -34,7 +36,6 @@ STOCK_TYPES = dict(
 DEFAULT_PREFIXES = dict(  # ours, which the stock types do not share
     MaskFolder=dict(img_path='images', seg_map_path='labels'), NamedVOCDataset=dict(sub_data_root='')
 )
-OURS_ONLY = ('VGG16', 'CityscapesBoxesDataset', 'CityscapesIdsDataset', 'GTA5Dataset', 'SynthiaDataset')
 TOOLBOXES = dict(  # our package, and the toolbox's plainest data set and visualizer
     mmdet=('mmda_plugins.det', 'BaseDetDataset', 'DetLocalVisualizer'),
     mmseg=('mmda_plugins.seg', 'BaseSegDataset', 'SegLocalVisualizer'),
@@ -61,14 +62,6 @@ def stock_network(config: Mapping) -> dict[str, Any]:
     return model
 
 
-def _with_imports(entries: dict[str, Any], config: Mapping) -> dict[str, Any]:
-    needs_us = any(kind(part) in (*OURS_ONLY, *STOCK_TYPES) for part in nested(entries))
-    kept = [name for name in custom_imports(config) if not name.startswith('mmda_plugins')]
-    kept += [TOOLBOXES[config['default_scope']][0]] * needs_us
-    # A module may be there for the training data alone. If the model needs it, building the model says so.
-    return dict(custom_imports=dict(imports=kept, allow_failed_imports=True), **entries) if kept else entries
-
-
 def _dataset_meta(checkpoint: dict) -> dict[str, Any]:
     meta = checkpoint['meta'].get('dataset_meta') or {}
     return _plain({key: meta[key] for key in ('classes', 'palette') if meta.get(key) is not None})
@@ -76,15 +69,45 @@ def _dataset_meta(checkpoint: dict) -> dict[str, Any]:
 
 def _inference_entries(config: Mapping, checkpoint: dict) -> dict[str, Any]:
     """All that the toolboxes' inference reads. It takes the pipeline from a data set, which names no files here."""
-    _, dataset, visualizer = TOOLBOXES[config['default_scope']]
-    entries = dict(default_scope=config['default_scope'], model=redacted(without_pretraining(stock_network(config))))
+    entries = dict(model=without_pretraining(stock_network(config)))
     loader = config.get('test_dataloader') or config.get('val_dataloader')
-    if pipeline := redacted(_plain(full_pipeline(loader['dataset']) if loader else config.get('test_pipeline'))):
-        entries['test_pipeline'] = redacted(_plain(config.get('test_pipeline'))) or pipeline
-        entries['test_dataloader'] = dict(
-            dataset=dict(type=dataset, metainfo=_dataset_meta(checkpoint), pipeline=pipeline)
+    if pipeline := _plain(full_pipeline(loader['dataset']) if loader else config.get('test_pipeline')):
+        dataset = dict(
+            type=TOOLBOXES[config['default_scope']][1], metainfo=_dataset_meta(checkpoint), pipeline=pipeline
         )
-    return dict(entries, visualizer=dict(type=visualizer, name='visualizer'))
+        entries.update(test_pipeline=_plain(config.get('test_pipeline')) or pipeline)
+        entries.update(test_dataloader=dict(dataset=dataset))
+    return entries
+
+
+def _shareable_config(config: Mapping, checkpoint: dict, test: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The entries for inference and those of `test`, with their imports and nothing private. Also notes on them."""
+    scope = config['default_scope']
+    package, _, visualizer = TOOLBOXES[scope]
+    importlib.import_module(package)
+    allow = AllowList(scope, _dataset_meta(checkpoint).get('classes', ()))
+    inference = {key: value for key, value in _inference_entries(config, checkpoint).items() if key not in test}
+    inference, test = allow(inference), allow(test)
+    places, links = relative_places(test)
+    entries = dict(default_scope=scope, **without_locations(inference), **without_locations(test, places))
+    entries.update(visualizer=dict(type=visualizer, name='visualizer'))
+    imports = [name for name in custom_imports(config) if not name.startswith('mmda_plugins')]
+    if allow.needs_us:
+        imports.append(package)
+    if imports:  # a module may be there for the training data alone; if the model needs it, building the model says so
+        entries = dict(custom_imports=dict(imports=imports, allow_failed_imports=True), **entries)
+    notes = [f'It names no absolute path: for `mim test`, link {link} to {root}' for link, root in links.items()]
+    if allow.left_out:
+        notes.append(
+            f"Text given to classes that are not a toolbox's may be private, so the exported config has '{LEFT_OUT}' "
+            f'for {", ".join(sorted(allow.left_out))}. Load the weights with your own config, or fill these in.'
+        )
+    return entries, notes
+
+
+def _save(checkpoint: dict, out: Path) -> None:
+    with atomic_path(out) as partial, open(partial, 'wb') as file:  # given a path, torch would store its name
+        torch.save(checkpoint, file)
 
 
 def write_weights(
@@ -95,22 +118,26 @@ def write_weights(
     method: str | None = None,
     start_digest: str | None = None,
     labelled: Collection[str] = (),
-) -> None:
-    """Save one network, with the class names and config that the toolboxes' inference reads, in plain types only."""
+) -> list[str]:
+    """Save one network, with the class names and config that the toolboxes' inference reads, in plain types only.
+
+    Returns what the user should be told.
+    """
     weights = stock_weights(checkpoint, network or config['model'].get('predict_with', 'teacher'))
+    entries, notes = _shareable_config(config, checkpoint, {})
     meta: dict[str, Any] = dict(
-        cfg=config_text(_with_imports(_inference_entries(config, checkpoint), config)),
+        cfg=config_text(entries),
         mmda=dict(
             version=__version__,
             method=method or (config.get('adaptation') or {}).get('method') or kind(config['model']),
             start_sha256=start_digest or checkpoint['meta'].get('start_sha256'),
-            labelled=sorted(labelled),  # the digests of target images whose labels it has learned from
+            labelled=sorted(labelled),  # the digests of the images whose labels it has learned from
         ),
     )
     if dataset_meta := _dataset_meta(checkpoint):
         meta['dataset_meta'] = dataset_meta
-    with atomic_path(out) as partial, open(partial, 'wb') as file:  # given a path, torch would store its name
-        torch.save(dict(meta=meta, state_dict=weights), file)
+    _save(dict(meta=meta, state_dict=weights), out)
+    return notes
 
 
 def _in_stock_types(entries: dict[str, Any]) -> dict[str, Any]:
@@ -156,6 +183,9 @@ def _test_entries(config: Mapping, notes: list[str]) -> dict[str, Any]:
         return stock
     importlib.import_module(TOOLBOXES[config['default_scope']][0])
     init_default_scope(config['default_scope'])
+    datasets = levels(ours['test_dataloader']['dataset'])
+    if any(package_of(named_class(dataset, config['default_scope'])) not in PACKAGES for dataset in datasets):
+        return ours  # comparing the readers would run whatever the checkpoint names
     try:
         expected = _labels(ours['test_dataloader']['dataset'])
     except (InputError, OSError):
@@ -180,22 +210,17 @@ def export(path: str, out: str, network: str | None = None) -> list[str]:
         if os.path.lexists(file):
             raise InputError(f'{file} exists, and is not overwritten. Name another output.')
     checkpoint, notes = load_checkpoint(path), [f'Wrote {weights} and {beside}']
+    if checkpoint['state_dict'].keys() >= {'feature_extractor', 'classifier'}:
+        from ..seg.published import from_transda  # which needs mmseg
+
+        _save(from_transda(checkpoint['state_dict']), weights)
+        return [f"Wrote {weights} from TransDA's layout. The config in configs/transda for its backbone tests it."]
     config = stored_config(checkpoint, path).to_dict()
     if config.get('default_scope') not in TOOLBOXES or 'model' not in config:
         raise InputError(f'{path} is neither a detector nor a segmentor.')
-    test = _test_entries(config, notes)
-    places, links = relative_places(test)
-    notes += [f'It names no absolute path: for `mim test`, link {link} to {root}' for link, root in links.items()]
-    entries = _with_imports({**_inference_entries(config, checkpoint), **redacted(test, places)}, config)
+    entries, config_notes = _shareable_config(config, checkpoint, _test_entries(config, notes))
     text, earlier = config_text(entries, f'For {weights.name}.'), checkpoint['meta'].get('mmda') or {}
-    write_weights(
-        checkpoint,
-        config,
-        weights,
-        network,
-        earlier.get('method'),
-        earlier.get('start_sha256'),
-        earlier.get('labelled', ()),
-    )
+    method, start = earlier.get('method'), earlier.get('start_sha256')
+    write_weights(checkpoint, config, weights, network, method, start, trained_on(checkpoint))
     write_atomic(beside, text)
-    return notes
+    return notes + config_notes

@@ -1,19 +1,32 @@
-"""Taking what is private out of the parts of a config that are passed on."""
+"""Taking what is private out of the parts of a config that are passed on.
 
+Text is kept only in the arguments of the toolboxes' own classes: nobody can tell which of another class's is a key.
+"""
+
+import inspect
 import os
 import re
+from collections.abc import Collection
 from pathlib import PurePath
 from typing import Any
 
-from ..data.walk import nested
+from ..data.walk import kind, nested
+from ..errors import without_credentials
+from .origins import PACKAGES, named_class, package_of
 
+LEFT_OUT = '(left out)'  # rather than nothing, which would silently give the argument its default
 UNNEEDED = ('init_cfg', 'backend_args', 'file_client_args')  # these say where weights and files are fetched from
-# Not every 'token': a transformer's `token_mixer` or `pad_token` is part of the model.
-SECRET_KEY = re.compile(
-    r'secret|passw|credential|^(auth|authorization|token)$|(api|access|auth|private|storage|session|hf|hub)_?(key|token)',
-    re.IGNORECASE,
+# What every data set or model inherits from a toolbox. It stands in for the bases of a class that is not imported.
+INHERITED = (
+    'data_root',
+    'ann_file',
+    'data_prefix',
+    'img_suffix',
+    'seg_map_suffix',
+    'metainfo',
+    'train_cfg',
+    'test_cfg',
 )
-SECRET_VARIABLE = re.compile(r'TOKEN|SECRET|PASSW|CREDENTIAL|KEY', re.IGNORECASE)
 FOR_TRAINING = re.compile(r'checkpoint|ckpt|weight|pretrain|cache')  # keys whose files a trained model does not read
 
 
@@ -26,28 +39,71 @@ def is_location(value: Any) -> bool:
 
 def last_name(location: str) -> str:
     """Without a URL's user, password or query."""
-    return re.split(r'[\\/@]', re.split(r'[?#]', location)[0].rstrip('/'))[-1] or 'files'
+    return re.split(r'[\\/@]', re.split(r'[?#]', without_credentials(location))[0].rstrip('/'))[-1] or 'files'
 
 
-def _is_secret(key: Any, value: Any) -> bool:
-    if not isinstance(value, str | dict) or isinstance(value, dict) and 'type' in value or key == 'type':
-        return False
-    held = (text for name, text in os.environ.items() if len(text) >= 8 and SECRET_VARIABLE.search(name))
-    return bool(SECRET_KEY.search(str(key))) or isinstance(value, str) and any(text in value for text in held)
+def _is_toolbox_argument(name: str, named: object | None) -> bool:
+    """Whether the class has this argument from a toolbox, itself or through its bases."""
+    if named is None:
+        return name in INHERITED
+    if not isinstance(named, type):
+        return package_of(named) in PACKAGES
+    if package_of(named) in PACKAGES and inspect.getfullargspec(inspect.unwrap(named.__init__)).varkw:  # type: ignore[misc]
+        return True
+    bases = [base for base in named.__mro__ if package_of(base) in PACKAGES]
+    return any(name in inspect.signature(base.__init__).parameters for base in bases)  # type: ignore[misc]
 
 
-def redacted(value: Any, places: dict[str, str] | None = None) -> Any:
-    """A copy without secrets or storage settings. A location becomes what `places` says, or else its last name."""
+class AllowList:
+    """Copies config values, and remembers what it left out of them and whether they name a class of ours."""
+
+    def __init__(self, scope: str, classes: Collection[str]) -> None:
+        self.scope, self.public = scope, {'', *classes}
+        self.left_out: set[str] = set()
+        self.needs_us = False
+
+    def __call__(self, value: Any, scope: str | None = None) -> Any:
+        if isinstance(value, list | tuple):
+            return type(value)(self(item, scope) for item in value)
+        if not isinstance(value, dict):
+            return value
+        scope = value.get('_scope_') or scope or self.scope
+        entries = {key: item for key, item in value.items() if key not in UNNEEDED}
+        if isinstance(entries.get('metainfo'), dict):
+            entries['metainfo'] = {
+                key: item for key, item in value['metainfo'].items() if key in ('classes', 'palette')
+            }
+        if 'type' in value:
+            named = named_class(value, scope)
+            self.needs_us |= package_of(named) == 'mmda_plugins'
+            for key in entries.keys() - {'type', '_scope_'}:
+                if self._holds_text(entries[key], scope) and not _is_toolbox_argument(key, named):
+                    entries[key] = LEFT_OUT
+                    self.left_out.add(f'{kind(value)}.{key}')
+        return {key: self(item, scope) for key, item in entries.items()}
+
+    def _holds_text(self, value: Any, scope: str) -> bool:
+        """Outside the parts that it holds, which are judged by their own classes."""
+        if isinstance(value, list | tuple):
+            return any(self._holds_text(item, scope) for item in value)
+        if not isinstance(value, dict):
+            return isinstance(value, str | bytes) and value not in self.public
+        if 'type' in value and named_class(value, value.get('_scope_') or scope):
+            return False
+        names = [key for key in value if not str(key).isidentifier()]
+        return self._holds_text([*names, *value.values()], scope)
+
+
+def without_locations(value: Any, places: dict[str, str] | None = None) -> Any:
+    """A copy in which each location has become what `places` says, or else its last name."""
     if isinstance(value, dict):
         return {
-            key: item if key in ('classes', 'palette') else redacted(item, places)
+            key: item if key in ('classes', 'palette') else without_locations(item, places)
             for key, item in value.items()
-            if key not in UNNEEDED
-            and not _is_secret(key, item)
-            and not (is_location(item) and FOR_TRAINING.search(str(key)))
+            if not (is_location(item) and FOR_TRAINING.search(str(key)))
         }
     if isinstance(value, list | tuple):
-        return type(value)(redacted(item, places) for item in value)
+        return type(value)(without_locations(item, places) for item in value)
     return (places or {}).get(value) or last_name(value) if is_location(value) else value
 
 
@@ -64,7 +120,7 @@ def relative_places(value: Any) -> tuple[dict[str, str], dict[str, str]]:
     places: dict[str, str] = {}
     links: dict[str, str] = {}
     for location in sorted(found, key=len):
-        path = PurePath(os.path.expanduser(location))
+        path = PurePath(os.path.expanduser(without_credentials(location)))
         above = next((link for link, root in links.items() if path.is_relative_to(root)), None)
         if path.is_relative_to(os.getcwd()):
             place = str(path.relative_to(os.getcwd()))
@@ -73,6 +129,6 @@ def relative_places(value: Any) -> tuple[dict[str, str], dict[str, str]]:
         else:
             place = f'data/{last_name(location)}'
             place += f'_{len(links)}' * (place in links)
-            links[place] = os.path.expanduser(location)
+            links[place] = os.path.expanduser(without_credentials(location))
         places[location] = place.partition('?')[0] + '/' * location.endswith('/')
     return places, links

@@ -37,15 +37,16 @@ def write_results(folder: RunFolder) -> Comparison:
     inputs, checkpoint = folder.plan.inputs, load_checkpoint(str(last_checkpoint(folder.training)))
     assert inputs.target
     earlier = trained_on(inputs.checkpoint or {})
-    labelled = earlier | set(map(file_digest, inputs.target_labels.images if inputs.target_labels else ()))
+    given = map(file_digest, inputs.target_labels.images if inputs.target_labels else ())
+    labelled = earlier.union(trained_on(checkpoint), given)  # an earlier release's checkpoint lists none
     path, training = folder.path / WEIGHTS, _training(folder, checkpoint)
     if inputs.checkpoint and training.health and training.taught is not None and _guards(folder):
         own = stock_weights(inputs.checkpoint)
         if reason := objection(inputs, own, stock_weights(checkpoint), training.health, training.taught):
             checkpoint, labelled = dict(checkpoint, state_dict=own), earlier
             training = dataclasses.replace(training, result=f'The result is your own checkpoint, unchanged: {reason}.')
-    write_weights(checkpoint, folder.config, path, None, folder.request.method, folder.start_digest, labelled)
-    print(f'Wrote {path}, which {folder.request.config} loads. Scoring ...', flush=True)
+    notes = write_weights(checkpoint, folder.config, path, None, folder.request.method, folder.start_digest, labelled)
+    print(*notes, f'Wrote {path}, which {folder.request.config} loads. Scoring ...', sep='\n', flush=True)
     before = None
     if inputs.checkpoint:
         before = Model('your checkpoint', stock_weights(inputs.checkpoint), earlier)

@@ -34,7 +34,9 @@ def _train(folder: RunFolder, launcher: str) -> None:
     if 'translation' in config:
         for job in config_jobs(config):
             run_job(job, **config.translation, overwrite=True)
-    train(config, str(folder.training), launcher)
+    with contextlib.ExitStack() as stack:
+        on_main_rank(stack.enter_context, folder.writing_checkpoints())
+        train(config, str(folder.training), launcher)
 
 
 def run(request: Request, work_dir: Path, resume: bool, overwrite: bool, dry_run: bool, launcher: str) -> Adaptation:

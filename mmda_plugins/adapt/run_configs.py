@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..data.owned import text_digest
+from ..data.walk import full_pipeline
 from ..engine.configs import Code, config_text, load_config
 from ..engine.differences import as_json, differences, merged, same
 from ..engine.outputs import confined
@@ -60,6 +61,9 @@ def _texts(folder: Path, request: Request, plan: Plan, edits: dict[str, Any] | N
         **confined(plan.entries, folder / 'training'),
         **(edits or {}),
     }
+    if not plan.stock.get('test_dataloader') and plan.stock.get('val_dataloader'):
+        # The run drops the validation loader, and an export needs its steps.
+        entries.setdefault('test_pipeline', full_pipeline(plan.stock['val_dataloader']['dataset']))
     comment = f'Written by mmda adapt. `mim train {plan.stock["default_scope"]}` runs it to the same result.'
     return {STOCK: _stock_text(confined(plan.stock, folder / 'training')), CONFIG: config_text(entries, comment)}
 

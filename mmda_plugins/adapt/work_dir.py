@@ -1,18 +1,19 @@
 """The run folder of `mmda adapt`: what it was started with, and what may be written to it.
 
 Its record, run.json, holds:
-    format    2
-    version   of the package that planned the run
-    request   the command's arguments
-    planned   both configs as they were last planned, and the digests of their files
-    snapshot  what the run learns from; see `Snapshot`
-    changes   a sentence for each change that it was resumed with
-    finished  whether every result has been written
-Format 1 has only `request`, and the digests under `written`.
+    format      3
+    version     of the package that planned the run
+    request     the command's arguments
+    planned     both configs as they were last planned, and the digests of their files
+    snapshot    what the run learns from; see `Snapshot`
+    target_val  the same for the images that it is scored on; null if that is not on record
+    changes     a sentence for each change that it was resumed with
+    finished    whether every result has been written
 """
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import os
 from collections.abc import Iterator
@@ -21,14 +22,15 @@ from typing import Any
 
 from .. import __version__
 from ..data.atomic import write_atomic
-from ..data.derived import DerivedFolder
-from ..data.owned import FORMAT, OwnedFolder, file_digest, read_record, refuse_inside, remove_files
+from ..data.derived import derived_folder
+from ..data.journal import file_digest
+from ..data.migrate import FORMAT, migrate_run_record
+from ..data.owned import OwnedFolder, read_record, refuse_inside, remove_files, text_digest
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.differences import as_json, same
-from ..engine.migrate import migrate_run_record
-from ..engine.outputs import runner_files
-from ..engine.safe_load import load_checkpoint, stored_config
-from ..engine.snapshot import AGAIN, Snapshot, deciding_entries, go_on, take_snapshot, what_changed
+from ..engine.outputs import checkpoint_names, remove_logs
+from ..engine.safe_load import load_checkpoint
+from ..engine.snapshot import AGAIN, Snapshot, assumed_snapshot, go_on, samples, take_snapshot, what_changed
 from ..errors import InputError, raise_if_any
 from .export import stock_network
 from .request import Plan, Request
@@ -43,6 +45,10 @@ RESULTS = (WEIGHTS, 'scores.json', 'before_after.jpg', 'vis_data', REPORT)
 
 def _listed(value: Any) -> list:
     return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _scored_samples(plan: Plan) -> str:
+    return samples(plan.inputs.target_val.dataset) if plan.inputs.target_val else ''
 
 
 class RunFolder:
@@ -79,8 +85,8 @@ class RunFolder:
             print(f'{self.path} holds this run, finished. There is nothing to do.')
             return False
         self.owned.refuse_foreign(*RESULTS)
-        if old and not resume and not overwrite:
-            self._check_nothing_is_lost(old, last)
+        if old and not resume:
+            self._check_nothing_is_lost(old, last, overwrite)
         configs = self._configs(planner, old if resume else None, last)
         self._refuse_inputs(configs.config.get('load_from'))
         snapshot, changes = take_snapshot(configs.config), []
@@ -96,14 +102,15 @@ class RunFolder:
             request=dataclasses.asdict(self.request),
             planned=configs.planned,
             snapshot=snapshot,
+            target_val=_scored_samples(configs.plan),
             changes=changes,
             finished=False,
         )
+        edited = self._edited_configs(old) if old else []
         if not (old and resume):
             self._start()
         for name, text in configs.texts.items():
-            if not (self.path / name).exists() or (self.path / name).read_text('utf-8') != text:
-                write_atomic(self.path / name, text)
+            self._write_config(name, text, name in edited)
         self._save()
         print(
             *self.plan.notes,
@@ -114,6 +121,12 @@ class RunFolder:
             flush=True,
         )
         return not dry_run
+
+    @contextlib.contextmanager
+    def writing_checkpoints(self) -> Iterator[None]:
+        """Train in the block."""
+        with self.owned.writing(f'{TRAINING}/*.pth'):
+            yield
 
     @contextlib.contextmanager
     def writing_results(self) -> Iterator[None]:
@@ -137,12 +150,12 @@ class RunFolder:
                     f'{self.path} holds {", ".join(taken)}, which mmda adapt did not write. Name another --work-dir.'
                 )
             return None
-        migrate_run_record(old)
-        if 'format' in old:
-            return old
-        if not self.owned.files and ((self.path / REPORT).exists() or last_checkpoint(self.training)):
-            self.owned.adopt(WEIGHTS, 'scores.json', 'before_after.jpg', REPORT)
-        return dict(old, version=None, planned=dict(digests=old['written']), snapshot=None, changes=[], finished=True)
+        old = migrate_run_record(old)
+        if 'checkpoints' in old['unlisted']:
+            self.owned.adopt(*checkpoint_names(self.owned, self.training))
+        if 'results' in old['unlisted'] and ((self.path / REPORT).exists() or last_checkpoint(self.training)):
+            self.owned.adopt(*RESULTS)
+        return old
 
     def _refuse_inputs(self, *values: Any) -> None:
         paths = [value for value in values if isinstance(value, str | Path) and os.path.exists(value)]
@@ -153,16 +166,36 @@ class RunFolder:
             return True
         return not last and WEIGHTS in self.owned.files and (self.path / WEIGHTS).exists()
 
-    def _check_nothing_is_lost(self, old: dict[str, Any], last: Path | None) -> None:
-        if last:
+    def _edited_configs(self, old: dict[str, Any]) -> list[str]:
+        digests = {name: digest for name, digest in old['planned']['digests'].items() if (self.path / name).exists()}
+        return [name for name, digest in digests.items() if file_digest(self.path / name) != digest]
+
+    def _check_nothing_is_lost(self, old: dict[str, Any], last: Path | None, overwrite: bool) -> None:
+        """Before starting again."""
+        if last and not overwrite:
             raise InputError(
                 f'{self.path} holds an unfinished run. Add --resume to go on with it, or --overwrite to start again.'
             )
-        for name, digest in old['planned']['digests'].items():
-            if (self.path / name).exists() and file_digest(self.path / name) != digest:
-                raise InputError(
-                    f'{self.path / name} has been edited. Add --resume to train it so, or --overwrite to start again.'
-                )
+        for name in self._edited_configs(old):
+            raise InputError(
+                f'{self.path / name} has been edited. Use --resume to train it so, or move it away to start again.'
+            )
+        self.owned.refuse_foreign(*checkpoint_names(self.owned, self.training))
+        for folder in (derived_folder(self.path / name) for name in TRANSLATED):
+            folder.refuse_foreign(*folder.inputs)
+
+    def _write_config(self, name: str, text: str, is_edited: bool) -> None:
+        """`text` has the values of any edits, but not their comments, so an edited file is kept under another name."""
+        path = self.path / name
+        if not is_edited:
+            self.record['planned']['digests'][name] = text_digest(text)
+        if path.exists() and path.read_text('utf-8') == text:
+            return
+        if is_edited:
+            copies = (path.with_suffix(f'.edited{number}.py') for number in itertools.count(1))
+            write_atomic(copy := next(copy for copy in copies if not os.path.lexists(copy)), path.read_bytes())
+            print(f'{path} is brought up to date, with your edits. The file as you left it is {copy}')
+        write_atomic(path, text)
 
     def _changed_arguments(self, old: dict[str, Any]) -> list[str]:
         """The fields of the request that differ. One that an earlier version did not have had its default."""
@@ -187,19 +220,8 @@ class RunFolder:
             )
         return keep_configs(self.path, self.request, planner, old)
 
-    def _snapshot_before(self, old: dict[str, Any], now: Snapshot, checkpoint: dict | None) -> Snapshot:
-        """Format 1 recorded no contents, and so they are taken to be the same. Its checkpoint holds its config."""
-        if old['snapshot']:
-            return old['snapshot']
-        before = now.copy()
-        if checkpoint:
-            before['config'] = deciding_entries(stored_config(checkpoint, self.training).to_dict())
-        return before
-
     def _go_on(self, old: dict[str, Any], now: Snapshot, config: dict[str, Any], last: Path) -> list[str]:
-        checkpoint = load_checkpoint(last)
-        before = self._snapshot_before(old, now, checkpoint)
-        changes = go_on(before, now, config, checkpoint)
+        changes = go_on(old['snapshot'] or assumed_snapshot(now, last), now, config, load_checkpoint(last))
         if 'config' in old['planned'] and not self.request.steps and set(self._changed_arguments(old)) - {'amp'}:
             print(f'The run keeps its {config["train_cfg"]["max_iters"]} steps; --steps gives it another length.')
         if not old['snapshot']:
@@ -208,20 +230,19 @@ class RunFolder:
 
     def _check_unchanged(self, planner: Planner, old: dict[str, Any], last: Path | None) -> None:
         """Refuse to pass a finished run off as the result of another command."""
-        arguments = self._changed_arguments(old)
         try:
             configs = self._configs(planner, old, last or self.path)
-        except (InputError, OSError):
-            if arguments:
-                raise
-            return  # the same command, whose inputs have since been cleared away
+        except InputError as error:
+            raise InputError(
+                f'{error}\n{self.path} holds a finished run, which is kept. It is not known to be of these inputs.'
+            ) from error
         now = take_snapshot(configs.config)
-        changes = what_changed(self._snapshot_before(old, now, load_checkpoint(last) if last else None), now)
-        if (
-            'target_val' in arguments
-            and old['snapshot']
-            and not (old['request']['target_val'] and self.request.target_val)
-        ):
+        changes = what_changed(old['snapshot'] or assumed_snapshot(now, last), now)
+        if old['target_val'] is None:
+            same_labels = 'target_val' not in self._changed_arguments(old)
+        else:
+            same_labels = old['target_val'] == _scored_samples(configs.plan)
+        if not same_labels:
             changes.append('--target-val was not the same; `mmda compare` scores a finished model')
         raise_if_any(f'{self.path} holds a finished run, and since then', changes, AGAIN)
 
@@ -238,13 +259,13 @@ class RunFolder:
 
     def _start(self) -> None:
         """Remove what an earlier run wrote, if anything, and claim the folder before its configs appear."""
+        remove_logs(self.training, CONFIG)
         self.owned.remove()
-        remove_files(self.training, ['last_checkpoint', *runner_files(self.training, CONFIG)])
         for name in TRANSLATED:
-            DerivedFolder(self.path / name).remove()
+            derived_folder(self.path / name).remove()
         remove_files(self.path, [CONFIG, STOCK])
         self._save()
 
     def _save(self) -> None:
-        write_atomic(self.path / RECORD, json.dumps(self.record, default=str))
         self.owned.save()
+        write_atomic(self.path / RECORD, json.dumps(self.record, default=str))

@@ -9,6 +9,7 @@ import numpy as np
 from mmengine.registry import VISBACKENDS
 from mmengine.visualization import LocalVisBackend
 
+from ..data import journal
 from ..inputs.stock import Stock
 from .comparison import Comparison
 
@@ -30,7 +31,7 @@ def _scalars(comparison: Comparison) -> Iterator[tuple[str, int, float]]:
 def publish(stock: Stock, comparison: Comparison, sheet: np.ndarray, folder: Path) -> list[str]:
     """Whatever `save_dir` the config names, files go under `folder`. Returns a note for each backend that failed."""
     configs = (stock.entries.get('visualizer') or {}).get('vis_backends') or []
-    failures = []
+    failures, earlier = [], set((folder / FOLDER).rglob('*'))
     for config in [configs] if isinstance(configs, dict) else configs:
         try:
             backend = VISBACKENDS.build({**copy.deepcopy(config), 'save_dir': str(folder / FOLDER)})
@@ -42,4 +43,7 @@ def publish(stock: Stock, comparison: Comparison, sheet: np.ndarray, folder: Pat
             backend.close()
         except Exception as error:  # a service that is down, or not installed, must not cost the report
             failures.append(f'The scores did not reach {config.get("type")}: {type(error).__name__}: {error}')
+    for path in set((folder / FOLDER).rglob('*')) - earlier:
+        if path.is_file():
+            journal.note(path, path)
     return failures

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..data.owned import OwnedFolder, lies_in, locked
+from ..engine.provenance import trained_on as trained_on
 from ..errors import InputError
 
 PathLike = str | os.PathLike
@@ -19,11 +20,6 @@ def location(path: PathLike) -> str:
 
 def locations(paths: PathLike | Sequence[PathLike] | None) -> list[str]:
     return [location(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths or ())]
-
-
-def trained_on(checkpoint: dict) -> frozenset[str]:
-    """The SHA-256 digests of the target images whose labels a checkpoint has learned from."""
-    return frozenset(((checkpoint.get('meta') or {}).get('mmda') or {}).get('labelled') or ())
 
 
 @contextlib.contextmanager

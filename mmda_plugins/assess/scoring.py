@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from mmengine.evaluator import Evaluator
 
-from ..data.owned import file_digest
 from ..data.quiet import quiet
 from ..data.walk import build_dataset, metainfo_of
+from ..engine.provenance import image_digests
 from .bootstrap import Judgement, Tally, Verdict, class_mean, judge
 from .inference import infer
 from .progress import progress
@@ -138,12 +138,10 @@ def _score(name: str, after: Reading, before: Reading | None) -> Score:
 
 
 def unseen_indices(dataset: Any, trained_on: Collection[str]) -> list[int]:
-    """The images of a built data set whose files' digests are not among `trained_on`."""
-    return [
-        index
-        for index in range(len(dataset))
-        if not trained_on or file_digest(dataset.get_data_info(index)['img_path']) not in trained_on
-    ]
+    """The images of a built data set that have no digest among `trained_on`."""
+    digests = image_digests(dataset) if trained_on else {}
+    seen = {path for path, own in digests.items() if any(digest in trained_on for digest in own)}
+    return [index for index in range(len(dataset)) if str(dataset.get_data_info(index)['img_path']) not in seen]
 
 
 def score_set(

@@ -9,8 +9,6 @@ from ..data.names import printable
 
 URL = re.compile(r'\b[a-zA-Z][\w+.-]*://[^\s\'"/?#]*(/[^\s\'"?#]*)?[^\s\'"]*')
 PATH_START = re.compile(r'(?<![\w./~<])~?/(?=[^\s/])')
-SECRET = r'token|secret|passw|credential|(?:api|access|private|_)_?key'
-ASSIGNED_SECRET = re.compile(rf'([\w.-]*(?:{SECRET})[\w.-]*[\'"]?(?:\s*[=:]\s*| was | is | from )).*', re.IGNORECASE)
 LONG_VALUE = 12  # characters from which an environment variable's value is in a note by more than chance
 
 
@@ -51,10 +49,10 @@ def _without_folders(text: str) -> str:
 
 
 def shareable(text: str) -> str:
-    """A note without what should stay on this machine: folders, hosts, secrets and the environment's values."""
+    """A note without what should stay on this machine: folders, hosts and the environment's values."""
     text = URL.sub(lambda url: (url[1] or '').rpartition('/')[2] or '(a URL)', text)
-    text = ASSIGNED_SECRET.sub(r'\1(hidden)', _without_folders(text))
-    for name, value in sorted(os.environ.items(), key=lambda item: -len(item[1])):
-        if len(value) >= (6 if re.search(SECRET, name, re.IGNORECASE) else LONG_VALUE):
+    text = _without_folders(text)
+    for value in sorted(os.environ.values(), key=len, reverse=True):
+        if len(value) >= LONG_VALUE:
             text = text.replace(value, '(hidden)')
     return printable(text)

@@ -1,16 +1,40 @@
 """The `mmda` command: arguments in, one call out. Nothing heavy is imported until a command needs it."""
 
+import contextlib
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Any, TextIO
 
+from ..errors import without_credentials
 from .arguments import build_parser
 from .failures import explain
 
 
+class _WithoutCredentials:
+    """A stream that shows no URL's password, whoever prints it. mmengine names each checkpoint that it loads."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(without_credentials(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    with (
+        contextlib.redirect_stdout(_WithoutCredentials(sys.stdout)),
+        contextlib.redirect_stderr(_WithoutCredentials(sys.stderr)),
+    ):
+        return _run(sys.argv[1:] if argv is None else argv)
+
+
+def _run(argv: Sequence[str]) -> int:
     args = build_parser().parse_args(argv)
     args.argv = argv
     with warnings.catch_warnings():

@@ -5,6 +5,7 @@ import shutil
 import sys
 from argparse import Namespace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from .. import config_root
 from ..errors import InputError, raise_if_any
@@ -64,10 +65,11 @@ def label(args: Namespace) -> None:
 
 
 def export(args: Namespace) -> None:
-    """Turn one of our checkpoints into a stock checkpoint and config."""
+    """Turn one of our checkpoints into a stock checkpoint and config, or convert one of TransDA's authors."""
     from ..adapt.export import export
 
-    out = args.out or f'{Path(args.checkpoint).with_suffix("")}_stock.pth'
+    given = Path(Path(urlsplit(args.checkpoint).path).name if '://' in args.checkpoint else args.checkpoint)
+    out = args.out or f'{given.with_suffix("")}_stock.pth'
     print(*export(args.checkpoint, out, args.network), sep='\n')
 
 

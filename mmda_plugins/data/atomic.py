@@ -5,12 +5,16 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..errors import InputError
+from . import journal
+
 
 @contextlib.contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
     """Yield a hidden name beside `path` to write to, and move that file into place once it is on the disk.
 
-    The name is fixed, so the leftover of a killed writer is reused rather than piling up.
+    The name is fixed, so the leftover of a killed writer is reused rather than piling up. In an owned folder the file
+    is entered in the journal first, and never takes the place of one that someone else wrote.
     """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -19,6 +23,9 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         yield partial
         with open(partial, 'rb+') as file:
             os.fsync(file.fileno())
+        journal.note(path, partial)
+        if journal.is_foreign(path):
+            raise InputError(f'{path} was not written by mmda, or was changed since. Move it away, and try again.')
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)

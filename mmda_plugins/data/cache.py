@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from .atomic import write_atomic
+from .journal import file_digest
 
 VERSION = 2
 CHUNK = 256  # files that are handed to the threads at a time
@@ -101,3 +102,8 @@ def cached(
                 if news:
                     _write(file, known | news)
     return answers
+
+
+def file_digests(paths: Sequence[str]) -> list[str]:
+    """The SHA-256 of each file."""
+    return [digest for _, digest in cached('sha256', paths, lambda index: ['', file_digest(paths[index])])]

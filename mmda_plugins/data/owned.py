@@ -1,34 +1,34 @@
 """A folder that a command writes to: locked while in use, with a manifest of the files that are ours.
 
 The manifest, `.mmda.json`, holds:
-    format   2
-    command  the one whose results these are
-    files    the SHA-256 of each file that we wrote, by name; null for a file or subfolder that is being written
+    format    3
+    command   the one whose results these are
+    files     the SHA-256 of each file that we wrote, by name
+    complete  whether every file has been written
+and, where the files are made from other images (translations, pseudo-labels, frames):
+    recipe    all that decides their content besides `inputs`, such as a method and a checkpoint's digest
+    inputs    for each file, the CRC-32 of the image that it was made from
+    notes     anything else worth knowing, such as where that checkpoint lay
 """
 
 import contextlib
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from ..errors import InputError, raise_if_any
+from . import journal
 from .atomic import write_atomic
+from .journal import file_digest
+from .migrate import FORMAT, migrate_manifest
 
-FORMAT = 2
 MANIFEST = '.mmda.json'
 LOCK = '.mmda.lock'
-
-
-def file_digest(path: str | Path) -> str:
-    digest = hashlib.sha256()
-    with open(path, 'rb') as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
 
 
 def text_digest(text: str) -> str:
@@ -97,22 +97,37 @@ def remove_files(folder: Path, names: Iterable[str | Path]) -> None:
 
 
 class OwnedFolder:
-    """Use it inside `locked(path)`. A name is that of a file or of a subfolder, relative to the folder."""
+    """A run, a stage, a translated set or predictions. Change it only inside `locked(path)`.
+
+    A name is that of a file or of a subfolder, relative to the folder.
+    """
 
     def __init__(self, path: str | Path, command: str = '') -> None:
         self.path, self.command = Path(path), command
-        manifest = read_record(self.path / MANIFEST, 'files') or dict(files={})
+        stored = read_record(self.path / MANIFEST, 'format')
+        manifest = migrate_manifest(stored, self.path / MANIFEST) if stored else {}
         if manifest.get('command', command) != command:
             raise InputError(f'{self.path} holds the results of another mmda command. Name another folder.')
-        self.files: dict[str, str | None] = manifest['files']
+        self.has_manifest = bool(stored)
+        self.files: dict[str, str] = manifest.get('files', {})
+        self.complete: bool = manifest.get('complete', False)
+        self.recipe: dict = manifest.get('recipe', {})
+        self.inputs: dict[str, int] = manifest.get('inputs', {})
+        self.notes: dict = manifest.get('notes', {})
+        self._read_journal()
+
+    def _read_journal(self) -> None:
+        for name, digests in journal.read(self.path).items():
+            if len(digests) > 1 and (self.path / name).is_file():  # it was written more than once
+                digests = digests & {file_digest(self.path / name)} or digests
+            self.files[name] = min(digests)
 
     def _present(self, names: Iterable[str]) -> list[str]:
-        paths = (found for name in names for found in (self.path / name, *(self.path / name).rglob('*')))
+        """Without hidden files, such as a file manager's, which we neither write nor remove."""
+        paths = (found for name in names for found in (self.path / name, *(self.path / name).rglob('[!.]*')))
         return sorted(str(path.relative_to(self.path)) for path in paths if os.path.lexists(path) and not path.is_dir())
 
     def _is_ours(self, name: str) -> bool:
-        if any(self.files.get(str(part), '') is None for part in (name, *Path(name).parents)):
-            return True
         return name in self.files and (self.path / name).is_file() and self.files[name] == file_digest(self.path / name)
 
     def foreign(self, *names: str) -> list[str]:
@@ -135,29 +150,41 @@ class OwnedFolder:
                 )
 
     def adopt(self, *names: str) -> None:
-        """Take the files at or below `names`, as they are now, to be ours. `save` makes that last."""
-        self.files = {name: digest for name, digest in self.files.items() if name not in names}
-        self.files.update((name, file_digest(self.path / name)) for name in self._present(names))
+        """Take any unlisted files at or below `names`, as they are now, to be ours. `save` makes that last."""
+        unlisted = [name for name in self._present(names) if name not in self.files]
+        self.files.update((name, file_digest(self.path / name)) for name in unlisted)
 
     def save(self) -> None:
-        write_atomic(
-            self.path / MANIFEST, json.dumps(dict(format=FORMAT, command=self.command, files=self.files), indent=1)
-        )
+        """Write the manifest, which takes the place of any journal."""
+        self.files = {name: digest for name, digest in self.files.items() if os.path.lexists(self.path / name)}
+        manifest = dict(format=FORMAT, command=self.command, files=self.files, complete=self.complete)
+        if self.recipe:
+            manifest.update(recipe=self.recipe, inputs=self.inputs, notes=self.notes)
+        write_atomic(self.path / MANIFEST, json.dumps(manifest, indent=1))
+        self.has_manifest = True
+        shutil.rmtree(self.path / journal.JOURNAL, ignore_errors=True)
 
     @contextlib.contextmanager
     def writing(self, *names: str) -> Iterator[None]:
-        """Write `names` in the block. They are claimed first, so that they are still ours after a kill."""
+        """Write `names`, which may be patterns such as '*.pth', in the block and in any process.
+
+        Only what goes through `atomic_path` becomes ours: a file that someone adds or changes meanwhile does not.
+        """
         self.refuse_foreign(*names)
-        self.files.update(dict.fromkeys(names))
+        self.complete = False
         self.save()
+        write_atomic(self.path / journal.JOURNAL / journal.CLAIMS, json.dumps(names))
+        journal.append(self.path, self.files.items())
         try:
             yield
-        finally:
-            self.adopt(*names)
-            self.save()
+        finally:  # after an error the journal stays, since other ranks may still be writing
+            self._read_journal()
+        self.complete = True
+        self.save()
 
     def remove(self) -> None:
         """Delete our files, but none that has been changed since."""
-        remove_files(self.path, [name for name in self._present(self.files) if self._is_ours(name)])
-        self.files = {}
+        remove_files(self.path, filter(self._is_ours, self.files))
+        self.files, self.has_manifest = {}, False
+        shutil.rmtree(self.path / journal.JOURNAL, ignore_errors=True)
         (self.path / MANIFEST).unlink(missing_ok=True)

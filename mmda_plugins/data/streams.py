@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 
 from ..errors import InputError, raise_if_any
 from .checks import Census, check_dataset
-from .derived import DerivedFolder
+from .derived import problems
 from .facts import facts_of
 from .labels import label_counts
 from .sampling import Balance, Draw, ImageSampler, capped, class_balanced, rare_classes_first
@@ -131,7 +131,7 @@ class DomainStreams(Dataset):
             if stream.translation:
                 raise_if_any(
                     'The translated images are not ready',
-                    DerivedFolder(stream.translation).problems(images_of(stream.dataset)),
+                    problems(stream.translation, images_of(stream.dataset)),
                     f'Make them with: mmda translate {config}',
                 )
             if hasattr(stream.dataset, 'check_derived'):

@@ -9,7 +9,7 @@ from mmengine.hooks import CheckpointHook
 from mmengine.registry import HOOKS
 
 from ..data.atomic import atomic_path, write_atomic
-from ..data.owned import file_digest
+from ..data.journal import file_digest, is_foreign
 from .resuming import follow_config, optimizer_layout
 
 
@@ -86,5 +86,6 @@ class AtomicCheckpointHook(CheckpointHook):
                 by_epoch=self.by_epoch,
             )
         write_atomic(Path(runner.work_dir) / 'last_checkpoint', self.last_ckpt)
-        for old in expired:
-            (folder / self.filename_tmpl.format(old)).unlink(missing_ok=True)
+        for old in (folder / self.filename_tmpl.format(number) for number in expired):
+            if not is_foreign(old):
+                old.unlink(missing_ok=True)

@@ -11,8 +11,8 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.registry import init_default_scope
 
+from ..data.migrate import without_retired_hooks
 from ..errors import InputError
-from .migrate import without_retired_hooks
 
 WIDTH = 120
 

@@ -18,6 +18,7 @@ from .checkpoint_hook import settle_resume
 from .mean_teacher import MeanTeacher
 from .model import TeacherStudent, unwrapped
 from .optim import build_student_optim
+from .provenance import RecordTrainingImages
 from .ranks import on_any_rank
 from .sharding import main_rank_first
 
@@ -58,6 +59,7 @@ class AdaptationLoop(IterBasedTrainLoop):
         settle_resume(runner)
         with main_rank_first():
             loader = build_loader(dataloader, runner.cfg.filename)
+            runner.register_hook(RecordTrainingImages(loader.dataset))
             if isinstance(runner._val_dataloader, dict):
                 check_dataset(build_dataset(runner._val_dataloader['dataset']), 'validation')
         # IterBasedTrainLoop's own __init__ would start the workers before a resumed step and seed are known.

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..data.owned import OwnedFolder, remove_files
 from ..data.walk import kind, nested
 
 PLACES = ('out_dir', 'save_dir', 'output_dir', 'test_out_dir', 'outfile_prefix', 'json_trace_path', 'dir_name', 'dir')
@@ -36,3 +37,14 @@ def runner_files(work_dir: Path, config_name: str) -> list[str]:
     """The files in `work_dir` that are named as a runner names its checkpoints, logs and copy of the config."""
     names = (str(path.relative_to(work_dir)) for path in work_dir.rglob('*') if not path.is_dir())
     return sorted(name for name in names if name == config_name or RUNNERS_OWN.fullmatch(name))
+
+
+def checkpoint_names(folder: OwnedFolder, work_dir: Path) -> list[str]:
+    """The files in `work_dir` that are named as a runner's checkpoints, by their names in `folder`."""
+    paths = (path for path in work_dir.glob('[!.]*.pth') if RUNNERS_OWN.fullmatch(path.name))
+    return [str(path.relative_to(folder.path)) for path in paths]
+
+
+def remove_logs(work_dir: Path, config_name: str) -> None:
+    """Delete what a runner wrote besides its checkpoints, which an owned folder knows by their digests."""
+    remove_files(work_dir, [name for name in runner_files(work_dir, config_name) if not name.endswith('.pth')])

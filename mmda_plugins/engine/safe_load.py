@@ -18,6 +18,7 @@ from mmengine.runner import CheckpointLoader
 
 from ..data.owned import file_digest
 from ..errors import InputError
+from .downloads import load_from_url
 
 
 def _history_statistic(owner: object, name: str) -> Any:
@@ -34,7 +35,7 @@ def load_from_local(path: str, map_location: Any = None) -> Any:
 
 @contextlib.contextmanager
 def downloads_checked_too() -> Iterator[None]:
-    """torch.hub turns `weights_only` off. Either of torch's two switches, if the user has set it, is left to decide."""
+    """For zoo names such as torchvision://, torch.hub turns `weights_only` off. The user's own switch stands."""
     switch = 'TORCH_FORCE_WEIGHTS_ONLY_LOAD'
     if torch.__version__ < '2.6' or switch in os.environ or 'TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD' in os.environ:
         yield
@@ -47,7 +48,8 @@ def downloads_checked_too() -> Iterator[None]:
 
 
 def allow_mmengine_checkpoints() -> None:
-    """Allow-list the harmless types that mmengine saves. Before torch 2.6 nothing is checked, so nothing is needed."""
+    """Register our loaders, and allow-list the harmless types that mmengine saves. Before torch 2.6 none is checked."""
+    CheckpointLoader.register_scheme(('http://', 'https://'), load_from_url, force=True)
     if torch.__version__ < '2.6':
         return
     CheckpointLoader.register_scheme('', load_from_local, force=True)

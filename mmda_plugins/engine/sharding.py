@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from mmengine.dist import barrier, broadcast_object_list, get_dist_info, is_main_process
 from rich.progress import track
 
-from ..data.derived import DerivedFolder
+from ..data.derived import derived_folder, plan_files
 from ..data.owned import locked
 from ..errors import InputError
 
@@ -60,16 +60,24 @@ def fill_folder(
     doing: str,
     overwrite: bool = False,
     notes: dict | None = None,
-    trust_format_1: bool = False,
+    trust_unknown: bool = False,
 ) -> None:
     """Have `write` make this rank's share of the files that are still missing; it yields each name when done."""
     rank, world_size = get_dist_info()
-    folder = DerivedFolder(path)
+
+    def begin(stack: contextlib.ExitStack) -> list[str]:
+        stack.enter_context(locked(Path(path)))
+        folder = derived_folder(path)
+        todo = plan_files(folder, recipe, inputs, overwrite, trust_unknown)
+        if todo or not folder.complete:
+            folder.notes = notes or {}
+            stack.enter_context(folder.writing('*'))
+        return todo
+
     with contextlib.ExitStack() as stack:
-        lock_for_all(stack, folder.path)
-        todo = on_main_rank(folder.begin, recipe, inputs, overwrite, notes, trust_format_1)
+        todo = on_main_rank(begin, stack)
         own = todo[rank::world_size]
         for _ in track(write(own), f'{doing} {len(todo)} of {len(inputs)} images', total=len(own), disable=rank > 0):
             pass
         barrier()
-        on_main_rank(folder.finish)
+    barrier()  # rank 0 has written the manifest

@@ -19,7 +19,7 @@ from ..data.walk import build_dataset, kind, nested, records
 from ..errors import InputError, raise_if_any
 from .differences import as_json, differences, in_words
 from .outputs import PLACES
-from .safe_load import checkpoint_digest
+from .safe_load import checkpoint_digest, load_checkpoint, stored_config
 
 LEARNED_FROM = (
     *('model', 'data_preprocessor', 'train_dataloader', 'translation', 'train_cfg', 'custom_hooks'),
@@ -41,7 +41,8 @@ def _crc(path: str) -> list:
     return ['', zlib.crc32(Path(path).read_bytes()) if os.path.isfile(path) else 0]
 
 
-def _samples(config: dict) -> str:
+def samples(config: dict) -> str:
+    """Of a data set's config: 8 hex digits for each image with its labels."""
     labels, files = [], []
     for record in records(build_dataset(copy.deepcopy(config))):
         labels.append(zlib.crc32(repr([record.get(key) for key in LABELS]).encode()))
@@ -67,9 +68,17 @@ def take_snapshot(config: dict) -> Snapshot:
     return Snapshot(
         config=deciding_entries(config),
         checkpoint=checkpoint_digest(config.get('load_from')),
-        data={name: _samples(part) for name, part in streams.items() if isinstance(part, dict) and 'type' in part},
+        data={name: samples(part) for name, part in streams.items() if isinstance(part, dict) and 'type' in part},
         processes=get_world_size(),
     )
+
+
+def assumed_snapshot(now: Snapshot, last: Path | None) -> Snapshot:
+    """For a run that has none on record: its data is taken to be the same, and its last checkpoint holds its config."""
+    before = now.copy()
+    if last:
+        before['config'] = deciding_entries(stored_config(load_checkpoint(last), last).to_dict())
+    return before
 
 
 def _names_files(value: Any) -> bool:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..data.atomic import write_atomic
-from ..data.derived import DerivedFolder
+from ..data.derived import derived_folder
 from ..data.facts import Facts, facts_of
 from ..data.folder import lineage, root_names
 from ..data.images import EXTENSIONS, list_folder
@@ -69,11 +69,10 @@ class Target:
             return dict(config, skip=self.skipped) if self.skipped else config
         text = json.dumps(self.skipped, indent=0)
         digest = hashlib.sha256(text.encode()).hexdigest()
-        derived = DerivedFolder(self.frames.absolute() / f'{digest[:12]}-skipped')
+        derived = derived_folder(self.frames.absolute() / f'{digest[:12]}-skipped')
         if not (file := derived.path / 'names.json').exists():
-            derived.begin(dict(skipped=digest), {})
-            write_atomic(file, text)
-            derived.finish()
+            with derived.writing('*'):
+                write_atomic(file, text)
         return dict(config, skip=str(file))
 
     def digest(self) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 
 from ..data.cache import cached
-from ..data.derived import DerivedFolder
+from ..data.derived import derived_folder
 from ..data.images import write_image
 from ..data.names import printable
 from ..data.owned import file_digest
@@ -25,16 +25,15 @@ def write_frames(video: str, frames: Path, fps: float) -> Path:
     """
     digest = cached('sha256', [video], lambda _: ['', file_digest(video)])[0][1]
     name = printable(os.path.basename(video))
-    derived = DerivedFolder(frames.absolute() / f'{digest[:12]}{zlib.crc32(name.encode()):08x}-{fps:g}fps')
+    derived = derived_folder(frames.absolute() / f'{digest[:12]}{zlib.crc32(name.encode()):08x}-{fps:g}fps')
     folder = derived.path / name
-    if (derived.manifest() or {}).get('complete') and folder.is_dir():
+    if derived.complete and folder.is_dir():
         return folder
-    with open(video, 'rb') as file:  # OpenCV takes only names that are UTF-8
+    with open(video, 'rb') as file, derived.writing('*'):  # OpenCV takes only names that are UTF-8
         capture = cv2.VideoCapture(video if printable(video) == video else f'/dev/fd/{file.fileno()}')
         try:
             if not capture.grab():
                 raise InputError(f'{video} cannot be read as a video.')
-            derived.begin(dict(video=digest, fps=fps), {})
             rate = capture.get(cv2.CAP_PROP_FPS)
             interval, number, due = (rate if 0 < rate < math.inf else USUAL_RATE) / fps, 0, 0.0
             while True:
@@ -46,5 +45,4 @@ def write_frames(video: str, frames: Path, fps: float) -> Path:
                     break
         finally:
             capture.release()
-    derived.finish()
     return folder

@@ -15,7 +15,7 @@ from mmengine.device import get_device
 from mmengine.model import revert_sync_batchnorm
 from mmseg.registry import DATASETS, MODELS
 
-from ..data.derived import DerivedFolder
+from ..data.derived import derived_folder, problems
 from ..data.folder import ImageFolder, same_images
 from ..data.images import write_image
 from ..data.owned import file_digest, refuse_inside
@@ -65,17 +65,16 @@ class PseudoLabelledFolder(ImageFolder):
 
     def check_derived(self, config: str) -> None:
         """Refuse labels that are unfinished, or whose images or checkpoint have changed since."""
-        folder = DerivedFolder(self.labels)
-        problems, manifest = list(folder.problems(_inputs(self))), folder.manifest()
-        if manifest is None:
-            problems = problems[:1] or [f'{self.labels} has no manifest, so `mmda label` did not write it']
-        elif (checkpoint := Path(self.labels) / manifest['notes']['checkpoint']).exists() and (
-            file_digest(checkpoint) != manifest['recipe']['sha256']
+        folder, found = derived_folder(self.labels), list(problems(self.labels, _inputs(self)))
+        if not folder.has_manifest:
+            found = found[:1] or [f'{self.labels} has no manifest, so `mmda label` did not write it']
+        elif (checkpoint := folder.path / folder.notes['checkpoint']).exists() and (
+            file_digest(checkpoint) != folder.recipe['sha256']
         ):
-            problems.append(f'{checkpoint.resolve()} has changed since it made these labels')
+            found.append(f'{checkpoint.resolve()} has changed since it made these labels')
         raise_if_any(
             'The pseudo-labels are not ready',
-            problems,
+            found,
             f'Make them with: mmda label {config} CHECKPOINT_OF_THE_STAGE_BEFORE, or use mmda rounds',
         )
 
@@ -122,6 +121,6 @@ def label_target(config: Config, checkpoint: str | Path, overwrite: bool = False
         'Labelling',
         overwrite,
         notes=dict(checkpoint=os.path.relpath(os.path.realpath(checkpoint), os.path.realpath(target['labels']))),
-        trust_format_1=not overwrite,
+        trust_unknown=not overwrite,
     )
     return Path(target['labels'])

@@ -14,16 +14,14 @@ from ..engine.launch import train
 from ..engine.sharding import lock_for_all, on_main_rank
 from ..errors import InputError
 from .pseudo_labels import label_target
-from .stage_folder import StageFolder
+from .stage_folder import Stage
 
 
 def _target(config: Config) -> Any:
     return config.train_dataloader.dataset.get('target') or {}
 
 
-def _run_stage(
-    config: Config, stage: StageFolder, previous: Path | None, for_later: bool, launcher: str
-) -> dict[str, float]:
+def _run_stage(config: Config, stage: Stage, previous: Path | None, for_later: bool, launcher: str) -> dict[str, float]:
     if 'labels' in _target(config):
         _target(config)['labels'] = str(stage.labels)
         label_target(config, str(previous), overwrite=not last_checkpoint(stage.path))
@@ -32,7 +30,9 @@ def _run_stage(
         config.load_from = str(previous)  # the stage before, wherever --work-dir has put it
     if (scores := on_main_rank(stage.begin, config, given, for_later)) is not None:
         return scores
-    runner = train(config, str(stage.path), launcher)
+    with contextlib.ExitStack() as stack:
+        on_main_rank(stack.enter_context, stage.writing_checkpoints())
+        runner = train(config, str(stage.path), launcher)
     scores = {
         name.removeprefix('val/'): float(history.current())
         for name, history in runner.message_hub.log_scalars.items()
@@ -61,13 +61,13 @@ def run_rounds(
             raise InputError(f'{path} trains nothing: it has no train_dataloader or train_cfg.')
     if 'labels' in _target(configs[0]):
         raise InputError(f'{stages[0]} needs pseudo-labels, so it cannot come first. Start with the warm-up.')
-    folders = [StageFolder(Path(work_dir), Path(path)) for path in stages]
+    folders = [Stage(Path(work_dir), Path(path)) for path in stages]
     checkpoint = None
     with contextlib.ExitStack() as stack:
         for index, (stage, config) in enumerate(zip(folders, configs, strict=True)):
             lock_for_all(stack, stage.path)
             starts = [earlier.load_from for earlier in configs[: index + 1] if earlier.get('load_from')]
-            on_main_rank(stage.check, [*stages, *starts], _target(config).get('root', ()))
+            on_main_rank(stage.check, [*stages, *starts], _target(config).get('root', ()), overwrite)
         for stage in reversed(folders) if overwrite else ():
             on_main_rank(stage.clear)
         for number, (stage, config) in enumerate(zip(folders, configs, strict=True), 1):

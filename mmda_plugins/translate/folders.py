@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from mmengine.config import Config
 
-from ..data.derived import DerivedFolder, images_digest
+from ..data.derived import derived_folder, images_digest
 from ..data.folder import ImageFolder, same_images
 from ..data.images import read_image, write_image
 from ..data.owned import file_digest, lies_in, refuse_inside
@@ -58,9 +58,8 @@ def translate_files(translator: Translator, images: Mapping[str, str], names: li
 
 
 def _gives_the_same(translator: Translator, job: Job) -> bool:
-    """Whether a set of format 1, which does not record its reference images, was made with these: try a few."""
-    manifest = DerivedFolder(job.folder).manifest()
-    if not manifest or manifest['format'] > 1:
+    """Whether a set whose reference images are not on record was made with these: try a few."""
+    if None not in derived_folder(job.folder).recipe.values():
         return False
     present = [name for name in job.images if (job.folder / name).exists()]
     with tempfile.TemporaryDirectory() as again:
@@ -97,7 +96,7 @@ def run_job(job: Job, method: str, checkpoint: str | None = None, overwrite: boo
         lambda names: translate_files(translator, job.images, names, job.folder),
         f'{job.into.capitalize()}-like:',
         overwrite,
-        trust_format_1=on_main_rank(_gives_the_same, translator, job),
+        trust_unknown=on_main_rank(_gives_the_same, translator, job),
     )
     return on_main_rank(write_preview, job.images, job.folder, job.references)
 

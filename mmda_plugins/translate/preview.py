@@ -1,5 +1,6 @@
 """A sheet for judging a translation by eye."""
 
+import hashlib
 import itertools
 import os
 from collections.abc import Mapping
@@ -11,12 +12,18 @@ from ..data.atomic import write_atomic
 from ..data.images import read_image
 from ..data.pictures import sheet, spread
 
-# A JPEG's first marker, and then a comment of 14 bytes. The sheet lies beside the set, where no manifest covers it.
-SIGNED = b'\xff\xd8\xff\xfe\x00\x0emmda preview'
+START = b'\xff\xd8\xff\xfe\x00\x22'  # a JPEG's first marker, and that of a comment of 32 bytes
+
+
+def _signed(body: bytes) -> bytes:
+    """A JPEG whose comment is the digest of the rest. The sheet lies beside the set, where no manifest covers it."""
+    return START + hashlib.sha256(body).digest() + body
 
 
 def is_preview(path: Path) -> bool:
-    return path.is_file() and path.read_bytes().startswith(SIGNED)
+    """Whether the file is a sheet of ours, and unchanged."""
+    content = path.read_bytes() if path.is_file() else b''
+    return content == _signed(content[len(START) + 32 :])
 
 
 def write_preview(images: Mapping[str, str], folder: Path, references: Mapping[str, str]) -> Path:
@@ -32,5 +39,5 @@ def write_preview(images: Mapping[str, str], folder: Path, references: Mapping[s
         'translated': [read_image(folder / name) for name in names],
         'other domain': [read_image(other) for other in spread(list(references.values()), len(names))],
     }
-    write_atomic(path, SIGNED + cv2.imencode('.jpg', sheet(rows))[1].tobytes()[2:])
+    write_atomic(path, _signed(cv2.imencode('.jpg', sheet(rows))[1].tobytes()[2:]))
     return path

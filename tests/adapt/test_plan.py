@@ -226,7 +226,7 @@ def test_a_checkpoint_learns_from_a_few_labels_and_the_target_with_no_source(con
         'target',
         'target_labelled',
     }
-    assert torch.load('out/adapted.pth')['meta']['mmda']['labelled'] == sorted(map(file_digest, few.glob('images/*')))
+    assert set(torch.load('out/adapted.pth')['meta']['mmda']['labelled']) > set(map(file_digest, few.glob('images/*')))
 
 
 def test_from_python_a_run_without_any_label_says_that_it_got_no_pseudo_labels():

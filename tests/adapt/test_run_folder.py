@@ -89,8 +89,17 @@ def test_a_run_is_saved_with_other_options_finishes_once_and_starts_again(capsys
     assert adapt('--resume') == 1 and 'optimizer.lr went from 0.0 to 0.003' in capsys.readouterr().err
     assert adapt() == 1 and 'finished run' in capsys.readouterr().err
     assert adapt('--overwrite', checkpoint='out/adapted.pth') == 1 and 'is an input' in capsys.readouterr().err
+    assert adapt('--overwrite') == 1 and 'config.py has been edited' in capsys.readouterr().err
+    Path('out/config.py').unlink()
+    del finished['config.py']
     assert adapt('--overwrite', target='absent') == 1 and adapt('--overwrite', '--dry-run') == 0
     assert contents() == finished
+
+    labelled = ('--target-val', 'scenes/murky_test')
+    assert adapt(*options, *labelled) == 1 and '--target-val was not the same' in capsys.readouterr().err
+    Path('scenes/murky/images/upload.jpg').write_bytes(Path('scenes/murky/images/0000.jpg').read_bytes()[:80])
+    assert adapt(*options) == 1 and 'upload.jpg' in capsys.readouterr().err and contents() == finished
+    Path('scenes/murky/images/upload.jpg').unlink()
 
     shutil.copy('seg.pth', 'out/adapted.pth')
     assert adapt('--overwrite') == 1 and 'adapted.pth' in capsys.readouterr().err
@@ -100,8 +109,22 @@ def test_a_run_is_saved_with_other_options_finishes_once_and_starts_again(capsys
         patch.setattr(run, 'train', lambda *args: exit(5))
         with pytest.raises(SystemExit):
             adapt('--overwrite')
-    assert set(contents()) == {'.mmda.json', 'config.py', 'run.json', 'stock.py', 'notes.txt', 'training/mine.pth'}
+    left = {name for name in contents() if not name.startswith('.mmda') and 'edited' not in name}
+    assert left == {'config.py', 'run.json', 'stock.py', 'notes.txt', 'training/mine.pth'}
     assert not changes()
+
+
+def test_a_checkpoint_that_was_changed_outlasts_the_next():
+    torch.save(dict(load_checkpoint('out/training/iter_2.pth'), note='mine'), 'out/training/iter_2.pth')
+    assert adapt('--resume') == 0 and load_checkpoint('out/training/iter_2.pth')['note'] == 'mine'
+
+
+def test_a_config_with_only_a_validation_loader_gives_its_steps_to_an_export():
+    append('seg.py', 'test_dataloader = test_evaluator = test_cfg = test_pipeline = None')
+    assert adapt('--resume') == 0 and mmda('export', 'out/training/iter_3.pth', 'exported.pth') == 0
+    steps = load_config('seg.py').val_dataloader.dataset.pipeline
+    for path in ('out/adapted.pth', 'exported.pth'):
+        assert stored_config(torch.load(path), path).test_dataloader.dataset.pipeline == steps
 
 
 def test_moved_inputs_are_no_change_and_mim_train_keeps_to_the_folder():
@@ -133,7 +156,7 @@ def test_changes_from_every_side_add_up_and_last():
             'to True',
         ):
             assert changes().count(change) == 1
-    assert os.getcwd() not in changes()
+    assert os.getcwd() not in changes() and '0.25' in Path('out/stock.edited1.py').read_text()
 
 
 def other_weights():
@@ -163,6 +186,8 @@ def other_labels():
         (None, ('--resume', '--steps', 2), 'none is left'),
         (lambda: append('out/config.py', '_base_.model.decode_head.channels = 8'), ('--resume',), "model's shape"),
         (lambda: Path('out/run.json').write_text('{"mine": 1}'), ('--overwrite',), 'did not write'),
+        (lambda: Path('out/training/iter_2.pth').write_text('mine'), ('--overwrite',), 'iter_2.pth'),
+        (lambda: Path('out/training/iter_90.pth').write_text('mine'), ('--overwrite',), 'iter_90.pth'),
         (lambda: Path('out/adapted.pth').write_text('mine'), ('--resume',), 'did not write'),
     ],
 )

@@ -13,14 +13,13 @@ from mmda_plugins.assess.wording import distinct, number, shareable
         ('Read {here}/Jo Bloggs/site 2/a b.png and {here}/scenes/x.png', 'Read a b.png and x.png'),
         ('Your home is {here}/Jo Bloggs.', 'Your home is ~.'),
         ('From https://me:pw@host.example/m/r18.pth?sig=abc and s3://bucket', 'From r18.pth and (a URL)'),
-        ('vis_backends.0.api_key was abc, now def', 'vis_backends.0.api_key was (hidden)'),
-        ('It said hunter22 and a-long-customer-name.', 'It said (hidden) and (hidden).'),
+        ('It said a-long-customer-name.', 'It said (hidden).'),
         ('3/4 of day/night in cam1/a.jpg and/or ../b, 1 / 2', '3/4 of day/night in cam1/a.jpg and/or ../b, 1 / 2'),
     ],
 )
 def test_a_note_keeps_nothing_of_the_machine(note, expected, here, monkeypatch):
     (here / 'Jo Bloggs/site 2').mkdir(parents=True)
-    for name, value in dict(HOME=f'{here}/Jo Bloggs', MY_TOKEN='hunter22', CUSTOMER='a-long-customer-name').items():
+    for name, value in dict(HOME=f'{here}/Jo Bloggs', CUSTOMER='a-long-customer-name').items():
         monkeypatch.setenv(name, value)
     assert shareable(note.format(here=here)) == expected
 
@@ -30,6 +29,7 @@ def test_names_and_numbers():
     assert [number(value, '+') for value in (12.34, -0.04, 0.0, float('nan'))] == ['+12.3', '-0.04', '+0.0', 'n/a']
     assert titles('/u/old.pth', '/u/new.pth') == ('old.pth', 'new.pth')
     assert titles('/u/may/a.pth', '/u/june/a.pth') == ('may/a.pth', 'june/a.pth')
+    assert titles('http://me:pw@one/a.pth?key=1', 'http://me:pw@two/a.pth') == ('one/a.pth', 'two/a.pth')
     assert titles('/u/x/a.pth', '/v/x/a.pth') == ('the first a.pth', 'the second a.pth')
 
 

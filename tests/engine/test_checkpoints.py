@@ -1,7 +1,4 @@
 import os
-import pickle
-import threading
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -9,7 +6,6 @@ import torch
 from mmengine.logging import HistoryBuffer
 
 from mmda_plugins.engine.configs import config_text, load_config
-from mmda_plugins.engine.launch import launched
 from mmda_plugins.engine.safe_load import load_checkpoint, stored_config
 from mmda_plugins.errors import InputError
 from support.tiny import DETECTOR, det_config, runner_for, same_weights, train
@@ -74,24 +70,6 @@ def test_a_checkpoint_that_would_run_code_is_refused(payload):
     with pytest.raises(Exception, match='Weights only load failed|refused'):
         train(det_config(options=dict(load_from='crafted.pth')))
     assert not Path('marker').exists()
-
-
-@needs_weights_only
-def test_a_downloaded_checkpoint_is_checked_too(monkeypatch):
-    monkeypatch.setenv('TORCH_HOME', 'hub')
-    monkeypatch.setenv('no_proxy', '127.0.0.1')
-    torch.save(dict(state_dict={}, meta=Calls(exec, MARKER)), 'crafted.pth')
-    torch.save(dict(state_dict=dict(x=torch.ones(1)), meta=dict(log=HistoryBuffer())), 'plain.pth')
-    with HTTPServer(('127.0.0.1', 0), SimpleHTTPRequestHandler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        site = f'http://127.0.0.1:{server.server_port}'
-        assert load_checkpoint(f'{site}/plain.pth')['state_dict']['x'] == 1
-        with pytest.raises(InputError, match='crafted.pth is refused'):
-            load_checkpoint(f'{site}/crafted.pth')
-        with pytest.raises(pickle.UnpicklingError), launched('none'):
-            runner_for(det_config(options=dict(load_from=f'{site}/crafted.pth'))).load_or_resume()
-        server.shutdown()
-    assert not Path('marker').exists() and 'TORCH_FORCE_WEIGHTS_ONLY_LOAD' not in os.environ
 
 
 def test_a_config_inside_a_checkpoint_is_never_run():

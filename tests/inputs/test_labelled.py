@@ -123,8 +123,9 @@ def test_picked_labels_are_noted_until_corrected_and_give_way_to_a_tools_own():
     def read():
         return read_labelled(['d'], det_stock(), list(BOXES), notes := []).census.totals, ' '.join(notes)
 
-    with OwnedFolder('d').writing('annotations.json', 'images'):
-        write({'d/annotations.json': coco('a.jpg', category='disc'), 'd/images/a.jpg': IMAGE})
+    write({'d/annotations.json': coco('a.jpg', category='disc'), 'd/images/a.jpg': IMAGE})
+    (picked := OwnedFolder('d')).adopt('annotations.json', 'images')
+    picked.save()
     totals, notes = read()
     assert totals == {0: 1} and "still a model's predictions" in notes
     write({'d/images/a.xml': XML})

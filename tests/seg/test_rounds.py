@@ -56,6 +56,9 @@ def test_finished_stages_are_kept_and_changed_ones_refused(capsys):
     Path('moved/stage1/mine.pth').write_text('mine')
     assert mmda('rounds', 'stage0.py', 'stage1.py', '--work-dir', 'moved', '--overwrite') == 0
     assert Path('moved/stage1/iter_1.pth').stat().st_mtime_ns != made and Path('moved/stage1/mine.pth').exists()
+    Path('moved/stage0/iter_1.pth').write_text('mine')
+    assert mmda('rounds', 'stage0.py', 'stage1.py', '--work-dir', 'moved', '--overwrite') == 1
+    assert 'iter_1.pth' in capsys.readouterr().err and Path('moved/stage1/iter_1.pth').exists()
 
 
 @pytest.mark.parametrize(('first', 'message'), [('exp/stage0/stage0.py', 'is an input'), ('stage0.py', 'iter_1.pth')])

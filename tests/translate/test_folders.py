@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import time
 import zlib
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import torch
 from PIL import Image
 
 from mmda_plugins import config_root
-from mmda_plugins.data.derived import DerivedFolder
+from mmda_plugins.data.derived import derived_folder, problems
 from mmda_plugins.data.images import list_images, read_image
 from mmda_plugins.data.owned import locked
 from mmda_plugins.data.streams import as_streams
@@ -82,6 +84,26 @@ def test_files_of_the_users_in_and_beside_a_set_are_kept(capsys):
     assert Path('out/source_like_preview.jpg').read_text() == Path('out/source_like/new.jpg').read_text() == 'mine'
 
 
+@pytest.mark.parametrize('stored_format', [2, 3])
+def test_a_retouched_translation_or_preview_is_never_replaced(stored_format, capsys):
+    mmda(*FOLDERS)
+    manifest, retouched = Path('out/source_like/.mmda.json'), Path('out/source_like/0001.jpg')
+    if stored_format == 2:
+        entries = json.loads(manifest.read_text())
+        manifest.write_text(json.dumps({key: entries[key] for key in ('recipe', 'inputs', 'complete')} | {'format': 2}))
+    Image.new('RGB', (128, 96)).save(retouched)
+    os.utime(retouched, (time.time() + 1,) * 2)
+    with open('out/source_like_preview.jpg', 'ab') as preview:
+        preview.write(b'mine')
+    mine = retouched.read_bytes()
+    assert mmda(*FOLDERS) == 0
+    assert mmda(*FOLDERS, '--method', 'fourier', '--overwrite') == 1
+    assert capsys.readouterr().err.count('.jpg') == 1 and retouched.read_bytes() == mine
+    retouched.unlink()
+    assert mmda(*FOLDERS, '--method', 'fourier', '--overwrite') == 0
+    assert Path('out/source_like_preview.jpg').read_bytes().endswith(b'mine')
+
+
 def test_a_set_in_use_or_with_a_cut_off_manifest_is_refused(capsys):
     with locked(Path('out/source_like')):
         assert mmda(*FOLDERS) == 1 and 'in use' in capsys.readouterr().err
@@ -117,10 +139,10 @@ def test_format_1_opens_and_a_later_one_is_refused():
         inputs={'0000.jpg': zlib.crc32(Path(inputs['0000.jpg']).read_bytes())},
     )
     Path('out/.mmda.json').write_text(json.dumps(manifest))
-    assert not list(DerivedFolder('out').problems(inputs))
-    Path('out/.mmda.json').write_text(json.dumps(dict(manifest, format=3)))
+    assert not list(problems('out', inputs))
+    Path('out/.mmda.json').write_text(json.dumps(dict(manifest, format=4)))
     with pytest.raises(InputError, match='newer mmda-plugins'):
-        DerivedFolder('out').manifest()
+        derived_folder('out')
 
 
 def test_cyclegan_trains_on_two_folders_and_translates_as_its_generators_do():

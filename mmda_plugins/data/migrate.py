@@ -1,0 +1,74 @@
+"""Bringing what an earlier release stored up to date, as it is read.
+
+Format 1 recorded nothing of what a run learned from, and only part of a derived folder's recipe. Formats 1 and 2 list
+no digests of checkpoints, translations or pseudo-labels. What was not recorded becomes None.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+
+from ..errors import InputError
+from .cache import file_digests
+
+FORMAT = 3
+RETIRED_HOOKS = ('EarlyFinish',)
+RETIRED_SETTINGS = ('finish_early',)
+
+
+def without_retired_hooks(hooks: list[dict]) -> list[dict]:
+    return [hook for hook in hooks if hook.get('type') not in RETIRED_HOOKS]
+
+
+def migrate_manifest(manifest: dict[str, Any], path: Path) -> dict[str, Any]:
+    """The contents of the `.mmda.json` at `path`."""
+    if 'files' in manifest:  # format 2 has None for whatever lies where a killed command was writing
+        return {**manifest, 'files': {name: digest for name, digest in manifest['files'].items() if digest}}
+    if not manifest.keys() >= {'recipe', 'inputs', 'complete'}:
+        raise InputError(f'{path} is damaged. Name another folder, or move this one away.')
+    recipe = manifest['recipe']
+    if manifest['format'] == 1 and 'network' in recipe:
+        recipe = {'model config': None, 'test pipeline': None, **recipe}
+    elif manifest['format'] == 1 and recipe.get('method') != 'cyclegan':
+        recipe = {'reference domain': None, **recipe}
+    # A finished folder's manifest was written last, so a newer file may have been changed.
+    files = {name: path.parent / name for name in manifest['inputs']}
+    ours = [name for name, file in files.items() if file.is_file() and file.stat().st_mtime <= path.stat().st_mtime]
+    digests = file_digests([str(files[name]) for name in ours])
+    return dict(manifest, command='derive', recipe=recipe, files=dict(zip(ours, digests, strict=True)))
+
+
+def migrate_run_record(record: dict[str, Any]) -> dict[str, Any]:
+    """The contents of a run.json. `unlisted` says which kinds of file its manifest does not list yet."""
+    for name in RETIRED_SETTINGS:
+        record['request'].get('settings', {}).pop(name, None)
+    for part in (record.get('planned'), record.get('snapshot')):
+        if config := (part or {}).get('config'):
+            config['custom_hooks'] = without_retired_hooks(config['custom_hooks'])
+    if 'written' in record:
+        record.update(version=None, planned=dict(digests=record['written']), snapshot=None, changes=[], finished=True)
+    unlisted = {1: ['checkpoints', 'results'], 2: ['checkpoints']}.get(record.get('format', 1), [])
+    return {'target_val': None, **record, 'unlisted': unlisted}
+
+
+def migrate_stage_record(record: dict[str, Any]) -> dict[str, Any]:
+    """The contents of a stage.json, with `unlisted` as for a run."""
+    unlisted = ['checkpoints'] if record.get('format', 1) < 3 else []
+    return {'snapshot': None, 'changes': [], **record, 'unlisted': unlisted}
+
+
+def has_fingerprint(record: Mapping, config: Config, load_from: str | None, recipe: dict, inputs: dict) -> bool:
+    """Whether a stage of format 1 was trained with this config, and with pseudo-labels of this recipe and inputs."""
+    dataset = config.train_dataloader.dataset.to_dict()
+    (dataset.get('target') or {}).pop('labels', None)
+    decisive = [
+        [*map(config.get, ('model', 'optim_wrapper', 'param_scheduler', 'custom_hooks', 'randomness')), load_from],
+        dataset,
+        config.train_dataloader.get('batch_size'),
+        config.train_cfg.max_iters,
+        [{key: recipe[key] for key in ('sha256', 'network')}, inputs] if recipe else None,
+    ]
+    return record.get('fingerprint') == hashlib.sha256(repr(decisive).encode()).hexdigest()

@@ -1,0 +1,48 @@
+"""Which images a checkpoint has learned the labels of, so that it is never scored on them."""
+
+import os
+from typing import Any
+
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from ..data.cache import file_digests
+from ..data.facts import facts_of
+from ..data.labels import LabelReader
+from ..data.streams import DomainStreams
+from ..data.walk import branches, records
+
+
+def image_digests(dataset: Any) -> dict[str, set[str]]:
+    """By path, two digests of each image of a built data set: of its file, and of its pixels in any format."""
+    found: dict[str, set[str]] = {}
+    for reader in map(LabelReader, branches(dataset)):
+        indices = range(len(reader.leaf))
+        loaded = facts_of((str(reader.record(index)['img_path']) for index in indices), loader=reader.loader)
+        for record, facts in zip(records(reader.leaf), loaded, strict=True):
+            found[str(record['img_path'])] = set() if facts.problem else {facts.digest}
+    files = list(filter(os.path.isfile, found))  # a loader of one's own may need no file
+    for path, digest in zip(files, file_digests(files), strict=True):
+        found[path].add(digest)
+    return found
+
+
+def trained_on(checkpoint: dict) -> frozenset[str]:
+    """The digests of the images whose labels a checkpoint has learned from, in its own run or any before."""
+    return frozenset(((checkpoint.get('meta') or {}).get('mmda') or {}).get('labelled') or ())
+
+
+class RecordTrainingImages(Hook):
+    """Gives every saved checkpoint the digests of the run's labelled images, and those of any that the run loaded."""
+
+    def __init__(self, dataset: DomainStreams) -> None:
+        self.digests: set[str] = set()
+        for stream in dataset.streams.values():
+            if stream.labelled and not stream.translation:
+                self.digests.update(*image_digests(stream.dataset).values())
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        self.digests |= trained_on(checkpoint)
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        checkpoint['meta']['mmda'] = dict(labelled=sorted(self.digests))
