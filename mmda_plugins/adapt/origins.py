@@ -13,7 +13,7 @@ SCOPES = ('mmdet', 'mmseg', 'mmpretrain', 'mmengine')
 PACKAGES = (*SCOPES, 'mmcv', 'torch', 'mmda_plugins')
 REGISTRIES = (
     *(registry.MODELS, registry.TASK_UTILS, registry.TRANSFORMS, registry.DATASETS, registry.DATA_SAMPLERS),
-    *(registry.FUNCTIONS, registry.METRICS, registry.EVALUATOR, registry.LOOPS),
+    *(registry.METRICS, registry.EVALUATOR, registry.LOOPS),
 )
 
 

@@ -27,6 +27,7 @@ INHERITED = (
     'train_cfg',
     'test_cfg',
 )
+LAYER_WORDS = ('', 'conv', 'norm', 'act', 'nearest')  # for a `type` that names no class, as in mmdet's FPG
 FOR_TRAINING = re.compile(r'checkpoint|ckpt|weight|pretrain|cache')  # keys whose files a trained model does not read
 
 
@@ -58,7 +59,7 @@ class AllowList:
     """Copies config values, and remembers what it left out of them and whether they name a class of ours."""
 
     def __init__(self, scope: str, classes: Collection[str]) -> None:
-        self.scope, self.public = scope, {'', *classes}
+        self.scope, self.public = scope, {*LAYER_WORDS, *classes}
         self.left_out: set[str] = set()
         self.needs_us = False
 

@@ -114,14 +114,11 @@ def test_a_run_is_saved_with_other_options_finishes_once_and_starts_again(capsys
     assert not changes()
 
 
-def test_a_checkpoint_that_was_changed_outlasts_the_next():
+def test_a_changed_checkpoint_outlasts_the_next_and_a_validation_loader_alone_gives_an_export_its_steps():
     torch.save(dict(load_checkpoint('out/training/iter_2.pth'), note='mine'), 'out/training/iter_2.pth')
-    assert adapt('--resume') == 0 and load_checkpoint('out/training/iter_2.pth')['note'] == 'mine'
-
-
-def test_a_config_with_only_a_validation_loader_gives_its_steps_to_an_export():
     append('seg.py', 'test_dataloader = test_evaluator = test_cfg = test_pipeline = None')
     assert adapt('--resume') == 0 and mmda('export', 'out/training/iter_3.pth', 'exported.pth') == 0
+    assert load_checkpoint('out/training/iter_2.pth')['note'] == 'mine'
     steps = load_config('seg.py').val_dataloader.dataset.pipeline
     for path in ('out/adapted.pth', 'exported.pth'):
         assert stored_config(torch.load(path), path).test_dataloader.dataset.pipeline == steps
