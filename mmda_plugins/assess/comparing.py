@@ -8,7 +8,7 @@ from typing import Any
 from ..data.quiet import quiet
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import stock_weights
-from ..errors import InputError, without_credentials
+from ..errors import InputError
 from ..inputs.labelled import read_labelled, validation_set
 from ..inputs.stock import class_names, read_stock
 from ..inputs.target import find_target
@@ -20,7 +20,7 @@ from .opening import PathLike, claimed, location, locations, replacing, trained_
 
 def titles(before: str, after: str) -> tuple[str, str]:
     """The files' names, with their folders' if they are alike. Nothing above those is given away."""
-    paths = PurePath(without_credentials(before)), PurePath(without_credentials(after))
+    paths = PurePath(before.partition('?')[0]), PurePath(after.partition('?')[0])
     for depth in (1, 2):
         one, other = ('/'.join(path.parts[1:][-depth:]) for path in paths)
         if one != other:

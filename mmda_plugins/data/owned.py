@@ -184,7 +184,7 @@ class OwnedFolder:
 
     def remove(self) -> None:
         """Delete our files, but none that has been changed since."""
-        remove_files(self.path, filter(self._is_ours, self.files))
+        remove_files(self.path, [name for name in self.files if self._is_ours(name)])
         self.files, self.has_manifest = {}, False
         shutil.rmtree(self.path / journal.JOURNAL, ignore_errors=True)
         (self.path / MANIFEST).unlink(missing_ok=True)

@@ -106,7 +106,7 @@ def test_images_that_either_model_was_trained_on_are_neither_scored_nor_reviewed
 
 
 def test_users_names_stay_text_and_the_page_stands_alone(models, here, monkeypatch):
-    monkeypatch.setenv('SERVICE_TOKEN', 'abc123xyz')
+    monkeypatch.setenv('SERVICE_TOKEN', 'abc123xyz456')
     names = ['all', '</script><b>', 7, '$a^$']
     classes = {f'{part}_dataloader.dataset.metainfo.classes': names for part in ('train', 'val', 'test')}
     stock = read_stock(segmentor(**classes), {})
@@ -114,7 +114,7 @@ def test_users_names_stay_text_and_the_page_stands_alone(models, here, monkeypat
     reading = dict(step=1, counts=[1, 2, 0, 4], agreement=0.5, trust=1.0, alarm='')
     training = Training(
         'default',
-        notes=[f'Read {here}/scenes/list.txt with abc123xyz'],
+        notes=[f'Read {here}/scenes/list.txt with abc123xyz456'],
         series=dict(loss=([1, 2], [0.5, 0.4])),
         health=dict(readings=[reading], source_shares=[0.25] * 4),
         taught=[3, 1, 0, 2],

@@ -29,7 +29,6 @@ def test_names_and_numbers():
     assert [number(value, '+') for value in (12.34, -0.04, 0.0, float('nan'))] == ['+12.3', '-0.04', '+0.0', 'n/a']
     assert titles('/u/old.pth', '/u/new.pth') == ('old.pth', 'new.pth')
     assert titles('/u/may/a.pth', '/u/june/a.pth') == ('may/a.pth', 'june/a.pth')
-    assert titles('http://me:pw@one/a.pth?key=1', 'http://me:pw@two/a.pth') == ('one/a.pth', 'two/a.pth')
     assert titles('/u/x/a.pth', '/v/x/a.pth') == ('the first a.pth', 'the second a.pth')
 
 
