@@ -38,15 +38,16 @@ def write_results(folder: RunFolder) -> Comparison:
     inputs, checkpoint = folder.plan.inputs, load_checkpoint(trained)
     assert inputs.target
     earlier = trained_on(inputs.checkpoint or {})
-    labelled = earlier | set(map(file_digest, inputs.target_labels.images if inputs.target_labels else ()))
+    given = map(file_digest, inputs.target_labels.images if inputs.target_labels else ())
+    labelled = earlier.union(trained_on(checkpoint), given)  # an earlier release's checkpoint lists none
     path, training = folder.path / WEIGHTS, _training(folder, checkpoint)
     if inputs.checkpoint and _guards(folder):
         own = stock_weights(inputs.checkpoint)
         if reason := reason_to_hand_back(inputs, own, stock_weights(checkpoint)):
             checkpoint, labelled = dict(checkpoint, state_dict=own), earlier
             training = dataclasses.replace(training, handed_back=reason)
-    write_weights(checkpoint, folder.config, path, None, folder.request.method, folder.start_digest, labelled)
-    print(f'Wrote {path}, which {folder.request.config} loads. Scoring ...', flush=True)
+    notes = write_weights(checkpoint, folder.config, path, None, request.method, folder.start_digest, labelled)
+    print(*notes, f'Wrote {path}, which {request.config} loads. Scoring ...', sep='\n', flush=True)
     before, title = None, 'the adapted model'
     if training.handed_back:
         title = 'your checkpoint'

@@ -4,6 +4,7 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from mmengine.config import Config
 from mmengine.dist import get_world_size, is_main_process
 
 from ..assess import Comparison
@@ -29,12 +30,18 @@ class Adaptation:
     comparison: Comparison | None  # None unless this call finished the run
 
 
+def translate_for(config: Config) -> None:
+    """Write any translated sets that a planned config trains on."""
+    for job in config_jobs(config) if 'translation' in config else ():
+        run_job(job, **config.translation, overwrite=True)
+
+
 def _train(folder: RunFolder, launcher: str) -> None:
     config = load_config(folder.path / CONFIG)
-    if 'translation' in config:
-        for job in config_jobs(config):
-            run_job(job, **config.translation, overwrite=True)
-    train(config, str(folder.training), launcher)
+    translate_for(config)
+    with contextlib.ExitStack() as stack:
+        on_main_rank(stack.enter_context, folder.writing_checkpoints())
+        train(config, str(folder.training), launcher)
 
 
 def run(request: Request, work_dir: Path, resume: bool, overwrite: bool, dry_run: bool, launcher: str) -> Adaptation:

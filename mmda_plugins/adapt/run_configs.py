@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..data.owned import text_digest
-from ..data.walk import kind, nested
+from ..data.walk import full_pipeline, kind, nested
 from ..engine.configs import Code, config_text, load_config
 from ..engine.differences import as_json, differences, merged, same
 from ..engine.outputs import confined
@@ -61,6 +61,9 @@ def _texts(folder: Path, request: Request, plan: Plan, edits: dict[str, Any] | N
         **confined(plan.entries, folder / 'training'),
         **(edits or {}),
     }
+    if not plan.stock.get('test_dataloader') and plan.stock.get('val_dataloader'):
+        # The run drops the validation loader, and an export needs its steps.
+        entries.setdefault('test_pipeline', full_pipeline(plan.stock['val_dataloader']['dataset']))
     comment = f'Written by mmda adapt. `mim train {plan.stock["default_scope"]}` runs it to the same result.'
     return {STOCK: _stock_text(confined(plan.stock, folder / 'training')), CONFIG: config_text(entries, comment)}
 
@@ -68,6 +71,11 @@ def _texts(folder: Path, request: Request, plan: Plan, edits: dict[str, Any] | N
 def resolved(plan: Plan, folder: Path) -> dict[str, Any]:
     """The plan's config with all that it inherits, for a run in `folder`."""
     return _resolved(_texts(folder, Request('', []), plan))
+
+
+def inherited(stock: dict[str, Any], entries: dict[str, Any]) -> dict[str, Any]:
+    """The config that has these entries and inherits `stock`."""
+    return _resolved({STOCK: config_text(stock), CONFIG: config_text({'_base_': Code("'./stock.py'"), **entries})})
 
 
 def plan_configs(folder: Path, request: Request, planner: Planner) -> Configs:
@@ -129,7 +137,6 @@ def keep_configs(folder: Path, request: Request, planner: Planner, record: dict[
     texts[STOCK] = _stock_text(new)
     if request.amp != was['amp']:
         lines = [f"train_cfg['amp'] = {request.amp}"]
-        lines += ["del model['bfloat16']"] * ('bfloat16' in own['model'])
         lines += ["optim_wrapper['type'] = 'OptimWrapper'", "del optim_wrapper['loss_scale']"] * (
             "type='AmpOptimWrapper', loss_scale" in texts[CONFIG] and own['optim_wrapper']['type'] == 'AmpOptimWrapper'
         )

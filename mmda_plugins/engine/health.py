@@ -12,7 +12,7 @@ from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 
 from ..data.atomic import write_atomic
-from .migrate import migrated_reading
+from ..data.migrate import migrated_reading
 from .model import unwrapped
 from .probe import probe_views, watching
 

@@ -14,10 +14,10 @@ from mmengine.runner import Runner
 from mmengine.runner.checkpoint import load_state_dict
 from torch import Tensor, nn
 
+from ..data.migrate import migrate_state_dict
 from ..errors import InputError
 from .batch import Batch, StreamPreprocessor, View
 from .memory_format import set_memory_format, takes_channels_last
-from .migrate import migrate_state_dict
 from .parts import Labeller, Losses, LossTerm, Part, add_parts, build_part
 from .precision import MixedPrecision
 from .step_outputs import StepOutputs

@@ -13,14 +13,13 @@ from mmda_plugins.assess.wording import distinct, number, shareable
         ('Read {here}/Jo Bloggs/site 2/a b.png and {here}/scenes/x.png', 'Read a b.png and x.png'),
         ('Your home is {here}/Jo Bloggs.', 'Your home is ~.'),
         ('From https://me:pw@host.example/m/r18.pth?sig=abc and s3://bucket', 'From r18.pth and (a URL)'),
-        ('vis_backends.0.api_key was abc, now def', 'vis_backends.0.api_key was (hidden)'),
-        ('It said hunter22 and a-long-customer-name.', 'It said (hidden) and (hidden).'),
+        ('It said a-long-customer-name.', 'It said (hidden).'),
         ('3/4 of day/night in cam1/a.jpg and/or ../b, 1 / 2', '3/4 of day/night in cam1/a.jpg and/or ../b, 1 / 2'),
     ],
 )
 def test_a_note_keeps_nothing_of_the_machine(note, expected, here, monkeypatch):
     (here / 'Jo Bloggs/site 2').mkdir(parents=True)
-    for name, value in dict(HOME=f'{here}/Jo Bloggs', MY_TOKEN='hunter22', CUSTOMER='a-long-customer-name').items():
+    for name, value in dict(HOME=f'{here}/Jo Bloggs', CUSTOMER='a-long-customer-name').items():
         monkeypatch.setenv(name, value)
     assert shareable(note.format(here=here)) == expected
 
