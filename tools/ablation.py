@@ -56,7 +56,7 @@ def _translate(out: Path) -> None:
     """Train the CycleGAN, which all seeds share, and translate the training and the test images."""
     name = 'cyclegan-small_clear2fog'
     tests = '--source', 'data/fog_cars/clear/test', '--target', 'data/fog_cars/fog/test', '--out', 'translated_test'
-    commands = [
+    commands: list[list] = [
         ['mim', 'train', 'mmagic', config_root() / 'cyclegan' / f'{name}.py', '--resume'],
         ['mmda', 'translate', _umt_config('umt')],
         ['mmda', 'translate', *tests, '--checkpoint', f'work_dirs/{name}/iter_3000.pth'],

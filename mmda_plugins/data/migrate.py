@@ -16,11 +16,31 @@ from .cache import file_digests
 
 FORMAT = 3
 RETIRED_HOOKS = ('EarlyFinish',)
-RETIRED_SETTINGS = ('finish_early',)
+RETIRED_SETTINGS = (
+    *('finish_early', 'layout', 'use_target', 'umt', 'adversarial', 'calibration', 'channels_last', 'rare_classes'),
+    *('soft', 'regress', 'voting', 'joint_batch', 'class_mix', 'sharpen', 'dice', 'teacher_stats'),
+)
 
 
-def without_retired_hooks(hooks: list[dict]) -> list[dict]:
-    return [hook for hook in hooks if hook.get('type') not in RETIRED_HOOKS]
+def migrate_config(config: Any) -> None:
+    """Drop the parts that no longer exist, and turn a teacher-student model's old arguments into terms and refiners."""
+    model = config.get('model')
+    if not isinstance(model, dict) or model.get('type') not in ('UnbiasedMeanTeacher', 'MomentumSegmentor'):
+        return
+    if hooks := config.get('custom_hooks'):
+        hooks[:] = [hook for hook in hooks if hook.get('type') not in RETIRED_HOOKS]
+    if model.pop('bfloat16', False):
+        config['train_cfg'].setdefault('amp', 'bfloat16')
+    self_training, refiners = model.get('self_training') or {}, []
+    self_training.pop('layout', None)
+    if (foundation := model.pop('foundation', None)) is not None and 'segmentor' in model:
+        refiners.append(dict(foundation, type='FoundationProbe'))
+    if self_training.pop('sharpen', False):
+        refiners.append(dict(type='Sharpen'))
+    if refiners:
+        model['labeller'] = dict(refiners=refiners)
+    if dice := model.pop('dice', 0):
+        model['terms'] = [dict(type='SupervisedLoss', dice=dice)]
 
 
 def migrate_manifest(manifest: dict[str, Any], path: Path) -> dict[str, Any]:
@@ -46,8 +66,7 @@ def migrate_run_record(record: dict[str, Any]) -> dict[str, Any]:
     for name in RETIRED_SETTINGS:
         record['request'].get('settings', {}).pop(name, None)
     for part in (record.get('planned'), record.get('snapshot')):
-        if config := (part or {}).get('config'):
-            config['custom_hooks'] = without_retired_hooks(config['custom_hooks'])
+        migrate_config((part or {}).get('config') or {})
     if 'written' in record:
         record.update(version=None, planned=dict(digests=record['written']), snapshot=None, changes=[], finished=True)
     unlisted = {1: ['checkpoints', 'results'], 2: ['checkpoints']}.get(record.get('format', 1), [])
@@ -56,6 +75,7 @@ def migrate_run_record(record: dict[str, Any]) -> dict[str, Any]:
 
 def migrate_stage_record(record: dict[str, Any]) -> dict[str, Any]:
     """The contents of a stage.json, with `unlisted` as for a run."""
+    migrate_config((record.get('snapshot') or {}).get('config') or {})
     unlisted = ['checkpoints'] if record.get('format', 1) < 3 else []
     return {'snapshot': None, 'changes': [], **record, 'unlisted': unlisted}
 
@@ -86,17 +106,3 @@ def migrate_state_dict(state_dict: dict[str, Any], own: dict[str, Any], prefix: 
         if renamed in own:
             state_dict[renamed] = value
     state_dict.setdefault(f'{prefix}pseudo_counts', own[f'{prefix}pseudo_counts'])  # format 1 has none
-
-
-def migrate_model_config(model: dict[str, Any]) -> None:
-    """Turn the arguments that formats 1 and 2 gave a teacher-student model into terms and refiners."""
-    self_training, refiners = model.get('self_training') or {}, []
-    self_training.pop('layout', None)
-    if (foundation := model.pop('foundation', None)) is not None and 'segmentor' in model:
-        refiners.append(dict(foundation, type='FoundationProbe'))
-    if self_training.pop('sharpen', False):
-        refiners.append(dict(type='Sharpen'))
-    if refiners:
-        model['labeller'] = dict(refiners=refiners)
-    if dice := model.pop('dice', 0):
-        model['terms'] = [dict(type='SupervisedLoss', dice=dice)]

@@ -11,7 +11,7 @@ from typing import Any
 from mmengine.config import Config
 from mmengine.registry import init_default_scope
 
-from ..data.migrate import without_retired_hooks
+from ..data.migrate import migrate_config
 from ..errors import InputError
 
 WIDTH = 120
@@ -46,8 +46,7 @@ def load_config(path: str | Path, options: Mapping[str, Any] | None = None) -> C
         config.merge_from_dict(dict(options or {}))
     except (KeyError, TypeError, IndexError) as error:
         raise InputError(f'--cfg-options does not fit {path}: {error}') from error
-    if config.get('adaptation') and config.get('custom_hooks'):  # written by `mmda adapt`, of any release
-        config.custom_hooks = without_retired_hooks(config.custom_hooks)
+    migrate_config(config)
     if config.get('default_scope'):
         init_default_scope(config.default_scope)
     return config

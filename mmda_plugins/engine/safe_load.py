@@ -16,9 +16,11 @@ from mmengine.config import ConfigDict
 from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader
 
+from ..data.migrate import migrate_config
 from ..data.owned import file_digest
 from ..errors import InputError
 from .downloads import load_from_url
+from .weights import with_both_networks
 
 
 def _history_statistic(owner: object, name: str) -> Any:
@@ -87,7 +89,9 @@ def load_checkpoint(path: str | Path) -> dict:
         raise InputError(f'{path} cannot be read as a checkpoint: {error}') from error
     if not isinstance(checkpoint, dict):
         raise InputError(f'{path} is not a checkpoint: it holds a {type(checkpoint).__name__}.')
-    return {'meta': {}, **checkpoint} if 'state_dict' in checkpoint else dict(state_dict=checkpoint, meta={})
+    if 'state_dict' not in checkpoint:
+        return dict(state_dict=checkpoint, meta={})
+    return with_both_networks({'meta': {}, **checkpoint})
 
 
 def checkpoint_digest(path: str | None) -> str | None:
@@ -120,6 +124,8 @@ def stored_config(checkpoint: dict, path: str | Path) -> ConfigDict:
     """The config that a checkpoint was trained with, read as data: `Config.fromstring` would run it."""
     try:
         statements: Any = ast.parse(checkpoint['meta']['cfg']).body
-        return ConfigDict({line.targets[0].id: _literal(line.value) for line in statements})
+        config = ConfigDict({line.targets[0].id: _literal(line.value) for line in statements})
     except (KeyError, AttributeError, SyntaxError, ValueError, TypeError) as error:
         raise InputError(f'{path} holds no config made of plain values, as `mim train` saves.') from error
+    migrate_config(config)
+    return config

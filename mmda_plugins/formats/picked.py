@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..data import journal
 from ..data.owned import MANIFEST, file_digest
 from .base import load_json
 
@@ -16,12 +17,13 @@ ANNOTATIONS, LABELS, IMAGES, CVAT, LABEL_STUDIO = OUTPUTS = (
 )
 
 
-def _written(folder: Path) -> dict[Path, str]:
-    """The digest of each file that was written there; nothing for any other folder."""
+def _written(folder: Path) -> dict[Path, set[str]]:
+    """The digests that each file was written with, even by a command that was killed; nothing for any other folder."""
     try:
-        files = load_json(str(folder / MANIFEST))['files']
-    except (OSError, ValueError, KeyError, TypeError):
+        files = {name: {digest} for name, digest in load_json(str(folder / MANIFEST))['files'].items()}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return {}
+    files.update(journal.read(folder))
     is_picked = any(Path(name).parts[0] in (ANNOTATIONS, LABELS) for name in files)
     return {folder / name: digest for name, digest in files.items()} if is_picked else {}
 
@@ -35,9 +37,9 @@ def unchanged(paths: Iterable[str]) -> set[str]:
     """Those files that are still as one of the two commands wrote them."""
 
     @functools.cache
-    def digests(folder: Path) -> dict[Path, str]:
+    def digests(folder: Path) -> dict[Path, set[str]]:
         return _written(folder) or (digests(folder.parent) if folder != folder.parent else {})
 
     return {
-        path for path in paths if (digest := digests(Path(path).parent).get(Path(path))) and digest == file_digest(path)
+        path for path in paths if (known := digests(Path(path).parent).get(Path(path))) and file_digest(path) in known
     }

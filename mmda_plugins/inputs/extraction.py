@@ -10,7 +10,7 @@ from mmcv.transforms import BaseTransform, LoadImageFromFile
 
 from ..data.atomic import write_atomic
 from ..data.cache import cached
-from ..data.derived import DerivedFolder
+from ..data.derived import derived_folder
 from ..data.facts import facts_of
 from ..data.names import counted, printable, some
 from ..data.owned import file_digest
@@ -47,20 +47,19 @@ def _extract(path: str, kind: Kind, frames: Path, fps: float) -> tuple[Path, str
     digest = cached('sha256', [path], lambda _: ['', file_digest(path)])[0][1]
     name = printable(os.path.basename(path))
     key = f'{digest[:12]}{zlib.crc32(name.encode()):08x}-' + ('pages' if kind == 'stack' else f'{fps:g}fps')
-    derived = DerivedFolder(frames.absolute() / f'{key}-v{VERSION}')
+    derived = derived_folder(frames.absolute() / f'{key}-v{VERSION}')
     folder, note_file = derived.path / name, derived.path / '.note'
-    if (derived.manifest() or {}).get('complete') and folder.is_dir() and note_file.exists():
+    if derived.complete and folder.is_dir() and note_file.exists():
         return folder, note_file.read_text()
     note_file.unlink(missing_ok=True)
-    derived.begin(dict(file=digest), {})
-    if kind == 'stack':
-        note = write_pages(path, folder)
-    elif kind == 'animation':
-        note = write_animation(path, folder, fps)
-    else:
-        note = write_frames(path, folder, fps)
-    write_atomic(note_file, note)
-    derived.finish()
+    with derived.writing('*'):
+        if kind == 'stack':
+            note = write_pages(path, folder)
+        elif kind == 'animation':
+            note = write_animation(path, folder, fps)
+        else:
+            note = write_frames(path, folder, fps)
+        write_atomic(note_file, note)
     return folder, note
 
 
