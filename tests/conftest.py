@@ -10,7 +10,7 @@ import pytest  # noqa: E402
 from mmengine.registry import init_default_scope  # noqa: E402
 
 from scenes import write_scenes  # noqa: E402
-from support import tiny  # noqa: E402, F401  (it turns the default recipe's download off)
+from support import tiny  # noqa: E402, F401  (it gives the default recipe a tiny encoder)
 
 
 @pytest.fixture(scope='session')

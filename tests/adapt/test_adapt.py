@@ -120,10 +120,8 @@ def test_the_fair_baseline_never_names_the_target():
         ((), lambda: Path('scenes/murky_test/images/0001.jpg').unlink(), 'val_dataloader=None'),
         (('--checkpoint', 'x.pth'), lambda: torch.save(dict(state_dict={}), 'x.pth'), 'x.pth does not fit'),
         (('--method', 'transda'), None, 'is for mmseg configs'),
-        (('--set', 'mask=1'), None, 'mask is not known'),
-        (('--set', 'dice=5'), None, 'dice does not apply to an mmdet config'),
-        (('--set', 'calibration=0.5'), None, 'goes with --no-source'),
-        (('--set', 'weight=-1'), None, 'cannot be negative'),
+        (('--set', 'mask=1'), None, 'mask: it is not known'),
+        (('--set', 'weight=-1'), None, 'not negative'),
         (('--target-val', 'absent.json'), None, 'absent.json is neither'),
     ],
 )

@@ -17,7 +17,7 @@ from mmda_plugins.adapt import planning
 from mmda_plugins.adapt.budget import Forecast
 from mmda_plugins.adapt.plan.schedule import default_steps
 from mmda_plugins.adapt.plan.streams import uncovered_share
-from mmda_plugins.adapt.recipe import DEFAULTS, Recipe
+from mmda_plugins.adapt.recipe import Recipe
 from mmda_plugins.adapt.rehearsal import Costs
 from mmda_plugins.adapt.request import Request, seconds_in
 from mmda_plugins.adapt.run_configs import as_begun
@@ -25,8 +25,9 @@ from mmda_plugins.data.owned import file_digest
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.history import logged_series
 from mmda_plugins.errors import InputError
-from mmda_plugins.inputs.stock import read_stock
 from support.tiny import DETECTOR, SEGMENTOR, mmda, train
+
+RECIPE = Recipe('seg', {}, student_augmentation=[])
 
 
 def planned(config, *words, rehearse=False, **options):
@@ -59,7 +60,7 @@ def checkpoint_of(config):
 )
 def test_the_length_follows_the_target(own, target, given, steps):
     stock = dict(train_cfg=dict(max_iters=own), train_dataloader=dict(batch_size=2))
-    assert default_steps(stock, Request('', [], **{'checkpoint': 'x', **given}), Recipe(), 10, target, 2) == steps
+    assert default_steps(stock, Request('', [], **{'checkpoint': 'x', **given}), RECIPE, 10, target, 2) == steps
 
 
 def test_durations():
@@ -74,11 +75,11 @@ def test_steps_fill_what_a_budget_leaves():
         checkpoint={'x': 1}, target=SimpleNamespace(images=range(10)), validation=None, target_val=None
     )
     costs = Costs(start=5, burn_in_step=1, step=3, megabytes=0)
-    # 15 s spent, two starts of 5, and 2 models on 10 images at 4 readings and the end, and on 24 more: 39.8 s.
+    # 15 s spent, two starts of 5, and 2 models on 10 images at 3 readings, for the choice and for the report: 36 s.
     # A step takes 2.5 s on average.
-    assert Forecast(inputs, DEFAULTS['det'], costs, 0.1, 290, 15).steps_that_fit() == 100
-    with pytest.raises(InputError, match='60 s is too short.*about 64 s'):
-        Forecast(inputs, DEFAULTS['det'], costs, 0.1, 60, 15).steps_that_fit()
+    assert Forecast(inputs, RECIPE, costs, 0.1, 287, 15).steps_that_fit() == 100
+    with pytest.raises(InputError, match='55 s is too short.*about 60 s'):
+        Forecast(inputs, RECIPE, costs, 0.1, 55, 15).steps_that_fit()
 
 
 @pytest.mark.parametrize(
@@ -91,13 +92,15 @@ def test_steps_fill_what_a_budget_leaves():
 def test_the_second_teacher_is_dropped_only_if_the_budget_cannot_hold_it(budget, image, kept):
     target = SimpleNamespace(images=range(10))
     inputs = SimpleNamespace(checkpoint={'x': 1}, target=target, validation=None, target_val=None)
-    forecast = Forecast(inputs, Recipe(foundation=True), Costs(5, 1, 3, 0, image), 0.1, budget, 15)
-    assert bool(forecast.affordable().recipe.foundation) == kept
+    forecast = Forecast(inputs, RECIPE.changed(dict(foundation=True)), Costs(5, 1, 3, 0, image), 0.1, budget, 15)
+    assert bool(forecast.affordable().recipe.second_teacher) == kept
 
 
 def test_a_resumed_run_keeps_what_its_budget_decided():
     request, length = Request('', [], 'x.pth', time=60), dict(train_cfg=dict(max_iters=30))
-    with_it, without = (as_begun(request, dict(length, model=model)) for model in (dict(foundation={}), {}))
+    with_it, without = (
+        as_begun(request, dict(length, model=model)) for model in (dict(refiners=[dict(type='FoundationProbe')]), {})
+    )
     assert (without.steps, without.time, without.settings, with_it.settings) == (30, None, dict(foundation=None), {})
 
 
@@ -106,23 +109,6 @@ def test_the_rate_follows_the_configs_base_batch_size(capsys):
     assert 'multiplied by 0.25' in capsys.readouterr().out
     config.update(work_dir='run', log_level='WARNING', param_scheduler=None)
     assert train(config).optim_wrapper.optimizer.param_groups[0]['lr'] == pytest.approx(3e-3 / 4)
-
-
-@pytest.mark.parametrize(
-    ('steps', 'then', 'base'),
-    [
-        (6, {}, 4),  # 8 images in 2 steps an epoch
-        (3, {}, 8),  # on two devices
-        (300, {}, 16),  # on other data
-        (6, {'optim_wrapper.optimizer.lr': 1.0}, 16),
-        (6, {'auto_scale_lr.enable': True}, 16),
-    ],
-)
-def test_the_base_batch_is_the_one_that_the_checkpoint_was_trained_with_at_this_rate(steps, then, base):
-    meta = dict(epoch=3, iter=steps, cfg=load_config(SEGMENTOR, then).pretty_text)
-    torch.save(dict(state_dict=read_stock(SEGMENTOR).build_network().state_dict(), meta=meta), 'start.pth')
-    config = planned(SEGMENTOR, '--checkpoint', 'start.pth', auto_scale_lr=dict(enable=False, base_batch_size=16))
-    assert config.auto_scale_lr == dict(enable=True, base_batch_size=base)
 
 
 def test_the_config_is_the_same_with_and_without_a_gpu(monkeypatch):
@@ -135,13 +121,21 @@ def test_the_config_is_the_same_with_and_without_a_gpu(monkeypatch):
 
 
 def test_masking_goes_with_umt_and_a_zoom_keeps_sizes_that_nothing_pads():
-    views = planned(DETECTOR, '--set', 'umt=True', model=dict(data_preprocessor=dict(pad_size_divisor=1)))
+    views = planned(
+        DETECTOR,
+        '--method',
+        'umt',
+        '--set',
+        'masking=0.3',
+        'zoom=1.4',
+        model=dict(data_preprocessor=dict(pad_size_divisor=1)),
+    )
     student = views.train_dataloader.dataset.target.pipeline[1].student
     assert [(step.type, step.get('keep_size')) for step in student] == [
-        ('RandomZoom', True),
         ('RandomCropOrPad', True),
         ('StrongColour', None),
         ('MaskBlocks', None),
+        ('RandomZoom', True),
     ]
 
 

@@ -1,4 +1,5 @@
 """Every shipped config trains for two steps and is scored, on miniature trees: `make test-configs`.
+`make test` builds all of the papers' configs, and trains one of each family.
 
 The networks start from random weights, and are shallower or have thinner heads, with the same channels between parts.
 Image sizes, RoI counts and the schedule are cut down too.
@@ -7,11 +8,16 @@ Image sizes, RoI counts and the schedule are cut down too.
 import math
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
+import torch
+from mmengine.config import ConfigDict
+from mmengine.registry import HOOKS, MODELS, TRANSFORMS
 
 from mmda_plugins import config_root
 from mmda_plugins.data.walk import kind, nested
+from mmda_plugins.engine.attributes import replaced
 from mmda_plugins.engine.configs import config_text, load_config
 from mmda_plugins.inputs.stock import plain, without_pretraining
 from support.miniatures import write_miniatures
@@ -21,6 +27,14 @@ NAMES = sorted(
     str(path.relative_to(config_root()))
     for path in config_root().glob('[!_]*/*.py')
     if path.parent.name not in ('demo', 'benchmark')
+)
+# One of each family, which CI steps.
+FAMILIES = (
+    'umt/umt_faster-rcnn_vgg16_cityscapes2foggy.py',
+    'umt/umt_faster-rcnn_r101-c4_voc2clipart.py',
+    'transda/transda-s_upernet_swin-s_gta2cityscapes_stage0.py',
+    'transda/transda_upernet_r101_synthia2cityscapes_stage0.py',
+    'cyclegan/cyclegan_cityscapes2foggy.py',
 )
 SLIMMER = dict(
     ResNet=dict(depth=50),
@@ -66,13 +80,37 @@ def cut_down(name):
     return Path(name).name
 
 
-@pytest.mark.configs
-@pytest.mark.parametrize('name', [name for name in NAMES if '_stage' not in name or name.endswith('stage0.py')])
+@pytest.mark.parametrize('paper', ['umt', 'transda'])
+def test_every_config_of_the_paper_builds(paper):
+    """Each distinct model, slimmed, and each transform and hook."""
+    built = set()
+    for name in (name for name in NAMES if name.startswith(paper)):
+        config = load_config(config_root() / name).to_dict()
+        for part in nested(config['model']):
+            part.update(SLIMMER.get(kind(part), {}) if part.get('depth') != 18 else {})
+        steps = [step for part in nested(config) for step in part.get('pipeline', ())]
+        hooks, model = config.get('custom_hooks', ()), config['model']
+        for registry, parts in ((TRANSFORMS, steps), (HOOKS, hooks), (MODELS, [model])):
+            for part in (part for part in parts if repr(part) not in built):
+                built.add(repr(part))
+                with replaced(torch.nn.init, kaiming_uniform_=Mock(), kaiming_normal_=Mock()):  # most of the time
+                    assert type(registry.build(ConfigDict(part))).__name__ == kind(part), name
+
+
+@pytest.mark.parametrize(
+    'name',
+    [
+        pytest.param(name, marks=[] if name in FAMILIES else pytest.mark.configs)
+        for name in NAMES
+        if '_stage' not in name or name.endswith('stage0.py')
+    ],
+)
 def test_it_trains_and_scores(name, capsys):
     write_miniatures()
     if name.endswith('stage0.py'):
-        assert mmda('rounds', *(cut_down(name.replace('stage0', f'stage{number}')) for number in range(4))) == 0
-        assert capsys.readouterr().out.count('teacher/mIoU_13' if 'synthia' in name else 'teacher/mIoU:') == 4
+        stages = [other for other in NAMES if other[:-4] == name[:-4]][: 2 if name in FAMILIES else None]
+        assert mmda('rounds', *map(cut_down, stages)) == 0
+        assert capsys.readouterr().out.count(' mIoU_13' if 'synthia' in name else ' mIoU:') == len(stages)
     else:
         path = cut_down(name)
         if 'translation' in load_config(path):

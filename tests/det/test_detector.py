@@ -1,12 +1,16 @@
 import copy
 import shlex
+from pathlib import Path
+from unittest.mock import Mock
 
+import cv2
+import numpy as np
 import pytest
 import torch
 from mmengine.registry import MODELS
 
 from mmda_plugins.data.seeding import seeded
-from mmda_plugins.det.terms.distill import as_ground_truth
+from mmda_plugins.det.outputs import as_ground_truth
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.probe import probe_views
 from mmda_plugins.errors import InputError
@@ -74,7 +78,7 @@ def test_the_teacher_selects_by_confidence():
         for layer, bias in ((head.confidence[2], [0.0]), (head.bbox_head.fc_cls, [0.72, 0.01, 0.01, 0.26])):
             layer.weight.zero_()
             layer.bias.copy_(torch.tensor(bias).log() if any(bias) else torch.tensor(bias))
-    found = model.labeller(model.teacher, batch['inputs']['target'].weak).instances[0]
+    found = model.outputs_on(batch['inputs']['target'].weak).pseudo_labels()[0]
     assert len(found) and found.scores.tolist() == pytest.approx([0.6] * len(found))  # sqrt(0.5 * 0.72)
 
 
@@ -96,25 +100,63 @@ def test_without_regression_the_target_teaches_classes_alone(head):
     assert 'source.loss_bbox' in terms
 
 
-def test_voting_moves_the_edges_of_the_same_boxes():
-    runner = runner_for(det_config())
+RETINA = dict(
+    type='RetinaHead',
+    num_classes=3,
+    in_channels=32,
+    feat_channels=8,
+    stacked_convs=1,
+    anchor_generator=dict(type='AnchorGenerator', strides=[8, 16], scales=[4], ratios=[1]),
+)
+
+
+@pytest.mark.parametrize('dense', [False, True])
+def test_voting_moves_the_edges_of_the_same_boxes(dense):
+    config = det_config()
+    if dense:  # whose own NMS, at the labeller's overlap, would leave no voter
+        own = config.model.detector
+        test_cfg = dict(own.test_cfg.rcnn, nms_pre=500, nms=dict(type='nms', iou_threshold=0.3), min_bbox_size=0)
+        parts = {key: own[key] for key in ('data_preprocessor', 'backbone', 'neck')}
+        config.model.detector = dict(type='RetinaNet', bbox_head=RETINA, test_cfg=test_cfg, **parts)
+    runner = runner_for(config)
     model, weak = runner.model.eval(), next(probe_views(runner, 1))
-    plain = model.labeller(model.teacher, weak).instances[0]
+    plain = model.outputs_on(weak).pseudo_labels()[0]
     model.labeller.voting = True
-    voted = model.labeller(model.teacher, weak).instances[0]
+    voted = model.outputs_on(weak).pseudo_labels()[0]
     assert len(plain) and torch.equal(voted.scores, plain.scores) and (voted.bboxes - plain.bboxes).abs().max() > 0.5
 
 
-def test_a_survey_counts_sure_boxes_and_adds_up_doubtful_ones_too():
+def test_a_trained_detector_gives_pseudo_boxes_from_the_first_step_of_a_new_confidence_branch():
+    trained = MODELS.build(det_config().model.detector)
+    trained.roi_head.bbox_head.fc_cls.weight.data.zero_()
+    trained.roi_head.bbox_head.fc_cls.bias.data.copy_(torch.tensor([0.9, 0.01, 0.01, 0.08]).log())
+    torch.save(dict(state_dict=trained.state_dict()), 'trained.pth')
+    runner = train(det_config(1, {**CONFIDENCE, 'load_from': 'trained.pth', 'model.distill.score_thr': 0.8}))
+    assert logged(runner)['pseudo_boxes'] > 0 and logged(runner)['source.tau'] == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize('is_worse', [True, False])
+def test_a_translation_that_lowers_the_teachers_confidence_is_named(is_worse):
+    Path('dark').mkdir()
+    for path in Path('scenes/murky/images').iterdir():
+        cv2.imwrite(f'dark/{path.name}', np.full((96, 128, 3), 0 if is_worse else 255, np.uint8))
+    runner = runner_for(det_config(1, {'train_dataloader.dataset.source_like': 'dark'}))
+    brightness = runner.model.pseudo_label_stats = Mock()
+    brightness.side_effect = lambda weak: Mock(evidence=weak.images.mean().sigmoid())
+    runner.train()
+    assert ("lower the teacher's confidence" in Path(runner.logger.log_file).read_text()) == is_worse
+
+
+def test_the_stats_count_sure_boxes_and_adds_up_doubtful_ones_too():
     runner = runner_for(det_config(options={'model.distill.score_thr': 0.8}))
     model, weak = runner.model.eval(), next(probe_views(runner, 1))
     classifier = model.teacher.roi_head.bbox_head.fc_cls
     classifier.weight.zero_()
     classifier.bias.copy_(torch.tensor([0.5, 0.1, 0.1, 0.3]).log())
-    doubted = model.survey(weak)
+    doubted = model.pseudo_label_stats(weak)
     assert doubted.counts.tolist() == [0, 0, 0]
-    model.labeller.score_thr = 0.4
-    boxes = model.survey(weak).counts[0].item()
+    model.labeller.threshold = 0.4
+    boxes = model.pseudo_label_stats(weak).counts[0].item()
     assert boxes > 0 and doubted.evidence.tolist() == pytest.approx([0.5 * boxes, 0, 0], abs=1e-3)
 
 

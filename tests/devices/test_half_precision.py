@@ -100,17 +100,17 @@ def test_detection_losses_on_boxes_of_6_and_600_pixels(kind, device, det):
     torch.manual_seed(0)
     model = MODELS.build(large_detector(kind))
     model.init_weights()
-    model.labeller.refiners.append(
-        lambda found, _: InstanceData(
-            bboxes=BOXES.to(found.bboxes), labels=found.labels.new_tensor([0, 1]), scores=found.scores.new_ones(2)
-        )
-    )
+    model.labeller.select = lambda prediction, weak: [
+        InstanceData(bboxes=BOXES.to(one.bboxes), labels=one.labels.new_tensor([0, 1]), scores=one.scores.new_ones(2))
+        for one in prediction
+    ]
     assert assert_like_float32_on_a_cpu(model, large_batch(), device)['target.loss_bbox'] > 0
 
 
 @pytest.mark.parametrize('soft', [False, True])
 def test_segmentation_losses(soft, device):
-    options = {'model.self_training.soft': soft, 'model.dice': 1.0, 'model.segmentor.decode_head.dropout_ratio': 0}
+    options = {'model.self_training.soft': soft, 'model.segmentor.decode_head.dropout_ratio': 0}
+    options['model.terms'] = [dict(type='SupervisedLoss', dice=1.0)]
     runner = runner_for(seg_config(options={**options, 'model.discriminator.class_level': soft}))
     runner.model.init_weights()
     losses = assert_like_float32_on_a_cpu(runner.model, next(iter(runner.train_dataloader)), device)

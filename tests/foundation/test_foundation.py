@@ -1,16 +1,15 @@
 import math
+import weakref
 
 import pytest
 import timm
 import torch
 from safetensors.torch import save_file
-from torchvision.ops import box_iou
 
 from mmda_plugins.errors import InputError
-from mmda_plugins.foundation import BoxProbe, FrozenEncoder, PixelProbe, encoder
-from mmda_plugins.foundation.boxes import assign, cell_centres, cut_window, merge_overlaps
-from mmda_plugins.foundation.pixels import class_shares, cross_entropy_and_dice, snap_to_edges
-from mmda_plugins.foundation.probe import share_nearer
+from mmda_plugins.foundation import FrozenEncoder, PixelProbe, encoder
+from mmda_plugins.foundation.probe import class_shares, cross_entropy_and_dice, snap_to_edges
+from support.tiny import real_encoder_init
 
 tensor = torch.tensor
 
@@ -32,8 +31,7 @@ def scene():
 def test_pixel_probe_learns_and_its_state_dict_restores_it():
     probe = PixelProbe(random_encoder(), 2)
     with torch.no_grad(), torch.autocast('cpu'):
-        probe.fit([scene()[:2] for _ in range(8)], [1 - scene()[0]])
-    assert probe.inverted_share > 0.4
+        probe.fit((scene()[:2] for _ in range(8)), 8)
     assert not any(parameter.requires_grad for parameter in probe.parameters())
     image, mask, _ = scene()
     found = encoder.resize(probe(image), mask.shape).argmax(0)
@@ -43,17 +41,18 @@ def test_pixel_probe_learns_and_its_state_dict_restores_it():
     assert torch.equal(restored(image), probe(image))
 
 
-def test_box_probe_learns():
-    probe = BoxProbe(random_encoder(), 2)
-    examples = [(image, box, tensor([1])) for image, _, box in (scene() for _ in range(32))]
-    empty = torch.rand(3, 64, 64) / 10
-    assert probe(empty)[0].shape == (0, 4)
-    with torch.no_grad(), torch.autocast('cpu'):
-        probe.fit([*examples, (empty, torch.zeros(0, 4), tensor([]))], [scene()[0]])
-    assert probe.inverted_share == 0
-    image, _, box = scene()
-    boxes, scores, labels = probe(image)
-    assert box_iou(boxes[:1], box) > 0.5 and scores[0] > 0.5 and labels[0] == 1
+def test_a_fit_holds_few_whole_examples_at_a_time():
+    probe, alive, most = PixelProbe(random_encoder(), 2), weakref.WeakValueDictionary(), []
+
+    def examples():
+        for index in range(40):
+            alive[index], mask, _ = example = scene()
+            most.append(len(alive))
+            yield example[:2]
+
+    probe._train = lambda *args, **kwargs: None
+    probe.fit(examples(), 40)
+    assert len(most) == 40 and max(most) < 12
 
 
 @pytest.mark.parametrize('name', ['test_vit', 'test_resnet'])
@@ -74,6 +73,7 @@ def test_a_model_that_cannot_be_had_says_what_to_do(monkeypatch, here):
 
     monkeypatch.setattr(encoder, 'try_to_load_from_cache', lambda *args: None)
     monkeypatch.setattr(encoder, 'hf_hub_download', offline)
+    monkeypatch.setattr(FrozenEncoder, '__init__', real_encoder_init)
     default = FrozenEncoder()
     assert default.channels == [384] * 3
     with pytest.raises(InputError, match='could not be downloaded.*foundation_weights=FILE.*foundation=None'):
@@ -92,13 +92,8 @@ def test_token_grid_is_bounded():
     assert encoder.token_grid((1024, 2048), 8) == (64, 128)
 
 
-def test_share_nearer_goes_by_angle():
-    queries = tensor([[1.0, 0], [2, 1], [3, 1], [0, 1]])
-    assert share_nearer(queries, tensor([[1.0, 0]]), tensor([[0.0, 9]])) == 0.75
-
-
 def test_class_shares_leave_out_ignored_pixels():
-    assert class_shares(tensor([[0, 1], [1, 255]]), 2, 1).flatten().tolist() == [0.25, 0.5]
+    assert class_shares(tensor([[[0, 1], [1, 255]]]), 2, 2).flatten().tolist() == [0.25, 0.5]
 
 
 def test_cross_entropy_and_dice():
@@ -110,23 +105,3 @@ def test_cross_entropy_and_dice():
 def test_snap_to_edges_weighs_neighbours_by_colour():
     snapped = snap_to_edges(tensor([[[0.0, 1, 4]]]), tensor([[[0.0, 0, 1]]]), radius=1, rounds=1, softness=1)
     assert snapped[0, 0, 1].item() == pytest.approx((1 + 4 * math.exp(-3)) / (2 + math.exp(-3)), abs=1e-4)
-
-
-def test_points_go_to_the_box_whose_middle_they_are_in():
-    assert cell_centres(1, 2, 'cpu').tolist() == [[0.5, 0.5], [1.5, 0.5]]
-    points, boxes = tensor([[4.0, 4], [6.5, 4], [5.5, 5.5], [6.4, 6.4]]), tensor([[0.0, 0, 8, 8], [5, 5, 6, 6]])
-    assert assign(points, boxes).tolist() == [0, -1, 1, 1]
-
-
-def test_overlapping_boxes_of_a_class_vote():
-    boxes = tensor([[0.0, 0, 10, 10], [0, 0, 14, 10], [0, 0, 12, 10]])
-    merged, _, labels = merge_overlaps(boxes, tensor([0.75, 0.25, 0.5]), tensor([0, 0, 1]))
-    assert merged.tolist() == [[0, 0, 11, 10], [0, 0, 12, 10]] and labels.tolist() == [0, 1]
-
-
-def test_a_window_keeps_its_box_on_the_object():
-    torch.manual_seed(0)
-    image, _, box = scene()
-    window, boxes, _ = cut_window(image, box, tensor([0]), 48)
-    x1, y1, x2, y2 = (boxes[0] * tensor([window.shape[2], window.shape[1]] * 2)).round().int().tolist()
-    assert (window[0, y1:y2, x1:x2] == 1).all() and (window[0] == 1).sum() == (x2 - x1) * (y2 - y1)

@@ -1,44 +1,30 @@
-"""The probes as second teachers, on a tiny model with random weights."""
+"""The probe as a second teacher, on a tiny model with random weights."""
+
+from pathlib import Path
 
 import pytest
-import timm
 import torch
-from mmengine.structures import InstanceData
-from safetensors.torch import save_file
+import torch.nn.functional as F
 
-from mmda_plugins.det.foundation import second_opinion
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.probe import probe_views
+from mmda_plugins.foundation.store import PredictionStore, compact, sampled
+from mmda_plugins.seg import foundation
 from mmda_plugins.seg.foundation import foundation_shares
 from mmda_plugins.seg.maps import mean_iou
-from support.tiny import DETECTOR, SEGMENTOR, first_batch, mmda, runner_for, same_weights, seg_config, train
-
-TINY = dict(name='test_vit', weights='vit.safetensors', examples=1)
-
-
-@pytest.fixture(autouse=True)
-def weights():
-    torch.manual_seed(0)
-    save_file(timm.create_model('test_vit').state_dict(), 'vit.safetensors')
-
-
-def test_a_confident_second_opinion_keeps_the_mean_teachers_edges_where_it_has_any():
-    boxes = torch.tensor([[0.0, 0, 10, 10], [1, 0, 10, 10], [50, 0, 60, 10], [80, 0, 90, 10]])
-    found = InstanceData(bboxes=boxes, scores=torch.tensor([0.1, 0.3, 0.2, 0.9]), labels=torch.tensor([0, 0, 1, 0]))
-    joined = second_opinion(found, torch.tensor([[0.0, 0, 12, 12], [50, 0, 60, 10]]), torch.tensor([0, 0]))
-    assert joined.scores.tolist() == pytest.approx([0.1, 1, 0.2, 0.9, 1])
-    assert joined.labels.tolist() == [0, 0, 1, 0, 0] and torch.equal(joined.bboxes[:4], boxes)
+from support.tiny import SEGMENTOR, first_batch, mmda, runner_for, same_weights, seg_config, train
 
 
 @pytest.mark.parametrize(
     ('scores', 'shares'),
     [
-        ((0.8, 0.8, 0.8, 0.4), (0.36 / 0.40, 0.5)),  # equals on the source, of which the first loses half
-        ((0.5, 0.9, 0.5, 0.6), (0.01 / 0.26, 0.01 / 0.26)),  # a strong model on a target that it can read
-        ((0.9, 0.0, 0.0, 0.0), (1 / 1.01, 1 / 1.01)),  # an untrained one
+        ((0.8, 0.7, 0.8, 0.4), (0.4225 / 0.4625, 0.09 / 0.13)),  # the first loses half on the target
+        ((0.8, 0.9, 0.8, 0.4), (0.3025 / 0.3425, 0)),  # and here is the better one once it has won that back
+        ((0.55, 0.68, 0.6, 0.59), (0, 0)),  # thin classes, which the second teacher blurs
+        ((0.9, 0.0, 0.0, 0.0), (1 / 1.01, 1 / 1.01)),  # an untrained model
     ],
 )
-def test_the_teachers_are_weighed_by_their_errors(scores, shares):
+def test_the_second_teacher_counts_only_while_it_is_the_better_one(scores, shares):
     assert foundation_shares(*scores) == pytest.approx(shares)
 
 
@@ -47,30 +33,50 @@ def test_mean_iou_skips_ignored_pixels_and_absent_classes():
     assert mean_iou(one, other, 4) == pytest.approx((2 / 3 + 1 / 2) / 2)
 
 
+def test_a_stored_prediction_is_interpolated_as_the_whole_one_would_be():
+    torch.manual_seed(0)
+    probabilities, positions = torch.zeros(150, 5, 7), torch.rand(6, 9, 2)
+    probabilities.scatter_(0, torch.rand(150, 5, 7).argsort(0)[:3], torch.rand(3, 5, 7).softmax(0))
+    wanted = F.grid_sample(probabilities[None], 2 * positions[None] - 1, padding_mode='border', align_corners=False)
+    classes, values = compact(probabilities)
+    assert classes.nbytes + values.nbytes == 6 * 5 * 7
+    torch.testing.assert_close(sampled(classes, values, positions, 150) / 255, wanted[0], atol=0.003, rtol=0)
+
+
+def test_a_stored_prediction_is_not_used_for_another_probe_or_a_changed_image():
+    image = 'scenes/murky/images/0000.jpg'
+    store, other = (PredictionStore(Path('store'), dict(weight=torch.tensor(value))) for value in (1.0, 2.0))
+    store.write(image, *compact(torch.rand(2, 3, 3)))
+    assert image in store and image not in other
+    Path(image).write_bytes(b'another')
+    assert image not in store
+
+
 def test_probabilities_follow_the_view_and_pass_from_one_teacher_to_both():
-    config = seg_config(options={'model.foundation': TINY})
+    config = seg_config(options={'model.labeller': dict(refiners=[dict(type='FoundationProbe', examples=1)])})
     config.train_dataloader.dataset.target.pipeline[1].shared = [dict(type='RandomFlip', prob=1.0)]
     runner = runner_for(config)
-    runner.model.foundation.value_range[1] = 255  # as if fitted
+    probe = runner.model.labeller.foundation
+    probe.value_range[1] = 255  # as if fitted
     first_batch(runner)
-    runner.model.foundation.shares.copy_(torch.tensor([1, 0.5]))
-    left_is_class_1 = torch.eye(4)[[1, 1, 2, 2]].T[:, None]  # (4, 1, 4)
-    runner.model.foundation.prediction = lambda path: (255 * left_is_class_1).byte()
+    probe.shares.copy_(torch.tensor([1, 0.5]))
+    probe.probe.forward = lambda image: torch.eye(4)[[1, 1, 2, 2]].T[:, None]  # the left is class 1
     weak, mean_teacher = next(probe_views(runner, 1)), torch.eye(4)[0].view(1, 4, 1, 1).expand(1, 4, 1, 2)
-    assert runner.model.foundation(mean_teacher, weak)[0, :, 0].T.tolist() == [[0, 0, 1, 0], [0, 1, 0, 0]]
+    assert probe(mean_teacher, weak)[0, :, 0].T.tolist() == [[0, 0, 1, 0], [0, 1, 0, 0]]
     runner.model.target_weight.iteration = 1
-    assert runner.model.foundation(mean_teacher, weak)[0, :, 0, 0].tolist() == [0.5, 0, 0.5, 0]
+    assert probe(mean_teacher, weak)[0, :, 0, 0].tolist() == [0.5, 0, 0.5, 0]
 
 
-@pytest.mark.parametrize('stock', [DETECTOR, SEGMENTOR], ids=['det', 'seg'])
-def test_a_run_with_a_second_teacher_resumes_exactly_without_fitting_it_again(stock, capsys):
-    words = '--steps', 2, '--dry-run', '--set', 'foundation=test_vit', 'foundation_weights=vit.safetensors', 'burn_in=0'
-    assert mmda('adapt', stock, '--target', 'scenes/murky', '--work-dir', 'out', *words) == 0
+def test_a_run_reads_each_target_image_once_and_resumes_exactly_without_another_fit(capsys, monkeypatch):
+    monkeypatch.setattr(foundation, 'foundation_shares', lambda *scores: (0.6, 0.4))
+    words = '--steps', 4, '--dry-run', '--set', 'burn_in=0'
+    assert mmda('adapt', SEGMENTOR, '--target', 'scenes/murky', '--work-dir', 'out', *words) == 0
     assert 'The foundation model is test_vit' in capsys.readouterr().out
-    options = {'default_hooks.checkpoint.max_keep_ckpts': -1, 'log_level': 'WARNING', 'custom_hooks.1.images': 1}
+    options = {'default_hooks.checkpoint.max_keep_ckpts': -1, 'log_level': 'WARNING', 'train_dataloader.num_workers': 1}
     whole = train(load_config('out/config.py', dict(options, work_dir='whole'))).model
+    assert len(whole.labeller.foundation.seconds) == len(list(Path('whole/second_teacher').iterdir())) == 8
     runner = runner_for(
-        load_config('out/config.py', dict(options, work_dir='again', resume=True, load_from='whole/iter_1.pth'))
+        load_config('out/config.py', dict(options, work_dir='whole', resume=True, load_from='whole/iter_2.pth'))
     )
-    runner.model.foundation.probe.fit = None
-    assert same_weights(runner.train().state_dict(), whole.state_dict()) and whole.foundation.seconds
+    runner.model.labeller.foundation.probe.fit = runner.model.labeller.foundation.probe.forward = None
+    assert same_weights(runner.train().state_dict(), whole.state_dict())

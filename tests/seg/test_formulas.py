@@ -1,13 +1,12 @@
 import math
 
-import numpy as np
 import pytest
 import torch
 
 from mmda_plugins.seg import adversarial as formulas
 from mmda_plugins.seg.class_mix import class_mix, half_the_classes
-from mmda_plugins.seg.labeller import PixelLabeller, sharpened
-from mmda_plugins.seg.layout import LayoutPrior, layout_factors, layout_fit
+from mmda_plugins.seg.labeller import sharpened
+from mmda_plugins.seg.maps import PixelLabels
 from mmda_plugins.seg.smoothness import l1_change
 from mmda_plugins.seg.terms.self_training import soft_cross_entropy
 from mmda_plugins.seg.terms.supervised import dice_loss
@@ -51,8 +50,8 @@ def test_domain_losses():
 
 
 def test_online_labels_ignore_padding_and_unsure_pixels():
-    labels = PixelLabeller(threshold=0.6).labels(LOGITS.exp(), torch.tensor([[[0, 0, 255, 0]]]))
-    assert labels.flatten().tolist() == [255, 0, 255, 1]
+    labels = PixelLabels(torch.tensor([[[0, 0, 255, 0]]]), LOGITS.exp(), threshold=0.6)
+    assert labels.labels.flatten().tolist() == labels.cells.flatten().tolist() == [255, 0, 255, 1]
 
 
 def test_class_mix_pastes_whole_classes_with_their_labels():
@@ -81,12 +80,6 @@ def test_dice_averages_over_the_classes_present_and_skips_ignored_pixels():
     assert dice_loss(logits, torch.tensor([[[0, 0, 1, 255]]])).item() == pytest.approx(expected, abs=1e-5)
 
 
-def test_layout_factors_only_discourage_a_class_where_it_is_scarce():
-    counts = np.array([[6.0, 0, 2, 0], [1, 5, 2, 0], [0, 0, 0, 0]])  # class 0 is 1/8 of cell 1, and 7/16 of all
-    expected = [[1, 0.1, 1, 1], [(1 / 8) / (7 / 16), 1, 1, 1], [1] * 4]
-    assert layout_factors(counts, floor=0.1) == pytest.approx(np.array(expected))
-
-
 def test_soft_cross_entropy_counts_the_marked_cells_and_averages_over_all():
     first_two = torch.tensor([[[True, True, False, False]]])
     expected = (math.log(2) - 0.1 * math.log(0.9) - 0.9 * math.log(0.1)) / 4
@@ -105,36 +98,3 @@ def test_sharpening_keeps_each_classs_sum_over_the_counted_cells():
     assert sharp[2].max() < 1e-5 and sharp.sum(0).tolist() == pytest.approx([1, 1, 1])
     uncounted = sharpened(probabilities, torch.zeros(1, 1, 3, dtype=torch.bool))
     assert uncounted[0, 1, 0, :2].tolist() == pytest.approx([1 / 82, 0.5])
-
-
-LEFT_AND_RIGHT = np.array([[8.0, 2], [2, 8]])  # class 0 is mostly in cell 0, and class 1 in cell 1
-
-
-@pytest.mark.parametrize(
-    ('target', 'slope'),
-    [([[80, 20], [2, 8]], 1), ([[3, 1], [6, 2]], 0), ([[6, 4], [4, 6]], 1 / 3), ([[2, 8], [8, 2]], -1)],
-)
-def test_layout_fit_is_the_slope_of_one_domains_shares_on_the_others(target, slope):
-    source = torch.tensor([*LEFT_AND_RIGHT.tolist(), [0, 0]])  # the last row is padding
-    assert layout_fit(source, torch.tensor([*target, [50.0, 0]])).item() == pytest.approx(slope, abs=1e-6)
-
-
-@pytest.mark.parametrize(('share', 'power'), [(0.8, 2), (0.68, 2), (0.6125, 1), (0.5, 0), (0.2, 0)])
-def test_the_layout_prior_acts_only_on_a_target_that_is_framed_alike(share, power):
-    """The fit is (share - 0.5) / 0.3."""
-    prior = LayoutPrior(2, strength=2)
-    prior.learn(LEFT_AND_RIGHT)
-    given = torch.tensor([[share, 1 - share], [1 - share, share]]).view(1, 2, 1, 2)
-    expected = share / (share + (1 - share) * 0.4**power)  # the scarcer class has 0.2 / 0.5 of its usual share
-    assert prior.weigh(given, torch.tensor([[[0, 1]]]))[0, 0, 0].tolist() == pytest.approx(
-        [expected, 1 - expected], abs=1e-5
-    )
-
-
-def test_the_layout_prior_leaves_a_sure_pixel_alone():
-    prior = LayoutPrior(2, strength=3)
-    prior.learn(LEFT_AND_RIGHT)
-    prior.target[:2] = torch.tensor([[6800.0, 3200], [3200, 6800]])
-    out_of_place = torch.tensor([[0.05, 0.15], [0.95, 0.85]]).view(1, 2, 1, 2)
-    weighed = prior.weigh(out_of_place, torch.zeros(1, 1, 2).long())[0, 1, 0]
-    assert weighed.tolist() == pytest.approx([0.95, 0.85 * 0.064 / (0.85 * 0.064 + 0.15)])

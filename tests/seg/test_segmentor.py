@@ -6,6 +6,8 @@ import torch
 from mmda_plugins.data.seeding import seeded
 from mmda_plugins.engine.history import logged_series
 from mmda_plugins.engine.probe import probe_views
+from mmda_plugins.errors import InputError
+from mmda_plugins.seg import Sharpen
 from mmda_plugins.seg.terms.discriminator import Domain, DynamicWeightDiscriminator
 from mmda_plugins.seg.views import frame_positions
 from support.tiny import first_batch, logged, runner_for, seg_config, train
@@ -34,7 +36,7 @@ def test_sharpening_gives_pseudo_labels_to_a_class_that_is_never_the_likeliest()
     model.labeller.refiners = [lambda probabilities, weak: doubtful.expand_as(probabilities)]
     losses_of(model, batch)
     assert model.pseudo_counts[0] and not model.pseudo_counts[1]
-    model.self_training.sharpen = True
+    model.labeller.refiners.append(Sharpen())
     losses_of(model, batch)
     assert model.pseudo_counts[1] == 4 * 18 * len(batch['inputs']['target'].images)  # the rest of those rows is padding
 
@@ -60,15 +62,17 @@ def test_the_source_loss_is_the_stock_one_and_padding_is_ignored_on_the_target()
         stock = runner.model.student.loss(*batch['inputs']['source'][:2])
     for name in ('decode.loss_ce', 'aux.loss_ce'):
         assert ours[f'source.{name}'] == pytest.approx(stock[name].item(), rel=1e-4)
-    runner.model(**batch, mode='loss')
-    labels = batch['inputs']['target'].samples[0].gt_sem_seg.data[0]  # a 64x72 crop, padded to 80x80
+    labels = runner.model.outputs_on(batch['inputs']['target'].weak).labels('target')[
+        0
+    ]  # a 64x72 crop, padded to 80x80
     assert (labels[:64, :72] < 4).all() and (labels[64:] == 255).all() and (labels[:, 72:] == 255).all()
 
 
 @pytest.mark.parametrize('class_level', [False, True])
 def test_ignored_cells_count_in_no_discriminator_loss(class_level):
     torch.manual_seed(0)
-    judge = DynamicWeightDiscriminator(4, 3, class_level=class_level)
+    judge = DynamicWeightDiscriminator(class_level=class_level)
+    judge.build_layers(4, 3)
     valid = torch.arange(12).expand(1, 5, 12) < 4
     source, target = (Domain(torch.randn(1, 4, 5, 12), torch.randn(1, 3, 5, 12), valid) for _ in range(2))
     before = judge.loss(source, target)
@@ -78,13 +82,13 @@ def test_ignored_cells_count_in_no_discriminator_loss(class_level):
     torch.testing.assert_close(judge.loss(source, target), before)
 
 
-def test_a_survey_adds_up_the_scores_of_classes_that_win_no_pixel():
+def test_the_stats_add_up_the_scores_of_classes_that_win_no_pixel():
     runner = runner_for(seg_config())
     model, weak = runner.model.eval().requires_grad_(False), next(probe_views(runner, 1))
     classifier = model.teacher.decode_head.conv_seg
     classifier.weight.zero_()
     classifier.bias.copy_(torch.tensor([0.55, 0.3, 0.1, 0.05]).log())
-    survey = model.survey(weak)
+    survey = model.pseudo_label_stats(weak)
     assert (survey.evidence / survey.counts[0]).tolist() == pytest.approx([0.55, 0.3, 0.1, 0.05], abs=1e-4)
 
 
@@ -136,17 +140,27 @@ def test_positions_follow_a_pixel_through_a_flip_and_leave_padding_out():
 )
 def test_ignored_pixels_get_no_gradient_under_any_loss(head):
     runner = runner_for(seg_config(options={'model.segmentor.decode_head': head}))
-    (images, samples, _), model, seen = first_batch(runner)['inputs']['target'], runner.model, []
+    model, seen = runner.model, []
+    outputs = model.outputs_type(model, first_batch(runner)['inputs'])
     labels = torch.full((2, 80, 80), 255)
     labels[:, :40] = torch.arange(80) // 20
     with model.student.decode_head.conv_seg.register_forward_hook(lambda *args: seen.append(args[2])):
-        losses = model.self_training.student_pass(model.student, images, samples, labels).losses
+        losses = outputs.losses_on(outputs.student('target'), outputs.view('target').samples, labels)
     (gradient,) = torch.autograd.grad(model.parse_losses(losses)[0], seen)  # at a quarter of the size
     assert gradient[:, :, :10].any() and not gradient[:, :, 11:].any()
 
 
-def test_a_segmentors_own_extract_feat_is_used():
-    runner = runner_for(seg_config())
+@pytest.mark.parametrize(
+    ('given', 'message'), [(dict(in_channels=384), 'in_channels=384'), (dict(in_index=4), 'in_index=4')]
+)
+def test_a_discriminator_that_does_not_fit_the_backbone_is_refused_at_once(given, message):
+    with pytest.raises(InputError, match=rf'{message}.*\[16, 32, 64, 128\]'):
+        runner_for(seg_config(options={'model.discriminator': given}))
+
+
+@pytest.mark.parametrize('joint', [True, False])
+def test_a_segmentors_own_extract_feat_is_used(joint):
+    runner = runner_for(seg_config(options={'model.joint_batch': joint}))
     batch, student = first_batch(runner), runner.model.student
     before, stock = losses_of(runner.model, batch), student.extract_feat
     student.extract_feat = lambda images: stock(images.flip(3))

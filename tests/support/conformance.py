@@ -191,19 +191,21 @@ def check_boxes(model, stock, data):
     weak = model.data_preprocessor(copy.deepcopy(data), True)['inputs']['target'].weak
     predicted = [_stock_objects(stock, *pair) for pair in zip(*weak, strict=True)]
     scores = torch.cat([found.scores for found in predicted])
-    if not scores.min() < model.labeller.score_thr < scores.max():  # these views are not the test's
-        model.labeller.score_thr = _splitting(scores)
-    threshold = model.labeller.score_thr
+    if not scores.min() < model.labeller.threshold < scores.max():  # these views are not the test's
+        model.labeller.threshold = _splitting(scores)
+    threshold = model.labeller.threshold
     assert (scores > threshold).any() and (scores <= threshold).any(), 'The threshold decides nothing.'
-    for ours, found in zip(model.labeller(model.teacher, weak).instances, predicted, strict=True):
+    for ours, found in zip(model.outputs_on(weak).pseudo_labels(), predicted, strict=True):
         found = found[found.scores > threshold]
         found = found[batched_nms(found.bboxes.float(), found.scores.float(), found.labels, 0.3)]
         for key in ('scores', 'labels', 'bboxes', 'masks')[: 3 + ('masks' in ours)]:
             _assert_close(ours[key].float(), found[key].float(), f'pseudo-{key}', 0.05 if key == 'masks' else 1e-3)
     for emptied in (1, 2):  # stock training may never meet an image without objects
-        left = iter([False] * emptied + [True])
-        last = [lambda found, sample, left=left: found[torch.full((len(found),), next(left))]]
-        with replaced(model.labeller, refiners=last):
+
+        def empty(prediction, weak, emptied=emptied):
+            return [found[torch.full((len(found),), index >= emptied)] for index, found in enumerate(prediction)]
+
+        with replaced(model.labeller, refiners=[empty]):
             losses = _losses(model, data)
         assert all(value.isfinite() for name, value in losses.items() if 'loss' in name), losses
     assert not any(value for name, value in losses.items() if name.startswith('target.') and 'loss' in name)
@@ -221,7 +223,6 @@ def check_pixels(model, stock, data):
         with seeded('prediction'):
             metas = [dict(img_shape=size, ori_shape=size, pad_shape=size) for _ in weak.images]
             wanted = _stock_probabilities(stock.encode_decode(weak.images.contiguous(), metas))
-        probabilities = model.labeller.probabilities(logits, weak)
 
     def enlarged(maps):
         return F.interpolate(maps, size, mode='bilinear', align_corners=stock.align_corners)
@@ -230,7 +231,7 @@ def check_pixels(model, stock, data):
     confidence, likeliest = enlarged(logits.softmax(1)).max(1)
     if not confidence.quantile(0.1) < model.labeller.threshold < confidence.quantile(0.7):  # these are other crops
         model.labeller.threshold = _splitting(confidence)
-    labels = model.labeller.labels(probabilities, padding)
+    labels = model.labeller.select(logits.softmax(1), weak).labels
     kept = (confidence >= model.labeller.threshold) & (padding != 255)
     assert kept.any() and not kept[padding != 255].all(), 'The threshold decides nothing.'
     assert (labels != likeliest.masked_fill(~kept, 255)).sum() <= 2, 'These are not the pixels over the threshold.'
@@ -256,7 +257,7 @@ def _check_ignored_pixels(model, data):
             if isinstance(getattr(student.decode_head, 'conv_seg', None), nn.Module):
                 hook = student.decode_head.conv_seg.register_forward_hook(lambda *call, to=maps: to.append(call[2]))
                 stack.enter_context(hook)
-            losses = term(model.step_type(model, batches))
+            losses = term(model.outputs_type(model, batches))
         total = sum(value for name, value in losses.items() if 'loss' in name)
         on_images, *on_maps = torch.autograd.grad(total, [images, *maps])
         assert total.isfinite() and on_images[0].any(), 'Confident pixels teach nothing.'

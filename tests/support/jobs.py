@@ -68,7 +68,7 @@ class NoteImages(Hook):
 
     def before_train(self, runner):
         if self.starve and get_rank() == 1:
-            runner.model.module.labeller.score_thr = 0.999
+            runner.model.module.labeller.threshold = 0.999
 
     def after_train_iter(self, runner, batch_idx, data_batch=None, outputs=None):
         self.seen += [

@@ -69,7 +69,14 @@ def write_miniatures():
             np.dstack([_street_ids(mask, ids) for ids in ([0] * 4, [0, 900, 901, 902], [3, 8, 21, 10])]),
         )
     for split in ('train', 'test'):
-        for name in ('camvid/day', 'camvid/dusk', 'wbc/jiangxi', 'wbc/cellavision'):
+        for name in (
+            'camvid/day',
+            'camvid/dusk',
+            'wbc/jiangxi',
+            'wbc/cellavision',
+            'city_masks/idda',
+            'city_masks/cityscapes',
+        ):
             write_split(Path('data', name, split), 2, 0, murky=False)
             for path in Path('data', name, split, 'labels').iterdir():
                 cv2.imwrite(str(path), cv2.imread(str(path), 0) % 3)
@@ -80,3 +87,7 @@ def write_miniatures():
         for name in ('pbc', 'bccd', 'raabin'):
             shutil.copytree('scenes/clear/images', f'data/cells/{name}/{split}')
             Path(f'data/cells/{name}/{split}.json').write_text(json.dumps(boxes))
+        boxes['categories'][0]['name'] = 'car'
+        for name in ('clear', 'fog'):
+            shutil.copytree('scenes/clear/images', f'data/fog_cars/{name}/{split}')
+            Path(f'data/fog_cars/{name}/{split}.json').write_text(json.dumps(boxes))

@@ -1,19 +1,23 @@
 """Tiny adaptation configs on the generated scenes, and ways to run them."""
 
-import dataclasses
+import functools
 import itertools
+import tempfile
 from pathlib import Path
 
 import mmengine.config.config
 import mmengine.runner.runner
+import timm
 import torch
 from mmengine.runner import Runner
+from safetensors.torch import save_file
 
 from mmda_plugins import config_root
-from mmda_plugins.adapt import planning, recipe, run
+from mmda_plugins.adapt import planning, run
 from mmda_plugins.cli import main
 from mmda_plugins.engine.attributes import replaced
 from mmda_plugins.engine.configs import load_config
+from mmda_plugins.foundation import DEFAULT_MODEL, FrozenEncoder
 
 ROOT = Path(__file__).parents[2]
 DETECTOR, SEGMENTOR = (str(config_root() / 'demo' / name) for name in ('detector.py', 'segmentor.py'))
@@ -23,8 +27,23 @@ _names = itertools.count()
 # Describing the machine and laying out the config for the log take longer than these runs do.
 mmengine.runner.runner.collect_env = dict
 mmengine.config.config.FormatCode = lambda text, **style: (text, False)
-# The tests download nothing. Those of the second teacher give it a tiny model of their own.
-recipe.DEFAULTS['seg'] = dataclasses.replace(recipe.DEFAULTS['seg'], foundation=None)
+_scratch, real_encoder_init = tempfile.TemporaryDirectory(), FrozenEncoder.__init__
+
+
+@functools.cache
+def _tiny_encoder_weights():
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        save_file(timm.create_model('test_vit').state_dict(), path := f'{_scratch.name}/vit.safetensors')
+    return path
+
+
+def _tiny_encoder_init(self, name=DEFAULT_MODEL, weights=None):
+    """The tests download nothing: the default recipe's second teacher gets a tiny encoder with random weights."""
+    real_encoder_init(self, *(('test_vit', _tiny_encoder_weights()) if name == DEFAULT_MODEL else (name, weights)))
+
+
+FrozenEncoder.__init__ = _tiny_encoder_init
 
 
 def _adapting(config, views, steps, options):
@@ -55,9 +74,7 @@ def det_config(steps=2, options=None):
 
 def seg_config(steps=2, options=None):
     config = load_config(SEGMENTOR)
-    config.model = dict(
-        type='MomentumSegmentor', segmentor=config.model, self_training=dict(), discriminator=dict(in_channels=64)
-    )
+    config.model = dict(type='MomentumSegmentor', segmentor=config.model, self_training=dict(), discriminator=dict())
     views = dict(
         type='SegViews', shared=[dict(type='RandomCrop', crop_size=(64, 72))], student=[dict(type='StrongColour')]
     )
@@ -90,7 +107,7 @@ def first_batch(runner):
     runner.model.init_weights()
     runner.model.train()
     if hasattr(runner.model, 'prepare'):
-        runner.model.prepare(loader.dataset)
+        runner.model.prepare(runner)
     return runner.model.data_preprocessor(next(iter(loader)), True)
 
 

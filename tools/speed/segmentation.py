@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from mmengine.optim import build_optim_wrapper
 from mmengine.structures import PixelData
 
-from mmda_plugins.engine.terms import named
+from mmda_plugins.engine.parts import named
 
 from .setting import Setting, Steps, our_step, scenes
 
