@@ -71,14 +71,14 @@ def _shipped(task: str, method: str, request: Request) -> Path:
 
 
 def _read(path: str | Path, task: str, request: Request) -> Entries:
-    config = load_config(path).to_dict()
-    entries = {name: value for name, value in config.items() if not name.startswith('_')}
+    entries = {name: value for name, value in load_config(path).to_dict().items() if not name.startswith('_')}
+    entries['custom_imports'] = custom_imports(entries)
     if based_on := entries.pop('based_on', None):
         base = Config(_read(_shipped(task, based_on, request), task, request))
         base.merge_from_dict(entries)
         entries = base.to_dict()
     entries.setdefault('model', {}).setdefault('terms', []).extend(entries.pop('extra_terms', ()))
-    return dict(entries, custom_imports=custom_imports(config))
+    return entries
 
 
 def choose_recipe(task: str, request: Request) -> Recipe:

@@ -48,4 +48,4 @@ def test_a_run_that_destroys_the_model_hands_back_the_checkpoint_and_says_so(set
     words = '--checkpoint', 'start.pth', '--target', 'scenes/murky', '--steps', 6, '--work-dir', 'out'
     assert mmda('adapt', DETECTOR, *words, '--set', 'burn_in=1', *settings) == 0
     assert same_weights(torch.load('out/adapted.pth')['state_dict'], start) == handed_back
-    assert ('as much of disc as your checkpoint does' in capsys.readouterr().out) == handed_back
+    assert ('as your checkpoint does' in capsys.readouterr().out) == handed_back

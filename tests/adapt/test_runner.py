@@ -19,7 +19,8 @@ from support.tiny import DETECTOR, ROOT, SEGMENTOR, same_weights
 BY_EPOCH = """
 train_cfg = dict(_delete_=True, type='EpochBasedTrainLoop', max_epochs=2, val_interval=2)
 param_scheduler = [dict(type='LinearLR', end=1, start_factor=0.25, convert_to_iter_based=True)]
-default_hooks = dict(checkpoint=dict(_delete_=True, type='CheckpointHook', interval=2, max_keep_ckpts=2, save_best='mIoU'))
+default_hooks = dict(checkpoint=dict(
+    _delete_=True, type='CheckpointHook', interval=2, max_keep_ckpts=2, save_best='mIoU'))
 """
 
 
