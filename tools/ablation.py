@@ -59,7 +59,7 @@ def _translate(out: Path) -> None:
     commands: list[list] = [
         ['mim', 'train', 'mmagic', config_root() / 'cyclegan' / f'{name}.py', '--resume'],
         ['mmda', 'translate', _umt_config('umt')],
-        ['mmda', 'translate', *tests, '--checkpoint', f'work_dirs/{name}/iter_3000.pth'],
+        ['mmda', 'translate', *tests, '--checkpoint', f'work_dirs/{name}/iter_800.pth'],
     ]
     run_cell(out / 'umt' / 'cyclegan', out, lambda: commands, lambda: 0.0)
 

@@ -17,6 +17,7 @@ from mmengine.registry import DefaultScope
 from ..data.images import read_image
 from ..engine.safe_load import load_checkpoint, stored_config
 from ..errors import InputError
+from . import generator as generator
 from .inference import for_inference
 
 DOMAINS = ('source', 'target')

@@ -31,7 +31,7 @@ _scratch, real_encoder_init = tempfile.TemporaryDirectory(), FrozenEncoder.__ini
 
 
 @functools.cache
-def _tiny_encoder_weights():
+def tiny_encoder_weights():
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         save_file(timm.create_model('test_vit').state_dict(), path := f'{_scratch.name}/vit.safetensors')
@@ -40,7 +40,7 @@ def _tiny_encoder_weights():
 
 def _tiny_encoder_init(self, name=DEFAULT_MODEL, weights=None):
     """The tests download nothing: the default recipe's second teacher gets a tiny encoder with random weights."""
-    real_encoder_init(self, *(('test_vit', _tiny_encoder_weights()) if name == DEFAULT_MODEL else (name, weights)))
+    real_encoder_init(self, *(('test_vit', tiny_encoder_weights()) if name == DEFAULT_MODEL else (name, weights)))
 
 
 FrozenEncoder.__init__ = _tiny_encoder_init
