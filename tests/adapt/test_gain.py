@@ -1,5 +1,6 @@
 """Adaptation raises a score, and the target's images are what raises it."""
 
+import json
 from pathlib import Path
 
 import cv2
@@ -7,11 +8,12 @@ import numpy as np
 import torch
 
 from mmda_plugins.engine.configs import load_config
+from mmda_plugins.engine.history import logged_series
 from mmda_plugins.engine.safe_load import load_checkpoint
 from mmda_plugins.engine.weights import stock_weights
 from mmda_plugins.inputs.stock import plain, read_stock
 from support.stocks import BACKBONE
-from support.tiny import LOAD, SEGMENTOR, mmda, train
+from support.tiny import DETECTOR, LOAD, SEGMENTOR, mmda, train
 from support.zoo import write_config
 
 PACK = dict(type='PackSegInputs')
@@ -50,7 +52,36 @@ def test_adaptation_beats_the_checkpoint_and_the_same_training_without_the_targe
     scores = dict(before=mean_iou(start))
     for method in ('source', 'default'):
         words = '--checkpoint', 'start.pth', '--target', 'scenes/murky', '--steps', 60, '--method', method
-        assert mmda('adapt', 'my_config.py', *words, '--work-dir', method) == 0
+        assert mmda('adapt', 'my_config.py', *words, '--work-dir', method, rehearse=method == 'default') == 0
         scores[method] = mean_iou(stock_weights(load_checkpoint(f'{method}/adapted.pth')))
     print(scores)
     assert scores['default'] > max(scores['before'] + 20, scores['source'] + 10), scores
+
+
+def test_a_detector_gains():
+    """From a model that has learned to find shapes of any kind, on the clear scenes."""
+    for path in Path('scenes').glob('*/boxes.json'):
+        coco = json.loads(path.read_text())
+        path.write_text(json.dumps(dict(coco, annotations=[dict(item, category_id=1) for item in coco['annotations']])))
+    small = {
+        'model.backbone': dict(base_channels=8, stem_channels=8, num_stages=2, strides=(1, 2), dilations=(1, 1)),
+        'model.backbone.out_indices': (1,),
+        'model.neck': dict(in_channels=[16], out_channels=16, num_outs=1),
+        'model.rpn_head': dict(in_channels=16, feat_channels=16, anchor_generator=dict(strides=[8])),
+        'model.roi_head.bbox_roi_extractor': dict(out_channels=16, roi_layer=dict(output_size=3)),
+        'model.roi_head.bbox_head': dict(in_channels=16, fc_out_channels=32, roi_feat_size=3),
+        'optim_wrapper.optimizer.lr': 0.005,
+        'train_dataloader.batch_size': 2,
+        'train_cfg.max_iters': 80,
+    }
+    entries = plain(load_config(DETECTOR))
+    config = load_config(write_config(dict(entries, param_scheduler=[])))
+    for key, value in small.items():
+        config.merge_from_dict({key: value})
+    train(load_config(write_config(plain(config)), dict(work_dir='plain', log_level='WARNING')))
+    words = '--checkpoint', 'plain/iter_80.pth', '--target', 'scenes/murky', '--steps', 100, '--work-dir', 'out'
+    assert mmda('adapt', 'my_config.py', *words, rehearse=True) == 0
+    scores = json.loads(Path('out/scores.json').read_text())['scores']['validation']
+    print(scores)
+    assert scores['after']['all'] > scores['before']['all'] + 10, scores
+    assert sum(logged_series('out/training')['pseudo_boxes'][1]) > 0
