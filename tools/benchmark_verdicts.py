@@ -16,15 +16,17 @@ from pathlib import Path
 import numpy as np
 
 from benchmark_pairs import PAIRS
-from mmda_plugins.assess.bootstrap import Tally, class_mean, judge
+from mmda_plugins.assess.bootstrap import class_mean, judge
 from mmda_plugins.assess.scoring import evaluate
 from mmda_plugins.data.atomic import write_atomic
 from mmda_plugins.data.quiet import quiet
 from mmda_plugins.data.walk import build_dataset
 from mmda_plugins.engine.safe_load import load_checkpoint
 from mmda_plugins.engine.weights import stock_weights
+from mmda_plugins.inputs.classes import class_names
 from mmda_plugins.inputs.labelled import validation_set
-from mmda_plugins.inputs.stock import class_names, read_stock
+from mmda_plugins.inputs.stock import read_stock
+from mmda_plugins.task import Tally
 
 OUTCOMES = ('right', 'cannot tell', 'wrong')
 
@@ -38,7 +40,7 @@ def tallies(pair: str, checkpoints: list[Path]) -> Iterator[Tally]:
         dataset = build_dataset(labelled.dataset)
     for path in checkpoints:
         network = stock.build_network(stock_weights(load_checkpoint(str(path))))
-        (evaluation,) = evaluate([network], dataset, labelled.metrics, stock.scope)
+        (evaluation,) = evaluate([network], dataset, labelled.metrics, stock.task)
         if not (tally := next(iter(evaluation.readings.values())).tally):
             raise SystemExit(f'The metric of {pair} has no interval.')
         yield tally

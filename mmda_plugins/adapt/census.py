@@ -22,7 +22,6 @@ from ..engine.weights import check_fit, stock_weights
 from ..errors import InputError
 from ..inputs.check import check_inputs
 from ..inputs.stock import LOADERS, network_config, plain, stock_of
-from .tasks import task_of
 
 
 def _adaptation_census(entries: dict, path: str, notes: list[str]) -> dict[str, Census]:
@@ -46,7 +45,7 @@ def _adaptation_census(entries: dict, path: str, notes: list[str]) -> dict[str, 
 def _stock_census(entries: dict, path: str, notes: list[str], **given: Any) -> dict[str, Census]:
     """Of a config as `mmda adapt` would read it."""
     stock = stock_of(entries, path)
-    task_of(stock.scope).count_classes(stock.build_network())
+    stock.task.count_classes(stock.build_network())
     with tempfile.TemporaryDirectory() as frames:
         inputs = check_inputs(stock, frames=Path(frames), **given)
     notes += inputs.notes

@@ -41,7 +41,7 @@ def reason_to_hand_back(inputs: Inputs, own: Mapping[str, Tensor], trained: Mapp
     networks = [stock.build_network(weights) for weights in (own, trained)]
     before, after = (amounts_found(network, stock, len(classes), target, COMPARED) for network in networks)
     on_source = amounts_found(networks[0], stock, len(classes), source_images(inputs, COMPARED), COMPARED)
-    if not (lost := lost_classes(before, after, on_source, background=stock.scope == 'mmseg')):
+    if not (lost := lost_classes(before, after, on_source, background=stock.task.has_background)):
         return ''
     kept = after[:, lost].sum() / before[:, lost].sum()
     return (

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import importlib
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -21,6 +20,7 @@ from ..engine.safe_load import load_checkpoint, stored_config
 from ..engine.weights import stock_weights
 from ..errors import InputError
 from ..inputs.stock import custom_imports, network_config, without_pretraining
+from ..task import Task, task_of
 from .origins import PACKAGES, named_class, package_of
 from .redaction import LEFT_OUT, AllowList, relative_places, without_locations
 
@@ -35,10 +35,6 @@ STOCK_TYPES = dict(
 )
 DEFAULT_PREFIXES = dict(  # ours, which the stock types do not share
     MaskFolder=dict(img_path='images', seg_map_path='labels'), NamedVOCDataset=dict(sub_data_root='')
-)
-TOOLBOXES = dict(  # our package, and the toolbox's plainest data set and visualizer
-    mmdet=('mmda_plugins.det', 'BaseDetDataset', 'DetLocalVisualizer'),
-    mmseg=('mmda_plugins.seg', 'BaseSegDataset', 'SegLocalVisualizer'),
 )
 
 
@@ -62,6 +58,12 @@ def stock_network(config: Mapping) -> dict[str, Any]:
     return model
 
 
+def _task(config: Mapping) -> Task:
+    task = task_of(config['default_scope'])
+    assert task
+    return task
+
+
 def _dataset_meta(checkpoint: dict) -> dict[str, Any]:
     meta = checkpoint['meta'].get('dataset_meta') or {}
     return _plain({key: meta[key] for key in ('classes', 'palette') if meta.get(key) is not None})
@@ -72,9 +74,7 @@ def _inference_entries(config: Mapping, checkpoint: dict) -> dict[str, Any]:
     entries = dict(model=without_pretraining(stock_network(config)))
     loader = config.get('test_dataloader') or config.get('val_dataloader')
     if pipeline := _plain(full_pipeline(loader['dataset']) if loader else config.get('test_pipeline')):
-        dataset = dict(
-            type=TOOLBOXES[config['default_scope']][1], metainfo=_dataset_meta(checkpoint), pipeline=pipeline
-        )
+        dataset = dict(type=_task(config).dataset_type, metainfo=_dataset_meta(checkpoint), pipeline=pipeline)
         entries.update(test_pipeline=_plain(config.get('test_pipeline')) or pipeline)
         entries.update(test_dataloader=dict(dataset=dataset))
     return entries
@@ -82,18 +82,16 @@ def _inference_entries(config: Mapping, checkpoint: dict) -> dict[str, Any]:
 
 def _shareable_config(config: Mapping, checkpoint: dict, test: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """The entries for inference and those of `test`, with their imports and nothing private. Also notes on them."""
-    scope = config['default_scope']
-    package, _, visualizer = TOOLBOXES[scope]
-    importlib.import_module(package)
+    scope, task = config['default_scope'], _task(config)
     allow = AllowList(scope, _dataset_meta(checkpoint).get('classes', ()))
     inference = {key: value for key, value in _inference_entries(config, checkpoint).items() if key not in test}
     inference, test = allow(inference), allow(test)
     places, links = relative_places(test)
     entries = dict(default_scope=scope, **without_locations(inference), **without_locations(test, places))
-    entries.update(visualizer=dict(type=visualizer, name='visualizer'))
+    entries.update(visualizer=dict(type=task.visualizer_type, name='visualizer'))
     imports = [name for name in custom_imports(config) if not name.startswith('mmda_plugins')]
     if allow.needs_us:
-        imports.append(package)
+        imports.append(task.package)
     if imports:  # a module may be there for the training data alone; if the model needs it, building the model says so
         entries = dict(custom_imports=dict(imports=imports, allow_failed_imports=True), **entries)
     notes = [f'It names no absolute path: for `mim test`, link {link} to {root}' for link, root in links.items()]
@@ -181,7 +179,6 @@ def _test_entries(config: Mapping, notes: list[str]) -> dict[str, Any]:
     stock = _in_stock_types(ours)
     if stock['test_dataloader'] == ours['test_dataloader']:
         return stock
-    importlib.import_module(TOOLBOXES[config['default_scope']][0])
     init_default_scope(config['default_scope'])
     datasets = levels(ours['test_dataloader']['dataset'])
     if any(package_of(named_class(dataset, config['default_scope'])) not in PACKAGES for dataset in datasets):
@@ -216,7 +213,7 @@ def export(path: str, out: str, network: str | None = None) -> list[str]:
         _save(from_transda(checkpoint['state_dict']), weights)
         return [f"Wrote {weights} from TransDA's layout. The config in configs/transda for its backbone tests it."]
     config = stored_config(checkpoint, path).to_dict()
-    if config.get('default_scope') not in TOOLBOXES or 'model' not in config:
+    if not task_of(config.get('default_scope')) or 'model' not in config:
         raise InputError(f'{path} is neither a detector nor a segmentor.')
     entries, config_notes = _shareable_config(config, checkpoint, _test_entries(config, notes))
     text, earlier = config_text(entries, f'For {weights.name}.'), checkpoint['meta'].get('mmda') or {}

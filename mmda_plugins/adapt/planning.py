@@ -24,7 +24,6 @@ from .recipe import Recipe, choose_recipe
 from .rehearsal import rehearse_training
 from .request import Plan, Request
 from .run_configs import resolved
-from .tasks import task_of
 
 LOOKED_AT = 12  # images of each domain, to describe the shift
 PLAIN_LAYOUT = {'model.channels_last': False}
@@ -34,9 +33,8 @@ TIMED_SHARE, LONGEST_TIMING = 0.04, 120  # of a time budget, and in seconds, spe
 def _read(stock: Stock, request: Request, work_dir: Path) -> tuple[Inputs, Recipe]:
     if isinstance(stock.entries.get('param_scheduler'), dict):  # mmengine cannot put a list in a dict's place
         stock.entries['param_scheduler'] = [stock.entries['param_scheduler']]
-    task = task_of(stock.scope)
-    recipe = choose_recipe(task.name, request)
-    task.count_classes(stock.build_network())  # first, since no mending of the data could help such a model
+    recipe = choose_recipe(stock.task.name, request)
+    stock.task.count_classes(stock.build_network())  # first, since no mending of the data could help such a model
     inputs = check_inputs(
         stock,
         request.checkpoint,

@@ -25,9 +25,9 @@ from ..engine.launch import build_runner
 from ..engine.model import unwrapped
 from ..engine.progress import burn_in_cost
 from ..errors import InputError
+from ..task import Task
 from .request import Plan
 from .run_configs import resolved
-from .tasks import Task, task_of
 
 
 class Phase(NamedTuple):
@@ -142,7 +142,7 @@ def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str
     burn_in = BURN_IN[: 1 + zooms] if {'source', 'target_labelled'} & set(streams) else []
     phases = burn_in + FORCED * ('target' in streams) + [ORDINARY]
     workers = (plan.stock.get('train_dataloader') or {}).get('num_workers', 0)
-    hook = PhaseHook(task_of(plan.inputs.stock.scope), phases, seconds, workers)
+    hook = PhaseHook(plan.inputs.stock.task, phases, seconds, workers)
     try:
         with (
             tempfile.TemporaryDirectory() as folder,

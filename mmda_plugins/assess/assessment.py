@@ -57,11 +57,11 @@ def _write(
     networks = {when: stock.build_network(model.weights, model.title) for when, model in models.items()}
     trained_on = {digest for model in models.values() for digest in model.labelled}
     scores = {
-        part: score_set(networks, labelled.dataset, labelled.metrics, stock.scope, trained_on, max_scored)
+        part: score_set(networks, labelled.dataset, labelled.metrics, stock.task, trained_on, max_scored)
         for part, labelled in sets.items()
         if labelled
     }
-    predictor = Predictor(stock.inference_pipeline(), stock.scope, len(names), SIDE)
+    predictor = Predictor(stock, len(names), SIDE)
     changes, most_changed, for_review = find_changes(networks, predictor, target.images, trained_on, max_images)
     comparison = Comparison(
         before=shareable(models['before'].title) if 'before' in models else '',

@@ -1,9 +1,11 @@
 """Whether one model beats another on a few labelled images: the paired bootstrap, and the verdict that it allows."""
 
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, stdtrit
+
+from ..task import Tally
 
 Verdict = Literal['better', 'worse', 'cannot tell', 'not measured']
 
@@ -11,28 +13,6 @@ RESAMPLES = 2000
 AT_ONCE = 200_000  # images, over the resamples that are scored together
 # By chance alone, 5 images all favour the same model 2 times in 2^5, which is more than 5%.
 FEWEST_IMAGES = 6
-
-
-class Tally(Protocol):
-    """What one model did on each of N labelled images, in a form that adds up to one of the evaluator's scores."""
-
-    @property
-    def name(self) -> str:
-        """As people know the score."""
-
-    @property
-    def key(self) -> str:
-        """As the evaluator calls it."""
-
-    @property
-    def scale(self) -> float:
-        """The factor from the evaluator's value to percent."""
-
-    def scores(self, weights: np.ndarray) -> np.ndarray:
-        """Each class's score (B, K) in percent, when image n counts weights[b, n] times. NaN if it has none."""
-
-    def outcomes(self) -> np.ndarray:
-        """(N, F) counts, whose row is the same for two models that did equally well on that image."""
 
 
 class Judgement(NamedTuple):

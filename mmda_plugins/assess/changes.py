@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.owned import file_digest
+from ..formats.predictions import Prediction
 from ..inputs.target import TargetImage
 from .inference import Predictor
-from .predictions import Prediction
 from .progress import progress
 
 MAX_IMAGES = 2000  # of a larger target, a random sample of this many is looked at
@@ -92,7 +92,7 @@ def find_changes(
             review.append(example)
     changed = [example for example in most if example.changed]
     changes = Changes(
-        'boxes' if predictor.scope == 'mmdet' else 'pixels',
+        predictor.task.unit,
         len(images),
         overall.change(),
         {name: folders[name].change() for name in sorted(folders)},

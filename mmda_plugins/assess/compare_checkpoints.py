@@ -9,9 +9,9 @@ from ..data.quiet import quiet
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import stock_weights
 from ..errors import InputError
+from ..inputs.classes import check_outputs, class_names
 from ..inputs.labelled import read_labelled, validation_set
-from ..inputs.outputs import check_outputs
-from ..inputs.stock import class_names, read_stock
+from ..inputs.stock import read_stock
 from ..inputs.target import find_target
 from .assessment import OUTPUTS, Model, assess
 from .changes import MAX_IMAGES

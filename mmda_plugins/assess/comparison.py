@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..data.names import counted, some
+from ..data.names import counted, distinct, some
 from .advice import Advice, Outcome, advise
 from .bootstrap import Verdict
 from .changes import Changes
 from .file_names import Files
 from .inference import SCORE_THR
 from .scoring import Score, SetScores
-from .wording import distinct, number
+from .wording import number
 
 OVERALL = 'all'  # in scores.json, the key of the score over all classes
 FEWEST_REVIEWED = 8  # picks in a row, before the blind review can give a verdict; see page/review.js

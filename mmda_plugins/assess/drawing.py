@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 
-from .predictions import LabelMap, Prediction, Size, resized
+from ..formats.predictions import LabelMap, Prediction, Size, resized
 
 SIDE = 560  # pixels along the longer side, at which predictions are compared and their regions drawn
 TINT = 105  # the opacity of a region, of 255

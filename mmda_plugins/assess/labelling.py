@@ -21,11 +21,10 @@ from ..data.quiet import quiet
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import stock_weights
 from ..errors import InputError, raise_if_any
-from ..formats import coco, cvat, label_studio, masks
-from ..formats.picked import ANNOTATIONS, CVAT, IMAGES, LABEL_STUDIO, LABELS, OUTPUTS
-from ..formats.writing import Add, Entry
-from ..inputs.outputs import check_outputs
-from ..inputs.stock import Stock, category_ids, class_names, read_stock, stored_values
+from ..formats.picked import CVAT, IMAGES, LABEL_STUDIO, OUTPUTS
+from ..formats.writing import Entry
+from ..inputs.classes import check_outputs, class_names
+from ..inputs.stock import Stock, read_stock
 from ..inputs.target import Target, TargetImage, find_target
 from .changes import random_images
 from .drawing import SIDE, colour_of
@@ -33,7 +32,6 @@ from .inference import SCORE_THR, Predictor
 from .opening import PathLike, claimed, locations, replacing, trained_on
 from .progress import progress
 from .selection import image_features, representatives
-from .wording import distinct
 
 POOL, MOST_PICKS = 4000, 1000  # images that `pick` chooses among, and that it gives
 
@@ -69,9 +67,6 @@ class _Job:
     frames: Path  # a temporary folder with the frames of any videos
     owned: OwnedFolder
 
-    def predictor(self, side: int | None = None, score_thr: float = SCORE_THR) -> Predictor:
-        return Predictor(self.stock.inference_pipeline(), self.stock.scope, len(self.classes), side, score_thr)
-
 
 @contextlib.contextmanager
 def _opened(
@@ -98,7 +93,7 @@ def _opened(
             job = _Job(
                 stock,
                 [printable(str(name)) for name in classes],
-                category_ids(stock, loaded) if stock.scope == 'mmdet' else stored_values(stock, classes),
+                stock.datasets.stored_numbers(classes),
                 network,
                 trained_on(loaded),
                 find_target(inputs[2:], stock, Path(frames), fps=fps),
@@ -128,28 +123,10 @@ def mask_stems(names: Sequence[str]) -> list[str]:
     return unique([stem if uses[stem.casefold()] == 1 else name for stem, name in zip(stems, names, strict=True)])
 
 
-def _writers(job: _Job, stack: contextlib.ExitStack) -> list[Add]:
-    folder, names = job.owned.path, distinct(job.classes)
-    colours = [colour_of(label) for label in range(len(names))]
-    if job.stock.scope == 'mmdet':
-        file = stack.enter_context(stack.enter_context(atomic_path(folder / ANNOTATIONS)).open('wb'))
-        writers = [
-            coco.write(file, job.classes, job.numbers),
-            cvat.write_boxes(folder / CVAT, names, colours),
-            label_studio.write(folder / LABEL_STUDIO, names, colours, 'rectanglelabels'),
-        ]
-    else:
-        writers = [
-            masks.write(folder / LABELS, job.numbers),
-            cvat.write_masks(folder / CVAT, distinct([cvat.legend_name(name) for name in job.classes]), colours),
-            label_studio.write(folder / LABEL_STUDIO, names, colours, 'brushlabels'),
-        ]
-    return [stack.enter_context(writer) for writer in writers]
-
-
 def _write(job: _Job, images: dict[str, str], copied: set[str], score_thr: float, notes: list[str]) -> Predictions:
     """Predict on `images`, which are paths by name. Those named in `copied` are put in the folder too."""
-    folder, predictor, found = job.owned.path, job.predictor(score_thr=score_thr), np.zeros(len(job.classes))
+    folder, task, found = job.owned.path, job.stock.task, np.zeros(len(job.classes))
+    predictor = Predictor(job.stock, len(job.classes), score_thr=score_thr)
     places = {name: str(folder / IMAGES / name) if name in copied else path for name, path in images.items()}
     root = Path(os.path.commonpath({os.path.dirname(place) for place in places.values()})).parent
     entries = [
@@ -157,7 +134,8 @@ def _write(job: _Job, images: dict[str, str], copied: set[str], score_thr: float
         for name, stem in zip(images, mask_stems(list(images)), strict=True)
     ]
     with replacing(job.owned, OUTPUTS), contextlib.ExitStack() as stack:
-        writers = _writers(job, stack)
+        colours = [colour_of(label) for label in range(len(job.classes))]
+        writers = [stack.enter_context(writer) for writer in task.writers(folder, job.classes, job.numbers, colours)]
         for entry in progress(entries, 'Predicting'):
             if entry.name in copied:
                 with atomic_path(places[entry.name]) as partial:
@@ -168,7 +146,7 @@ def _write(job: _Job, images: dict[str, str], copied: set[str], score_thr: float
                 add(entry, prediction)
     return Predictions(
         folder,
-        folder / (ANNOTATIONS if job.stock.scope == 'mmdet' else LABELS),
+        folder / task.labels_name,
         {name: places[name] if lies_in(path, job.frames) else path for name, path in images.items()},
         [job.classes[label] for label in np.flatnonzero(found == 0)],
         root,
@@ -218,7 +196,7 @@ def _choose(job: _Job, count: int, notes: list[str]) -> list[TargetImage]:
             f'Cannot pick {count} images: the target has {len(pool) - len(labelled)} different ones whose labels the '
             'model has not been trained on.'
         )
-    features = image_features(job.network, job.predictor(SIDE), [image.path for image in pool])
+    features = image_features(job.network, Predictor(job.stock, len(job.classes), SIDE), [image.path for image in pool])
     return [pool[index] for index in representatives(features, count, labelled)]
 
 

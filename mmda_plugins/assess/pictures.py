@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from ..data.pictures import fit, sheet
+from ..formats.predictions import Boxes, LabelMap
 from .changes import Changes, Example
 from .drawing import SIDE, colour_of, difference_layer, layer, overlaid
-from .predictions import Boxes, LabelMap
 
 IN_SHEET = 6
 

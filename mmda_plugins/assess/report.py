@@ -12,7 +12,8 @@ import cv2
 import jinja2
 import numpy as np
 
-from ..data.names import counted, printable, some
+from ..data.names import counted, distinct, printable, some
+from ..formats.predictions import SAME_BOX
 from .bootstrap import RESAMPLES
 from .changes import Change
 from .comparison import FEWEST_REVIEWED, Comparison, percent
@@ -20,10 +21,9 @@ from .drawing import hex_colour
 from .inference import SCORE_THR
 from .pictures import Picture, background
 from .plots import training_plots
-from .predictions import SAME_BOX
 from .scoring import Score
 from .training import Training
-from .wording import distinct, number, shareable
+from .wording import number, shareable
 
 PICTURE_BYTES = 6_000_000  # for the review's pictures, and again for the others
 BOX_BYTES = 150  # of markup, for one box

@@ -1,7 +1,6 @@
 """Scoring models on a labelled set, with the config's own evaluator."""
 
 import copy
-import importlib
 import itertools
 import math
 import numbers
@@ -11,16 +10,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from mmengine.evaluator import Evaluator
-from mmengine.structures import BaseDataElement
 
 from ..data.quiet import quiet
 from ..data.walk import build_dataset, metainfo_of
 from ..engine.provenance import image_digests
-from .bootstrap import Judgement, Tally, Verdict, class_mean, judge
+from ..task import Tally, Task
+from .bootstrap import Judgement, Verdict, class_mean, judge
 from .file_names import short_names
-from .inference import infer
 from .progress import progress
 
 ROUNDING = 0.06  # in percent: mmdet reports three decimals
@@ -79,11 +76,10 @@ class SetScores:
         return 'cannot tell' if self.disputed else self.scores[0].verdict
 
 
-def _readings(metric: Any, values: dict[str, float], scope: str) -> dict[str, MetricValue]:
+def _readings(metric: Any, values: dict[str, float], task: Task) -> dict[str, MetricValue]:
     """A metric's main scores. A tally is kept only if it has just given the metric's own number."""
-    toolbox = importlib.import_module(f'..{scope.removeprefix("mm")}.tallies', __package__)
     readings = {}
-    for tally in toolbox.tallies_of(metric):
+    for tally in task.tallies(metric):
         classes = tally.scores(np.ones((1, len(metric.results))))[0]
         ours = float(class_mean(classes))
         if values and tally.key not in values:
@@ -100,7 +96,7 @@ def _readings(metric: Any, values: dict[str, float], scope: str) -> dict[str, Me
     return readings
 
 
-def _conclude(evaluator: Any, scope: str, image_ids: list) -> Evaluation:
+def _conclude(evaluator: Any, task: Task, image_ids: list) -> Evaluation:
     readings, everything = {}, {}
     for metric in evaluator.metrics:
         if hasattr(metric, 'img_ids'):  # or the objects of images that were left out would count as missed
@@ -113,24 +109,13 @@ def _conclude(evaluator: Any, scope: str, image_ids: list) -> Evaluation:
             if isinstance(value, numbers.Real) or getattr(value, 'shape', None) == ()
         }
         everything.update({f'{metric.prefix}/{key}' if metric.prefix else key: value for key, value in values.items()})
-        for name, reading in _readings(metric, values, scope).items():
+        for name, reading in _readings(metric, values, task).items():
             readings[f'{name} ({metric.prefix})' if name in readings else name] = reading
     return Evaluation(dict(sorted(readings.items(), key=lambda item: item[1].tally is None)), everything)
 
 
-def _leave_out(result: BaseDataElement, classes: Sequence[int], evaluator: Evaluator) -> None:
-    """Make what was predicted as one of `classes` count neither as right nor as wrong."""
-    if 'pred_instances' in result:
-        labels = result.pred_instances.labels
-        result.pred_instances = result.pred_instances[~torch.isin(labels, labels.new_tensor(classes))]
-    else:
-        labels, truth = result.pred_sem_seg.data, result.gt_sem_seg.data
-        unknown = torch.isin(labels, labels.new_tensor(classes)).to(truth.device)
-        result.gt_sem_seg.data = truth.masked_fill(unknown, getattr(evaluator.metrics[0], 'ignore_index', 255))
-
-
 def _evaluate_groups(
-    networks: Sequence[Any], dataset: Any, metrics: list[dict], scope: str, groups: Sequence[Collection[int]]
+    networks: Sequence[Any], dataset: Any, metrics: list[dict], task: Task, groups: Sequence[Collection[int]]
 ) -> list[list[Evaluation]]:
     """[group][network]. The groups of images may overlap, and each image is predicted once."""
     metainfo, image_ids = metainfo_of(dataset), {}
@@ -143,22 +128,22 @@ def _evaluate_groups(
             data, unlisted = dataset[index], dataset.get_data_info(index).get('unlisted')
             image_ids[index] = data['data_samples'].get('img_id')
             for number, network in enumerate(networks):
-                result = infer(network, data, scope, len(metainfo['classes']))
+                result = task.infer(network, data, len(metainfo['classes']))
                 if unlisted:
-                    _leave_out(result, unlisted, evaluators[0][number])
+                    task.leave_out(result, unlisted, evaluators[0][number].metrics[0])
                 for group, row in zip(groups, evaluators, strict=True):
                     if index in group:
                         row[number].process([result], data)
     with quiet():
         return [
-            [_conclude(evaluator, scope, [image_ids[index] for index in sorted(group)]) for evaluator in row]
+            [_conclude(evaluator, task, [image_ids[index] for index in sorted(group)]) for evaluator in row]
             for group, row in zip(groups, evaluators, strict=True)
         ]
 
 
-def evaluate(networks: Sequence[Any], dataset: Any, metrics: list[dict], scope: str) -> list[Evaluation]:
+def evaluate(networks: Sequence[Any], dataset: Any, metrics: list[dict], task: Task) -> list[Evaluation]:
     """Each network's results on a built data set."""
-    return _evaluate_groups(networks, dataset, metrics, scope, [range(len(dataset))])[0]
+    return _evaluate_groups(networks, dataset, metrics, task, [range(len(dataset))])[0]
 
 
 def _score(name: str, after: MetricValue, before: MetricValue | None) -> Score:
@@ -196,7 +181,7 @@ def score_set(
     networks: dict[str, Any],
     dataset: dict,
     metrics: list[dict],
-    scope: str,
+    task: Task,
     trained_on: Collection[str] = (),
     max_images: int | None = None,
 ) -> SetScores:
@@ -213,7 +198,7 @@ def score_set(
     sets = dict(zip(short_names(list(members)), members.values(), strict=True)) if len(members) > 1 else {}
     groups = [set(range(len(built))), *sets.values()]
     filled = [group & scored for group in groups if group & scored]
-    rows = iter(_evaluate_groups(list(networks.values()), built, metrics, scope, filled))
+    rows = iter(_evaluate_groups(list(networks.values()), built, metrics, task, filled))
     results = []
     for group in groups:
         evaluations = dict(zip(networks, next(rows), strict=True)) if group & scored else {}

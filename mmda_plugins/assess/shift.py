@@ -56,7 +56,7 @@ def hardly_found(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def amounts_found(network: Any, stock: Stock, classes: int, paths: Sequence[str], images: int) -> np.ndarray:
     """(N, K): the boxes, or the % of the pixels, of each class in up to `images` evenly spaced files."""
-    predictor = Predictor(stock.inference_pipeline(), stock.scope, classes, SIDE)
+    predictor = Predictor(stock, classes, SIDE)
     return np.array([predictor(path, network)[0].amounts(classes) for path in spread(paths, images)]).reshape(
         -1, classes
     )
@@ -69,7 +69,7 @@ def describe_shift(
     names = [printable(str(name)) for name in classes]
     on_source, on_target = (amounts_found(network, stock, len(names), paths, images) for paths in (source, target))
     return Shift(
-        'boxes' if stock.scope == 'mmdet' else 'pixels',
+        stock.task.unit,
         names,
         (on_source.sum(0) / max(len(on_source), 1)).tolist(),
         on_target.mean(0).tolist(),

@@ -3,24 +3,12 @@
 import math
 import os
 import re
-from collections.abc import Sequence
 
 from ..data.names import printable
 
 URL = re.compile(r'\b[a-zA-Z][\w+.-]*://[^\s\'"/?#]*(/[^\s\'"?#]*)?[^\s\'"]*')
 PATH_START = re.compile(r'(?<![\w./~<])~?/(?=[^\s/])')
 LONG_VALUE = 12  # characters from which an environment variable's value is in a note by more than chance
-
-
-def distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
-    """The names, with ' (class N)' after any that is taken or came before."""
-    seen, result = set(taken), []
-    for label, name in enumerate(names):
-        while name in seen:
-            name = f'{name} (class {label})'
-        seen.add(name)
-        result.append(name)
-    return result
 
 
 def number(value: float | None, sign: str = '') -> str:

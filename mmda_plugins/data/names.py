@@ -22,6 +22,17 @@ def counted(count: int, noun: str) -> str:
     return f'{count:,} {noun}{"" if count == 1 else "s"}'
 
 
+def distinct(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
+    """The names, with ' (class N)' after any that is taken or came before."""
+    seen, result = set(taken), []
+    for label, name in enumerate(names):
+        while name in seen:
+            name = f'{name} (class {label})'
+        seen.add(name)
+        result.append(name)
+    return result
+
+
 def name_key(name: str) -> str:
     """Names with the same key are the same class: case and spaces do not count."""
     return ''.join(unicodedata.normalize('NFKC', str(name)).casefold().split())

@@ -15,6 +15,7 @@ from .readers import (
     NamedVOCDataset,
     NamedVOCMetric,
 )
+from .task import Detection
 from .terms.distill import CrossDomainDistillHead
 from .terms.soft_distill import SoftDistillHead
 from .terms.supervised import SupervisedLoss
@@ -28,6 +29,7 @@ __all__ = [
     'CrossDomainDistillHead',
     'DetOutputs',
     'DetViews',
+    'Detection',
     'LabelledBoxes',
     'NamedCocoDataset',
     'NamedCocoMetric',

@@ -8,6 +8,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
@@ -15,14 +16,16 @@ import cv2
 import numpy as np
 from pycocotools import mask as rle
 
+from ..data.atomic import atomic_path
 from ..data.cache import cached
 from ..data.names import ClassNames, counted
 from ..data.pairing import stem
 from ..errors import InputError
 from . import shapes
 from .base import Context, ImageLabels, glance, has_key, load_json, reading
+from .predictions import Boxes
 from .shapes import Shape
-from .writing import Add, Entry, FoundBoxes, json_array
+from .writing import Add, Entry, json_array
 
 NAME = 'COCO'
 MARKS = ('images', 'file_name'), ('annotations', 'category_id')  # either will do: the file may be cut short
@@ -235,7 +238,7 @@ def read(files: Sequence[str], context: Context) -> Iterator[ImageLabels]:
             yield from _read(file, context)
 
 
-def _geometry(found: FoundBoxes, index: int) -> dict[str, Any]:
+def _geometry(found: Boxes, index: int) -> dict[str, Any]:
     left, top, right, bottom = found.boxes[index].round(2).tolist()
     box = [left, top, round(right - left, 2), round(bottom - top, 2)]
     if found.masks is None:
@@ -245,11 +248,11 @@ def _geometry(found: FoundBoxes, index: int) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def write(file: IO[bytes], classes: Sequence[str], category_ids: Sequence[int]) -> Iterator[Add]:
+def write_to(file: IO[bytes], classes: Sequence[str], category_ids: Sequence[int]) -> Iterator[Add]:
     images: list[dict] = []
     numbers, fingerprints = itertools.count(1), dict[int, int]()
 
-    def add(entry: Entry, found: FoundBoxes) -> None:
+    def add(entry: Entry, found: Boxes) -> None:
         images.append(dict(id=len(images) + 1, file_name=entry.name, width=found.size[1], height=found.size[0]))
         annotations = []
         for index, (label, score) in enumerate(zip(found.labels, found.scores.tolist(), strict=True)):
@@ -269,3 +272,9 @@ def write(file: IO[bytes], classes: Sequence[str], category_ids: Sequence[int]) 
         for image in images:
             append(image)
     file.write(f',\n"predictions": {json.dumps(fingerprints)}}}\n'.encode())
+
+
+@contextlib.contextmanager
+def write(path: Path, classes: Sequence[str], category_ids: Sequence[int]) -> Iterator[Add]:
+    with atomic_path(path) as partial, partial.open('wb') as file, write_to(file, classes, category_ids) as add:
+        yield add

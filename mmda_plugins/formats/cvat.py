@@ -16,8 +16,9 @@ from ..data.names import printable
 from ..errors import InputError
 from . import coco, masks, shapes
 from .base import Context, ImageLabels, parse_xml, reading, root_tag
+from .predictions import LabelMap
 from .shapes import Shape
-from .writing import Add, Colour, Entry, FoundPixels
+from .writing import Add, Colour, Entry
 
 NAME = "CVAT's XML"
 BACKGROUND = 'background'  # CVAT's masks always have this label, first and in black
@@ -93,7 +94,7 @@ def write_boxes(folder: Path, names: Sequence[str], colours: Sequence[Colour]) -
     with (
         _archive(folder) as archive,
         archive.open('annotations/instances_default.json', 'w', force_zip64=True) as file,
-        coco.write(file, names, range(1, len(names) + 1)) as add,
+        coco.write_to(file, names, range(1, len(names) + 1)) as add,
     ):
         yield lambda entry, found: add(entry._replace(name=printable(entry.name)), found)
 
@@ -112,7 +113,7 @@ def write_masks(folder: Path, names: Sequence[str], palette: Sequence[Colour]) -
     stems: dict[str, None] = {}
     _write_labels(folder, colours)
 
-    def add(entry: Entry, found: FoundPixels) -> None:
+    def add(entry: Entry, found: LabelMap) -> None:
         # CVAT finds an image by its stem alone, so of two that share one it can be given only the first.
         if (stem := posixpath.splitext(printable(entry.name))[0]) not in stems:
             stems[stem] = None

@@ -21,8 +21,9 @@ from ..data.names import some
 from ..errors import InputError
 from . import shapes
 from .base import Context, ImageLabels, glance, has_key, load_json, reading
+from .predictions import Boxes, LabelMap
 from .shapes import Shape
-from .writing import Add, Colour, Entry, FoundBoxes, FoundPixels, json_array
+from .writing import Add, Colour, Entry, json_array
 
 NAME = "Label Studio's JSON"
 TAGS = dict(rectanglelabels='RectangleLabels', polygonlabels='PolygonLabels', brushlabels='BrushLabels')
@@ -162,13 +163,13 @@ def read(files: Sequence[str], context: Context) -> Iterator[ImageLabels]:
                 yield _read_task(file, image, regions, context)
 
 
-def _brushes(found: FoundPixels, classes: int) -> Iterator[tuple[str, int, dict[str, Any]]]:
+def _brushes(found: LabelMap, classes: int) -> Iterator[tuple[str, int, dict[str, Any]]]:
     """Each region's kind, class and shape."""
     for label in np.flatnonzero(np.bincount(found.labels.ravel())[:classes]).tolist():
         yield 'brushlabels', label, dict(format='rle', rle=brush_rle(found.labels == label))
 
 
-def _objects(found: FoundBoxes) -> Iterator[tuple[str, int, dict[str, Any]]]:
+def _objects(found: Boxes) -> Iterator[tuple[str, int, dict[str, Any]]]:
     percent = 100 / np.array(found.size[::-1])
     for index, label in enumerate(found.labels.tolist()):
         if found.masks is None:

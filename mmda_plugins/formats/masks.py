@@ -24,8 +24,9 @@ from ..data.pairing import stem
 from ..errors import InputError
 from . import shapes
 from .base import Context, ImageLabels, Legend, folders_above, reading
+from .predictions import LabelMap
 from .shapes import UNPAINTED, VOID, Shape
-from .writing import Add, Colour, Entry, FoundPixels
+from .writing import Add, Colour, Entry
 
 NAME = 'masks'
 VOC_FOLDERS = ('segmentationclass', 'segmentationclasspng')
@@ -186,7 +187,7 @@ def write(folder: Path, stored_values: Sequence[int]) -> Iterator[Add]:
     depth = np.uint8 if max(stored_values) <= 255 else np.uint16
     table = np.array([*stored_values, np.iinfo(depth).max], depth)
 
-    def add(entry: Entry, found: FoundPixels) -> None:
+    def add(entry: Entry, found: LabelMap) -> None:
         write_atomic(folder / f'{entry.stem}.png', predicted_png(table[found.labels]))
 
     yield add

@@ -3,9 +3,7 @@
 import contextlib
 import json
 from collections.abc import Callable, Iterator
-from typing import IO, Any, NamedTuple, Protocol
-
-import numpy as np
+from typing import IO, Any, NamedTuple
 
 
 class Entry(NamedTuple):
@@ -14,22 +12,6 @@ class Entry(NamedTuple):
     name: str  # relative to the images' folder
     stem: str  # of its mask; no two images share one
     served: str  # relative to the folder that Label Studio serves
-
-
-class FoundBoxes(Protocol):
-    """A detector's prediction for one image."""
-
-    size: tuple[int, int]  # height, width
-    boxes: np.ndarray  # (D, 4): left, top, right, bottom
-    scores: np.ndarray
-    labels: np.ndarray
-    masks: np.ndarray | None  # (D, H, W)
-
-
-class FoundPixels(Protocol):
-    """A segmentor's. An output that no class is named for has the number after the last."""
-
-    labels: np.ndarray  # (H, W)
 
 
 Colour = tuple[int, ...]  # red, green, blue

@@ -11,10 +11,10 @@ from ..data.names import counted, printable, some
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import check_fit, stock_weights
 from ..errors import InputError
+from .classes import check_outputs, class_names, recorded_classes
 from .labelled import LabelledSet, held_out_images, read_labelled, validation_set
-from .outputs import check_outputs
 from .source import Source, read_source
-from .stock import Stock, class_names, recorded_classes
+from .stock import Stock
 from .target import Target, find_target
 
 
@@ -104,7 +104,7 @@ def check_inputs(
             inputs.validation = validation_set(stock, inputs.classes, inputs.notes, required=bool(inputs.source))
         with contextlib.suppress(InputError):  # only for its note, if `mim test` would number the classes otherwise
             if config := stock.dataset_config('test'):
-                stock.format.aligned(stock, config, inputs.classes, inputs.notes)
+                stock.datasets.aligned(config, inputs.classes, inputs.notes)
         with _collecting(problems):
             if target_val:
                 inputs.target_val = read_labelled(

@@ -12,12 +12,11 @@ from mmengine.registry import METRICS
 from ..data.checks import Census, check_dataset
 from ..data.facts import error_text, facts_of
 from ..data.names import some
-from ..data.pictures import spread
 from ..data.quiet import quiet
 from ..data.steps import build_step
-from ..data.walk import branches, full_pipeline, kind, leaves, metainfo_of, records, registered
+from ..data.walk import branches, kind, leaves, metainfo_of, records, registered
 from ..errors import InputError, raise_if_any
-from .formats import GivenLabels
+from .datasets import GivenLabels
 from .pixels import pixel_problems
 from .stock import ROLES, Stock
 
@@ -42,7 +41,7 @@ class LabelledSet:
             pack = [first, *wrappers][-1]['pipeline'][-1]  # the loss reads these of each sample
             pack['meta_keys'] = (*build_step(pack).meta_keys, 'unlisted', 'background')
         for leaf in leaves(copy.deepcopy(self.dataset)):
-            pipelines = self.stock.format.training_steps(leaf, [level['pipeline'] for level in (first, *wrappers)])
+            pipelines = self.stock.datasets.training_steps(leaf, [level['pipeline'] for level in (first, *wrappers)])
             parts.append(dict(leaf, pipeline=pipelines[0], test_mode=False))
         dataset = dict(type='ConcatDataset', datasets=parts) if parts[1:] else parts[0]
         for wrapper, steps in zip(wrappers, pipelines[1:], strict=True):
@@ -102,7 +101,7 @@ def _checked(stock: Stock, config: dict, metrics: list[dict], role: str, notes: 
         with quiet():
             evaluator, data = Evaluator(copy.deepcopy(metrics)), dataset[index]
             evaluator.dataset_meta = metainfo_of(dataset)
-            evaluator.process([stock.format.trial_prediction(data['data_samples'])], data)
+            evaluator.process([stock.datasets.trial_prediction(data['data_samples'])], data)
             for metric in evaluator.metrics:
                 metric.compute_metrics(metric.results)
     except Exception as error:  # whatever the user's metrics raise
@@ -131,27 +130,14 @@ def validation_set(stock: Stock, classes: list[str], notes: list[str], required:
             config, metrics = leaves(config)[0], metrics[:1]
             notes.append('Of the validation sets that are scored apart, only the first is used.')
         stock.open(config, 'validation')
-        config = stock.format.aligned(stock, config, classes, notes)
-        stock.format.survey(stock, stock.open(config, 'validation'), notes)
-        config, metrics = stock.format.scoring(stock, config, metrics, notes)
+        config = stock.datasets.aligned(config, classes, notes)
+        stock.datasets.survey(stock.open(config, 'validation'), notes)
+        config, metrics = stock.datasets.scoring(config, metrics, notes)
         return _checked(stock, config, metrics, 'validation', notes) if metrics else None
     except InputError as error:
         raise InputError(
             f"{error}\nThat is the config's validation set. To go on without it, add --cfg-options val_dataloader=None"
         ) from error
-
-
-def source_sample(stock: Stock, source: dict, count: int) -> LabelledSet | None:
-    """Evenly spaced training images, read as the config validates. None if it does not, or cannot read them so."""
-    if not (validation := stock.dataset_config('validation')):
-        return None
-    config = dict(leaves(source)[0], pipeline=full_pipeline(validation), test_mode=True, indices=None)
-    metric = dict(type='CocoMetric' if stock.scope == 'mmdet' else 'IoUMetric')
-    try:
-        config['indices'] = spread(range(len(stock.open(config, 'source'))), count)
-        return _checked(stock, *stock.format.scoring(stock, config, [metric], []), 'source sample', [])
-    except InputError:
-        return None
 
 
 def _without_predictions(labelled: LabelledSet, predicted: list[str], role: str, notes: list[str]) -> LabelledSet:
@@ -186,7 +172,7 @@ def read_labelled(
     )
     given = GivenLabels(paths, image_folders, 'train' if for_training else 'val')
     try:
-        config, metrics = stock.format.labelled(stock, given, classes, _metrics(stock), notes)
+        config, metrics = stock.datasets.labelled(given, classes, _metrics(stock), notes)
     except InputError as error:
         raise InputError(str(error).replace('with ignore_classes=', 'with --cfg-options ignore_classes=')) from error
     labelled = _checked(stock, config, metrics, role, notes)

@@ -10,7 +10,8 @@ from ..data.checks import Census, check_dataset
 from ..data.names import some
 from ..data.walk import leaves, registered
 from ..errors import InputError
-from .stock import Stock, class_names
+from .classes import class_names
+from .stock import Stock
 
 NO_SOURCE = 'To adapt a checkpoint without it, add --no-source.'
 
@@ -31,7 +32,7 @@ def _chose_classes(leaf: dict) -> bool:
 
 def _check_classes(stock: Stock, source: Source, notes: list[str]) -> None:
     findings: list[str] = []
-    excused = {*stock.format.survey(stock, source.dataset, findings), *stock.names('absent_classes')}
+    excused = {*stock.datasets.survey(source.dataset, findings), *stock.names('absent_classes')}
     notes += findings
     files = some([leaf.ann_file or leaf.data_prefix.get('seg_map_path', '') for leaf in leaves(source.dataset)])
     if not source.census.totals:
@@ -59,7 +60,7 @@ def read_source(stock: Stock, notes: list[str]) -> Source:
     try:
         stock.open(config, 'source')  # first, so that a file that cannot be read is named as such
         classes = class_names(stock)
-        config = stock.format.aligned(stock, config, classes, notes)
+        config = stock.datasets.aligned(config, classes, notes)
         dataset = stock.open(config, 'source')
         source = Source(config, dataset, classes, check_dataset(dataset, 'source'))
     except InputError as error:

@@ -1,14 +1,12 @@
 """The user's config, and what its toolbox builds from it."""
 
-import contextlib
 import copy
 import functools
-import importlib
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from mmengine.config import Config, ConfigDict
 from mmengine.device import get_device
@@ -17,7 +15,6 @@ from mmengine.registry import MODELS, init_default_scope
 
 from ..data.checks import open_dataset
 from ..data.facts import error_text
-from ..data.names import name_key
 from ..data.pictures import spread
 from ..data.steps import build_step
 from ..data.walk import kind, leaves, nested
@@ -25,7 +22,8 @@ from ..engine.configs import load_config
 from ..engine.inference import inference_pipeline
 from ..engine.weights import check_fit
 from ..errors import InputError
-from .formats import Format
+from ..task import Task, task_of
+from .datasets import Datasets
 
 Role = Literal['source', 'validation', 'test']
 ROLES: tuple[Role, ...] = ('source', 'validation', 'test')
@@ -70,13 +68,12 @@ def without_pretraining(model: dict) -> dict:
 class Stock:
     path: str
     entries: dict[str, Any]
-    scope: Literal['mmdet', 'mmseg']
+    task: Task
     _built: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @functools.cached_property
-    def format(self) -> Format:
-        """How this toolbox's labels are read."""
-        return importlib.import_module('.boxes' if self.scope == 'mmdet' else '.masks', __package__).FORMAT
+    def datasets(self) -> Datasets:
+        return self.task.datasets(self)
 
     @functools.cached_property
     def scratch(self) -> tempfile.TemporaryDirectory:
@@ -119,7 +116,7 @@ class Stock:
             try:
                 self._built[key] = open_dataset(config, role)
             except InputError as error:
-                raise InputError(f'{error}{self.format.explain(config, error)}') from error
+                raise InputError(f'{error}{self.datasets.explain(config, error)}') from error
         return self._built[key]
 
     def try_open(self, role: Role) -> Any:
@@ -181,96 +178,17 @@ def stock_of(entries: dict[str, Any], path: str) -> Stock:
             f'{path} is for an older version, mmdet 2.x or mmseg 0.x: it has {", ".join(old)} and no train_dataloader. '
             "Convert it by the toolbox's migration guide; mmda takes configs of mmdet 3 and mmseg 1."
         )
-    if scope not in ('mmdet', 'mmseg'):  # a model class of the user's own, in a pure-Python config
+    if not task_of(scope):  # a model class of the user's own, in a pure-Python config
         packers = {kind(part) for part in nested(entries)} & {'PackDetInputs', 'PackSegInputs'}
         if entries.get('default_scope') or len(packers) != 1:
             found = f'its default_scope is {scope!r}' if entries.get('default_scope') else 'it has no default_scope'
             raise InputError(f"{path} is not an mmdet or mmseg config: {found}, and not 'mmdet' or 'mmseg'.")
         scope = 'mmdet' if 'PackDetInputs' in packers else 'mmseg'
-    importlib.import_module(f'..{scope.removeprefix("mm")}', __package__)
+    task = task_of(scope)
+    assert task
     init_default_scope(scope)
-    return Stock(path, dict(entries, default_scope=scope), 'mmdet' if scope == 'mmdet' else 'mmseg')
+    return Stock(path, dict(entries, default_scope=scope), task)
 
 
 def read_stock(path: str, cfg_options: Mapping[str, Any] | None = None) -> Stock:
     return stock_of(plain(load_config(path, cfg_options)), str(path))
-
-
-class Numbering(NamedTuple):
-    """Of one of the config's data sets."""
-
-    listed: list[str]  # by the config
-    numbered: list[str]  # by the number that the data set gives them
-    ids: dict[str, list]  # in its COCO file, by name; empty without one
-
-
-def _numberings(stock: Stock) -> Iterator[Numbering]:
-    """Those of the source, the validation set and the test set, as far as they can be had."""
-    for role in ROLES:
-        with contextlib.suppress(InputError):  # which is reported when the data set itself is read
-            if config := stock.dataset_config(role):
-                listed, numbered, ids = stock.format.numbering(stock, leaves(config)[0])
-                if listed:
-                    yield Numbering(list(map(str, listed)), list(map(str, numbered)), ids)
-
-
-def recorded_classes(checkpoint: dict | None) -> list[str]:
-    meta = (checkpoint or {}).get('meta') or {}
-    about = meta.get('dataset_meta') or {}
-    classes = (about[0] if isinstance(about, list) else about).get('classes') or meta.get('CLASSES') or ()
-    return [classes] if isinstance(classes, str) else [str(name) for name in classes]
-
-
-def _clash(one: list[str], other: list[str]) -> bool:
-    """Whether two lists give some name different numbers."""
-    keys, others = ([name_key(name) for name in names] for names in (one, other))
-    shared = set(keys) & set(others)
-    return any(key in shared and others[number : number + 1] != [key] for number, key in enumerate(keys))
-
-
-def _numbered_without_source(stock: Stock, first: Numbering) -> list[str]:
-    """Stock testing takes its file to be numbered as the source's was."""
-    whole = (item for item in _numberings(stock) if item.listed == first.listed and set(item.ids) == set(item.listed))
-    return next(whole, first).numbered
-
-
-def class_names(stock: Stock, checkpoint: dict | None = None) -> list[str]:
-    """The classes by the model's output number. That is the source's numbering, where its annotations are at hand.
-
-    Stock training records the config's list in a checkpoint, even if a COCO file numbered the classes otherwise. What
-    `mmda adapt` and `mmda export` write records the true order.
-    """
-    recorded, meta = recorded_classes(checkpoint), (checkpoint or {}).get('meta') or {}
-    names, is_true_order = recorded, False
-    if first := next(_numberings(stock), None):
-        names = first.numbered
-        is_true_order = 'cfg' in meta and 'iter' not in meta or _clash(recorded, first.listed)
-        source_is_read = stock.dataset_config('source') and (first.ids or not stock.absent_files('source'))
-        if stock.scope == 'mmdet' and not source_is_read:
-            is_reordered = is_true_order and sorted(recorded) == sorted(first.listed)
-            names = recorded if is_reordered else _numbered_without_source(stock, first)
-    if not names:
-        raise InputError(f'{stock.path} names no classes: give its data set metainfo=dict(classes=(...)).')
-    # A longer recorded list is a data set class's default, or else is refused by `check_outputs`.
-    if is_true_order and len(recorded) <= len(names) and _clash(recorded, names):
-        raise InputError(
-            f'The checkpoint was trained with its classes in the order {recorded}, and the source numbers them '
-            f"{names}, so they would be swapped. Give the config's data sets the checkpoint's order (for a "
-            "COCO file, that of its 'categories')."
-        )
-    return names
-
-
-def category_ids(stock: Stock, checkpoint: dict | None = None) -> list[int]:
-    """The id that the user's COCO files give each of `class_names`; a free one for a class that they lack."""
-    given = next((item.ids for item in _numberings(stock) if item.ids), {})
-    waiting = {name: list(ids) for name, ids in given.items()}
-    last = max((number for ids in given.values() for number in ids if isinstance(number, int)), default=0)
-    return [
-        waiting[name].pop(0) if waiting.get(name) else (last := last + 1) for name in class_names(stock, checkpoint)
-    ]
-
-
-def stored_values(stock: Stock, classes: list[str]) -> list[int]:
-    """For a segmentor, the value that its mask files store for each class."""
-    return stock.format.stored_values(stock, classes)

@@ -18,6 +18,7 @@ from .readers import (
 )
 from .segmentor import MomentumSegmentor
 from .smoothness import SmoothnessHook
+from .task import Segmentation
 from .terms.discriminator import DynamicWeightDiscriminator
 from .terms.self_training import SelfTraining
 from .terms.supervised import SupervisedLoss
@@ -39,6 +40,7 @@ __all__ = [
     'PseudoLabelledFolder',
     'SegOutputs',
     'SegViews',
+    'Segmentation',
     'SelfTraining',
     'Sharpen',
     'SmoothnessHook',

@@ -6,6 +6,7 @@ from mmengine.evaluator import Evaluator
 from mmda_plugins.assess.bootstrap import class_mean, judge, tail_share
 from mmda_plugins.assess.scoring import SetScores, _conclude, _score
 from mmda_plugins.seg.tallies import PixelTally
+from mmda_plugins.task import task_of
 
 CLASSES = ('a', 'b', 'never labelled')
 
@@ -51,7 +52,7 @@ def concluded(metric, samples, scope):
     evaluator = Evaluator([metric])
     evaluator.dataset_meta = dict(classes=CLASSES)
     evaluator.process([dict(sample, img_id=number) for number, sample in enumerate(samples)])
-    return _conclude(evaluator, scope, list(range(len(samples))))
+    return _conclude(evaluator, task_of(scope), list(range(len(samples))))
 
 
 @pytest.mark.parametrize(

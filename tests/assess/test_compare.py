@@ -8,15 +8,16 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from mmengine.dataset import Compose
 
 from mmda_plugins.assess import Model, Training, assess, compare, describe_shift, inference, rehearse, report
 from mmda_plugins.assess.changes import Change, Changes
 from mmda_plugins.assess.comparison import Comparison
 from mmda_plugins.assess.drawing import TINT, colour_of, layer
-from mmda_plugins.assess.predictions import Boxes
 from mmda_plugins.assess.shift import hardly_found
 from mmda_plugins.data.owned import file_digest
 from mmda_plugins.errors import InputError
+from mmda_plugins.formats.predictions import Boxes
 from mmda_plugins.inputs.labelled import validation_set
 from mmda_plugins.inputs.stock import read_stock
 from mmda_plugins.inputs.target import find_target
@@ -152,9 +153,10 @@ def test_a_huge_image_with_many_classes_never_has_all_its_logits_in_memory(seg, 
     network = stock.build_network(weights(classifier('many.pth', classes=150)))
     pipeline = stock.inference_pipeline()
     pipeline[1:1] = [dict(type='Resize', scale=scale)] if scale else []
-    predictor, sizes = inference.Predictor(pipeline, 'mmseg', 150), []
+    predictor, sizes = inference.Predictor(stock, 150), []
+    predictor.pipeline = Compose(pipeline)
     (stock_result,) = predictor('scenes/murky/images/0000.jpg', network)
-    monkeypatch.setattr(inference, 'MOST_LOGITS', 150 * 64 * 48)
+    monkeypatch.setattr('mmda_plugins.seg.task.MOST_LOGITS', 150 * 64 * 48)
     postprocess = network.postprocess_result
 
     def watched(*arguments):
@@ -172,8 +174,7 @@ def test_boxes_predicted_for_a_picture_are_the_stock_ones_scaled(det):
     stock = read_stock(DETECTOR, {})
     network = stock.build_network(weights(guesser('a.pth')))
     full, half = (
-        inference.Predictor(stock.inference_pipeline(), 'mmdet', 3, side)('scenes/murky/images/0000.jpg', network)[0]
-        for side in (None, 64)
+        inference.Predictor(stock, 3, side)('scenes/murky/images/0000.jpg', network)[0] for side in (None, 64)
     )
     assert len(full.boxes) and half.size == (48, 64)
     np.testing.assert_allclose(half.boxes * 2, full.boxes, atol=1e-3)

@@ -2,7 +2,8 @@ import pytest
 
 from mmda_plugins.assess.file_names import titles
 from mmda_plugins.assess.training import Training
-from mmda_plugins.assess.wording import distinct, number, shareable
+from mmda_plugins.assess.wording import number, shareable
+from mmda_plugins.data.names import distinct
 
 
 @pytest.mark.parametrize(

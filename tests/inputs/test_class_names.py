@@ -5,8 +5,7 @@ import pytest
 import torch
 
 from mmda_plugins.errors import InputError
-from mmda_plugins.inputs.outputs import check_outputs
-from mmda_plugins.inputs.stock import class_names
+from mmda_plugins.inputs.classes import check_outputs, class_names
 from support.micro import unpack
 from support.stocks import BOXES, PIXELS, det_stock, seg_stock
 from support.tiny import mmda

@@ -19,7 +19,6 @@ from mmda_plugins.engine.configs import config_text
 from mmda_plugins.errors import InputError
 from mmda_plugins.inputs.check import check_inputs
 from mmda_plugins.inputs.labelled import read_labelled, validation_set
-from mmda_plugins.inputs.stock import stored_values
 from support.stocks import BOXES, LABELS, LOAD, PIXELS, RESIZE, det_stock, seg_stock
 
 TEST = 'scenes/murky_test/boxes.json'
@@ -264,7 +263,7 @@ def test_masks_are_numbered_as_the_configs_own(options, stored, with_data):
     if not with_data:
         shutil.rmtree('scenes')
     stock = seg_stock(options, options)
-    assert stored_values(stock, list(PIXELS)) == stored
+    assert stock.datasets.stored_numbers(list(PIXELS)) == stored
     Path('written.py').write_text(config_text(dict(dataset=read_labelled(['d'], stock, list(PIXELS), []).dataset)))
     assert np.array_equal(loaded(Config.fromfile('written.py').dataset)[0], MASK)
 
@@ -314,7 +313,7 @@ def test_masks_give_a_detector_boxes_if_a_legend_names_their_values():
 
 
 def test_a_segmentor_of_over_255_classes_stores_them_as_they_are():
-    assert stored_values(seg_stock(), [f'class {label}' for label in range(257)]) == list(range(257))
+    assert seg_stock().datasets.stored_numbers([f'class {label}' for label in range(257)]) == list(range(257))
 
 
 def test_the_configs_own_file_may_lack_an_empty_images_size_but_not_repeat_an_id():

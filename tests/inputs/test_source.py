@@ -16,9 +16,10 @@ from mmda_plugins.data.labels import LabelReader, label_counts, sample_masks
 from mmda_plugins.data.walk import records
 from mmda_plugins.errors import InputError
 from mmda_plugins.inputs.check import check_inputs
+from mmda_plugins.inputs.classes import class_names
 from mmda_plugins.inputs.labelled import read_labelled
 from mmda_plugins.inputs.source import read_source
-from mmda_plugins.inputs.stock import category_ids, class_names, read_stock, stock_of, stored_values
+from mmda_plugins.inputs.stock import read_stock, stock_of
 from support.stocks import BOXES, LABELS, LOAD, PIXELS, det_stock, seg_stock
 
 SOURCE, TEST = 'scenes/clear/boxes.json', 'scenes/murky_test/boxes.json'
@@ -93,7 +94,7 @@ def test_a_parent_category_keeps_its_number_even_under_a_repeated_name(parent):
     inputs = check_inputs(stock, target_val=[TEST])
     assert inputs.source.census.totals == Counter(item['category_id'] for item in content['annotations'])
     assert inputs.target_val.census.totals == inputs.validation.census.totals
-    assert category_ids(stock) == [0, 1, 2, 3]
+    assert stock.datasets.stored_numbers(class_names(stock)) == [0, 1, 2, 3]
 
 
 def test_what_stock_skips_is_noted():
@@ -132,7 +133,7 @@ def test_masks_of_0_and_255_need_a_step_of_the_users_own(monkeypatch):
     source, mask = read_source(stock, []), cv2.imread('scenes/clear/labels/0000.png', 0) // 255
     assert np.array_equal(next(sample_masks(source.dataset, 2)), mask)
     assert [step['type'] for step in stock.inference_pipeline()] == ['LoadImageFromFile', 'Resize', 'PackSegInputs']
-    assert stored_values(stock, source.classes) == [0, 255]
+    assert stock.datasets.stored_numbers(source.classes) == [0, 255]
     loaded, load = [], LabelReader.load
     monkeypatch.setattr(LabelReader, 'load', lambda *arguments: loaded.append(1) or load(*arguments))
     assert label_counts(source.dataset)['scenes/clear/images/0000.jpg'] == Counter(mask.ravel().tolist())
@@ -209,7 +210,9 @@ def test_class_numbers_follow_the_coco_file_and_then_whatever_is_left_without_it
     for path in (SOURCE, TEST):
         edit(path, lambda content: content['categories'].reverse())
     backwards = list(BOXES[::-1])
-    assert class_names(det_stock(), trained(*BOXES)) == backwards and category_ids(det_stock()) == [3, 2, 1]
+    assert class_names(det_stock(), trained(*BOXES)) == backwards and det_stock().datasets.stored_numbers(
+        backwards
+    ) == [3, 2, 1]
     assert read_source(det_stock(), []).dataset.metainfo['classes'] == BOXES[::-1]
     shutil.rmtree('scenes/clear')
     assert class_names(det_stock(), trained(*BOXES)) == backwards
@@ -255,7 +258,7 @@ def test_a_pure_python_config_names_its_ops_as_mmdet_looks_them_up():
     )
     stock = read_stock('pure.py')
     model = stock.entries['model']
-    assert (stock.scope, model['roi_layer']['type'], model['test_cfg']['nms']['type']) == ('mmdet', 'RoIAlign', 'nms')
+    assert (stock.task.name, model['roi_layer']['type'], model['test_cfg']['nms']['type']) == ('det', 'RoIAlign', 'nms')
 
 
 @pytest.mark.parametrize(

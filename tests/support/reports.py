@@ -1,6 +1,7 @@
 """Reports of made-up results, which need no model."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from mmda_plugins.assess import Comparison, Files
 from mmda_plugins.assess.changes import find_changes
 from mmda_plugins.assess.pictures import background, picture
-from mmda_plugins.assess.predictions import Boxes, LabelMap
 from mmda_plugins.assess.report import embedded, render
 from mmda_plugins.assess.scoring import Score, SetScores
+from mmda_plugins.formats.predictions import Boxes, LabelMap
 from mmda_plugins.inputs.target import TargetImage
 
 CLASSES = ['ground', *(f'class {number}' for number in range(1, 79)), 'traffic light']
@@ -37,7 +38,7 @@ class Scenes:
     classes = len(CLASSES)
 
     def __init__(self, scope, differing):
-        self.scope, self.differing = scope, differing
+        self.task, self.differing = SimpleNamespace(unit='boxes' if scope == 'mmdet' else 'pixels'), differing
 
     def _objects(self, number):
         return np.array([[8, 30, 40, 70], [45 + number, 40, 60 + number, 80]]), SIZES[number % len(SIZES)]
@@ -53,7 +54,7 @@ class Scenes:
         boxes, size = self._objects(number)
         count = 2 if when == 'after' and number < self.differing else 1
         boxes, labels = boxes[:count], np.array([1, 79])[:count]
-        if self.scope == 'mmdet':
+        if self.task.unit == 'boxes':
             return Boxes.of(size, boxes, np.array([0.9, 0.6])[:count], labels)
         mask = np.zeros(size, np.uint16)
         for (left, top, right, bottom), label in zip(boxes, labels, strict=True):

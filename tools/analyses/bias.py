@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from mmda_plugins.assess.scoring import evaluate
-from mmda_plugins.assess.wording import distinct
+from mmda_plugins.data.names import distinct
 from mmda_plugins.data.streams import redirect
 from mmda_plugins.data.walk import build_dataset, images_of
 from mmda_plugins.translate.folders import Job, run_job
@@ -23,7 +23,7 @@ def analyse(subject: Subject, figure: Figure) -> Table:
         redirect(translated, str(job.folder), 'img_path')
         for name, network in subject.networks():
             for images, dataset in (('target', real), ('source-like', translated)):
-                (evaluation,) = evaluate([network], dataset, subject.metrics, subject.stock.scope)
+                (evaluation,) = evaluate([network], dataset, subject.metrics, subject.stock.task)
                 metric, reading = next(iter(evaluation.readings.items()))
                 by_class = zip(distinct(subject.classes, ['all']), reading.classes, strict=False)
                 table[f'{name} on {images}'] = {'all': reading.value, **dict(by_class)}

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
-from mmda_plugins.assess.inference import infer
 from mmda_plugins.data.walk import build_dataset
 from mmda_plugins.errors import InputError
 
@@ -16,13 +15,13 @@ Image = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
 
 
 def _images(subject: Subject) -> Iterator[tuple[str, list[Image]]]:
-    if subject.stock.scope != 'mmdet':
+    if (task := subject.stock.task).unit != 'boxes':
         raise InputError('This analysis is for detectors.')
     dataset = build_dataset(subject.test_set)
     for name, network in subject.networks():
         images = []
         for index in range(len(dataset)):
-            truth, found = {}, infer(network, dataset[index], 'mmdet', len(subject.classes)).pred_instances.numpy()
+            truth, found = {}, task.infer(network, dataset[index], len(subject.classes)).pred_instances.numpy()
             for suffix, flag in (('', 0), ('_ignore', 1)):
                 items = [item for item in dataset.get_data_info(index)['instances'] if item['ignore_flag'] == flag]
                 truth[f'bboxes{suffix}'] = np.array([item['bbox'] for item in items], np.float32).reshape(-1, 4)

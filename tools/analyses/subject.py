@@ -9,8 +9,9 @@ from mmda_plugins.data.walk import build_dataset, images_of
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.safe_load import load_checkpoint
 from mmda_plugins.engine.weights import stock_weights
+from mmda_plugins.inputs.classes import class_names
 from mmda_plugins.inputs.labelled import validation_set
-from mmda_plugins.inputs.stock import class_names, plain, stock_of
+from mmda_plugins.inputs.stock import plain, stock_of
 
 Table = dict[str, dict[str, float]]
 

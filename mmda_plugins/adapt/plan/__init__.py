@@ -7,7 +7,6 @@ from ...inputs.check import Inputs
 from ...inputs.stock import custom_imports
 from ..recipe import Recipe
 from ..request import Plan, Request
-from ..tasks import task_of
 from .model import model_entries
 from .optimizer import optimizer_entries
 from .schedule import Length, hook_entries, schedule_entries, steps_per_epoch
@@ -15,8 +14,8 @@ from .streams import loader_entries
 
 
 def assemble(inputs: Inputs, request: Request, recipe: Recipe, length: Length, work_dir: Path, world_size: int) -> Plan:
-    stock, task = inputs.stock.entries, task_of(inputs.stock.scope)
-    imports = dict.fromkeys([*custom_imports(stock), f'mmda_plugins.{task.name}', *recipe.custom_imports])
+    stock, task = inputs.stock.entries, inputs.stock.task
+    imports = dict.fromkeys([*custom_imports(stock), task.package, *recipe.custom_imports])
     entries: dict[str, Any] = dict(custom_imports=dict(imports=list(imports)))
     notes = list(inputs.notes)
     for own_entries, own_notes in (

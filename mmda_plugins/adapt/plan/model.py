@@ -8,9 +8,9 @@ from ...engine.configs import Code
 from ...foundation import DEFAULT_MODEL
 from ...inputs.check import Inputs
 from ...inputs.stock import without_pretraining
+from ...task import Task
 from ..recipe import Recipe
 from ..request import Request
-from ..tasks import Task
 
 FEWEST_EXAMPLES, MOST_EXAMPLES = 64, 512
 

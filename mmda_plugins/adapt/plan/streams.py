@@ -13,8 +13,8 @@ from ...data.styles import look, opposite_polarity
 from ...data.walk import branches, full_pipeline, kind, metainfo_of
 from ...errors import InputError
 from ...inputs.check import Inputs
+from ...task import Pipelines, Task
 from ..recipe import Recipe
-from ..tasks.base import Pipelines, Task
 
 LOOKED_AT = 48  # images of each domain
 DRAWS = 6  # of the colour augmentation, for each of those of the source
@@ -92,7 +92,7 @@ def _target_pipeline(task: Task, inputs: Inputs, recipe: Recipe, source: dict | 
     assert inputs.target
     test = inputs.stock.inference_pipeline()
     train = full_pipeline(source) if source else test
-    shared = task.shared_steps(Pipelines(train[1:-1], test[1:-1], _loaded(inputs, inputs.target.images[0].path)))
+    shared = task.shared_transforms(Pipelines(train[1:-1], test[1:-1], _loaded(inputs, inputs.target.images[0].path)))
     teacher, student = list(recipe.teacher_augmentation), list(recipe.student_augmentation or ())
     if recipe.negative and not inputs.source:
         # The teacher reads the images as it was trained to. It is made of the student, which so has to keep that skill.

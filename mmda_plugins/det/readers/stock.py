@@ -2,9 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
 
-import torch
 from mmdet.datasets import CocoDataset, XMLDataset
 from mmdet.evaluation import CocoMetric, LVISMetric, VOCMetric
 from mmengine.registry import DATASETS, METRICS
@@ -47,10 +45,3 @@ def metric_family(metric: dict) -> str:
     if built.__module__.startswith(('mmdet.', 'mmengine.')) or issubclass(built, LVISMetric):
         return ''
     return 'coco-like' if issubclass(built, CocoMetric) else 'own'
-
-
-def trial_prediction(sample: Any) -> dict:
-    """One box with its mask, for trying a metric on a packed sample."""
-    masks = torch.ones(1, *sample.ori_shape[:2], dtype=torch.bool)
-    found = dict(bboxes=torch.tensor([[0.0, 0, 4, 4]]), scores=torch.ones(1), labels=torch.tensor([0]), masks=masks)
-    return dict(sample.to_dict(), pred_instances=found)

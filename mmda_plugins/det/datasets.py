@@ -7,16 +7,19 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import torch
+
 from ..data.checks import open_dataset
 from ..data.names import counted, is_background, name_key, some
 from ..data.pictures import spread
 from ..data.steps import step_roles
 from ..data.walk import branches, full_pipeline, kind, leaves, nested, records
-from ..det.readers.stock import Reader, annotation_file, metric_family, trial_prediction
 from ..errors import InputError, raise_if_any
 from ..formats import coco, voc
-from .formats import Format, GivenLabels, listed_classes
-from .stock import LOADERS, ROLES, Stock
+from ..inputs.classes import numberings
+from ..inputs.datasets import Datasets, GivenLabels
+from ..inputs.stock import LOADERS, ROLES, Stock
+from .readers.stock import Reader, annotation_file, metric_family
 
 # What PackDetInputs keeps by default.
 META_KEYS = ('img_id', 'img_path', 'ori_shape', 'img_shape', 'scale_factor', 'flip', 'flip_direction')
@@ -71,10 +74,12 @@ def _xml_names(leaf: Any) -> set[str]:
     return voc.names_in([file for file in files if file and os.path.isfile(file)])
 
 
-class Boxes(Format):
-    def numbering(self, stock: Stock, leaf: dict) -> tuple[list, list, dict[str, list]]:
+class BoxDatasets(Datasets):
+    numbered_by_files = True
+
+    def numbering(self, leaf: dict) -> tuple[list, list, dict[str, list]]:
         """Stock COCO readers number the classes in the file's order, whatever order `metainfo` has."""
-        listed, reader, categories = listed_classes(stock, leaf), Reader(leaf), _categories(leaf)
+        listed, reader, categories = self.listed_classes(leaf), Reader(leaf), _categories(leaf)
         if reader.by_name:
             spelling = {name_key(name): str(name) for name in listed}
             ids = {spelling[key]: [item['id']] for item in categories if (key := name_key(item['name'])) in spelling}
@@ -83,7 +88,9 @@ class Boxes(Format):
         kept = [item for item in categories if item['name'] in waiting]
         if categories and not reader.numbers_as_stock:
             by_id = {item['id']: item for item in categories}
-            kept = [by_id[number] for number in getattr(stock.open(leaf, 'source'), 'cat_ids', ()) if number in by_id]
+            kept = [
+                by_id[number] for number in getattr(self.stock.open(leaf, 'source'), 'cat_ids', ()) if number in by_id
+            ]
             if not {item['name'] for item in kept} <= set(listed):  # the class names them in a way of its own
                 return listed, listed, {}
         numbered, ids = [item['name'] for item in kept], {}
@@ -91,10 +98,10 @@ class Boxes(Format):
             ids.setdefault(str(item['name']), []).append(item['id'])
         return listed, numbered + list((waiting - Counter(numbered)).elements()) if kept else listed, ids
 
-    def aligned(self, stock: Stock, config: dict, classes: list[str], notes: list[str]) -> dict:
+    def aligned(self, config: dict, classes: list[str], notes: list[str]) -> dict:
         config = copy.deepcopy(config)
         for leaf in leaves(config):
-            (listed, numbered, _), reader, file = self.numbering(stock, leaf), Reader(leaf), annotation_file(leaf)
+            (listed, numbered, _), reader, file = self.numbering(leaf), Reader(leaf), annotation_file(leaf)
             own = [str(name) for name in numbered]
             is_text = isinstance((leaf.get('metainfo') or {}).get('classes'), str)  # as in classes=('cat')
             if own == classes and numbered == listed and not is_text:
@@ -114,7 +121,7 @@ class Boxes(Format):
             leaf['metainfo'] = dict(leaf.get('metainfo') or {}, classes=tuple(numbered if own == classes else classes))
         return config
 
-    def survey(self, stock: Stock, dataset: Any, notes: list[str]) -> list[str]:
+    def survey(self, dataset: Any, notes: list[str]) -> list[str]:
         excused = []
         for leaf in leaves(dataset):
             reader, classes, others = Reader(dict(type=type(leaf))), set(leaf.metainfo['classes']), []
@@ -149,8 +156,8 @@ class Boxes(Format):
                     return "\ntype='NamedVOCDataset' is less strict."
         return ''
 
-    def scoring(self, stock: Stock, config: dict, metrics: list[dict], notes: list[str]) -> tuple[dict, list[dict]]:
-        dataset, config = stock.open(config, 'validation'), copy.deepcopy(config)
+    def scoring(self, config: dict, metrics: list[dict], notes: list[str]) -> tuple[dict, list[dict]]:
+        dataset, config = self.stock.open(config, 'validation'), copy.deepcopy(config)
         classes = leaves(dataset)[0].metainfo['classes']
         for metric in metrics:
             family, file = metric_family(metric), metric.get('ann_file')
@@ -159,7 +166,9 @@ class Boxes(Format):
                 if family == 'coco':
                     metric['ignore_classes'] = _other_names(coco.survey(file).categories, classes)
             if family in ('coco', 'coco-like') and 'segm' in metric.get('metric', ()):
-                if not any('mask' in key for part in nested(stock.entries['model']) for key in part.keys() - PADDING):
+                if not any(
+                    'mask' in key for part in nested(self.stock.entries['model']) for key in part.keys() - PADDING
+                ):
                     raise InputError("val_evaluator scores 'segm', and the model predicts no masks.")
                 if not _has_masks(dataset):
                     raise InputError(f"val_evaluator scores 'segm', and some objects of {file} have no segmentation.")
@@ -194,20 +203,20 @@ class Boxes(Format):
         )
 
     def labelled(
-        self, stock: Stock, given: GivenLabels, classes: list[str], metrics: list[dict], notes: list[str]
+        self, given: GivenLabels, classes: list[str], metrics: list[dict], notes: list[str]
     ) -> tuple[dict, list[dict]]:
-        paths, model = given.paths, stock.dataset_config('validation') or stock.dataset_config('test')
-        steps = full_pipeline(model) if model else stock.inference_pipeline()
+        paths, model = given.paths, self.stock.dataset_config('validation') or self.stock.dataset_config('test')
+        steps = full_pipeline(model) if model else self.stock.inference_pipeline()
         config = dict(
             type='LabelledBoxes',
             paths=paths,
             metainfo=dict(classes=tuple(classes)),
-            ignore_classes=_left_out_names(stock, classes),
+            ignore_classes=_left_out_names(self.stock, classes),
             test_mode=True,
             pipeline=_with_labels(_without_masks(steps)),
         )
-        config = given.completed(stock, config)
-        dataset = stock.open(config, 'labelled')
+        config = self.completed(config, given)
+        dataset = self.stock.open(config, 'labelled')
         notes += dataset.notes
         kept = [metric for metric in metrics if metric_family(metric)]
         if others := [kind(metric) for metric in metrics if metric not in kept]:
@@ -222,9 +231,9 @@ class Boxes(Format):
                 notes.append(f'Not every object in {some(paths)} has a mask, so only their boxes are used.')
         if not kept:
             is_voc = any(
-                Reader(leaves(stock.entries[key]['dataset'])[0]).xml
+                Reader(leaves(self.stock.entries[key]['dataset'])[0]).xml
                 for key in LOADERS.values()
-                if stock.entries.get(key)
+                if self.stock.entries.get(key)
             )
             kept = [dict(type='VOCMetric', eval_mode='area') if is_voc else dict(type='CocoMetric')]
         for metric in kept:
@@ -244,11 +253,18 @@ class Boxes(Format):
         return pipelines
 
     def trial_prediction(self, sample: Any) -> dict:
-        return trial_prediction(sample)
+        """One box with its mask."""
+        masks = torch.ones(1, *sample.ori_shape[:2], dtype=torch.bool)
+        found = dict(bboxes=torch.tensor([[0.0, 0, 4, 4]]), scores=torch.ones(1), labels=torch.tensor([0]), masks=masks)
+        return dict(sample.to_dict(), pred_instances=found)
+
+    def stored_numbers(self, classes: list[str]) -> list[int]:
+        """A class that the COCO files lack gets a free id."""
+        given = next((item.ids for item in numberings(self.stock) if item.ids), {})
+        waiting = {name: list(ids) for name, ids in given.items()}
+        last = max((number for ids in given.values() for number in ids if isinstance(number, int)), default=0)
+        return [waiting[name].pop(0) if waiting.get(name) else (last := last + 1) for name in classes]
 
 
 def _has_masks(dataset: Any) -> bool:
     return all('mask' in item for record in records(dataset) for item in record['instances'])
-
-
-FORMAT = Boxes()

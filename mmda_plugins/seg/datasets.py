@@ -20,8 +20,8 @@ from ..data.walk import full_pipeline, kind, leaves, nested, records, registered
 from ..errors import InputError
 from ..formats.base import Context
 from ..formats.label_set import paired
-from .formats import Format, GivenLabels, listed_classes
-from .stock import ROLES, Stock
+from ..inputs.datasets import Datasets, GivenLabels
+from ..inputs.stock import ROLES, Stock
 
 
 class Encoding:
@@ -143,16 +143,16 @@ def _check_values(folder: str, dataset: Any, table: list[int], stored: list[int]
         )
 
 
-class Masks(Format):
-    def numbering(self, stock: Stock, leaf: dict) -> tuple[list, list, dict[str, list]]:
-        return (listed := listed_classes(stock, leaf)), listed, {}
+class MaskDatasets(Datasets):
+    def numbering(self, leaf: dict) -> tuple[list, list, dict[str, list]]:
+        return (listed := self.listed_classes(leaf)), listed, {}
 
-    def aligned(self, stock: Stock, config: dict, classes: list[str], notes: list[str]) -> dict:
+    def aligned(self, config: dict, classes: list[str], notes: list[str]) -> dict:
         """Masks hold numbers, not names, so all that can be done is to see that the lists agree."""
         config = copy.deepcopy(config)
         for leaf in leaves(config):
-            leaf.update(_ignored_value(stock, classes))
-            own = [str(name) for name in listed_classes(stock, leaf)]
+            leaf.update(_ignored_value(self.stock, classes))
+            own = [str(name) for name in self.listed_classes(leaf)]
             keys, wanted = ([name_key(name) for name in names] for names in (own, classes))
             if len(keys) != len(wanted) or any(
                 key in wanted and key != other for key, other in zip(keys, wanted, strict=True)
@@ -162,12 +162,12 @@ class Masks(Format):
                 notes.append(f"A {kind(leaf)} calls its classes {own}; they are taken as the model's {classes}.")
         return config
 
-    def survey(self, stock: Stock, dataset: Any, notes: list[str]) -> list[str]:
+    def survey(self, dataset: Any, notes: list[str]) -> list[str]:
         leaf = leaves(dataset)[0]
-        ignored = {getattr(leaf, 'ignore_index', IGNORE), *_model_ignores(stock)}
+        ignored = {getattr(leaf, 'ignore_index', IGNORE), *_model_ignores(self.stock)}
         return [str(name) for label, name in enumerate(leaf.metainfo['classes']) if label in ignored]
 
-    def scoring(self, stock: Stock, config: dict, metrics: list[dict], notes: list[str]) -> tuple[dict, list[dict]]:
+    def scoring(self, config: dict, metrics: list[dict], notes: list[str]) -> tuple[dict, list[dict]]:
         for metric in metrics:
             built = registered(METRICS, metric)
             if built is METRICS.get('mmseg.IoUMetric'):
@@ -177,14 +177,14 @@ class Masks(Format):
         return config, metrics or [dict(type='NamedIoUMetric')]
 
     def labelled(
-        self, stock: Stock, given: GivenLabels, classes: list[str], metrics: list[dict], notes: list[str]
+        self, given: GivenLabels, classes: list[str], metrics: list[dict], notes: list[str]
     ) -> tuple[dict, list[dict]]:
-        encoding, parts = Encoding(stock), []
+        encoding, parts = Encoding(self.stock), []
         defaults = dict(
             label_map=None, reduce_zero_label=False, ignore_index=IGNORE, img_suffix='.jpg', seg_map_suffix='.png'
         )
         settings = {name: value for name, value in encoding.settings.items() if value != defaults[name]}
-        if ignored := stock.names('ignore_classes'):
+        if ignored := self.stock.names('ignore_classes'):
             settings.update(ignore_classes=ignored)
         context = Context(ClassNames(classes, ignored), split=given.split)
         for labels, images in paired(given.paths, given.image_folders, context, for_segmentor=True):
@@ -193,21 +193,19 @@ class Masks(Format):
                 labels=labels,
                 **(dict(images=images) if images else {}),
                 metainfo=dict(classes=tuple(classes)),
-                **settings | _ignored_value(stock, classes),
+                **settings | _ignored_value(self.stock, classes),
                 test_mode=True,
                 pipeline=encoding.pipeline,
             )
-            config = given.completed(stock, config)
-            dataset = stock.open(config, 'labelled')
+            config = self.completed(config, given)
+            dataset = self.stock.open(config, 'labelled')
             notes += dataset.notes
             if loader := _own_loader(dataset, encoding, classes):
                 config['pipeline'] = _replace_label_steps([encoding.pipeline], [loader])[0]
             else:
-                _check_values(labels, dataset, encoding.table(), self.stored_values(stock, classes))
+                _check_values(labels, dataset, encoding.table(), self.stored_numbers(classes))
             parts.append(config)
-        return self.scoring(
-            stock, dict(type='ConcatDataset', datasets=parts) if parts[1:] else parts[0], metrics, notes
-        )
+        return self.scoring(dict(type='ConcatDataset', datasets=parts) if parts[1:] else parts[0], metrics, notes)
 
     def training_steps(self, leaf: dict, pipelines: list[list[dict]]) -> list[list[dict]]:
         """The masks are read as they are for scoring, even if the source's are stored in another way."""
@@ -215,9 +213,9 @@ class Masks(Format):
         same = own == _label_steps([step for steps in pipelines for step in steps])
         return pipelines if same else _replace_label_steps(pipelines, own)
 
-    def stored_values(self, stock: Stock, classes: list[str]) -> list[int]:
+    def stored_numbers(self, classes: list[str]) -> list[int]:
         """The inverse of reading a mask. Of several values for a class: its own number, else 255, else the lowest."""
-        encoding = Encoding(stock)
+        encoding = Encoding(self.stock)
         if len(classes) > IGNORE:  # 16-bit masks, of which mmseg's own loader would keep the lower 8 bits
             return [label + bool(encoding.settings['reduce_zero_label']) for label in range(len(classes))]
         table = encoding.table()
@@ -230,6 +228,3 @@ class Masks(Format):
         if 'gt_sem_seg' not in sample:
             raise InputError('its pipeline loads no labels')
         return dict(sample.to_dict(), pred_sem_seg=dict(data=sample.gt_sem_seg.data * 0))
-
-
-FORMAT = Masks()

@@ -1,0 +1,123 @@
+"""What our commands need to know of mmdet."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmdet.models import BaseDetector
+from mmdet.structures import DetDataSample
+from mmengine.evaluator import BaseMetric
+from mmengine.structures import InstanceData
+
+from ..data.names import distinct
+from ..data.walk import kind, nested
+from ..engine.attributes import replaced
+from ..engine.batch import View
+from ..engine.model import TeacherStudent
+from ..errors import InputError
+from ..formats import coco, cvat, label_studio, picked
+from ..formats.predictions import Boxes, Size
+from ..formats.writing import Add, Colour
+from ..task import TASKS, Pipelines, Task, run_test_step
+from .anatomy import box_classes, class_head, has_plain_roi_head
+from .datasets import BoxDatasets
+from .tallies import MatchTally, tallies_of
+
+
+def _middle_box(found: InstanceData, sample: DetDataSample) -> InstanceData:
+    height, width = sample.img_shape
+    box = found.bboxes.new_tensor([[width / 4, height / 4, 3 * width / 4, 3 * height / 4]])
+    made = InstanceData(bboxes=box, scores=found.scores.new_ones(1), labels=found.labels.new_zeros(1))
+    if 'masks' in found:
+        made.masks = found.masks.new_zeros(1, height, width)
+        made.masks[:, height // 4 : 3 * height // 4, width // 4 : 3 * width // 4] = True
+    return made
+
+
+@TASKS.register_module('mmdet')
+class Detection(Task):
+    """Boxes and instance masks, for any config with `default_scope = 'mmdet'`."""
+
+    name, package, unit, has_background = 'det', 'mmda_plugins.det', 'boxes', False
+    wrapper, network_key, views_type = 'UnbiasedMeanTeacher', 'detector', 'DetViews'
+    dataset_type, visualizer_type = 'BaseDetDataset', 'DetLocalVisualizer'
+    datasets, labels_name = BoxDatasets, picked.ANNOTATIONS
+
+    def count_classes(self, network: BaseDetector) -> int:
+        return box_classes(network)
+
+    def count_outputs(self, network: BaseDetector, names: int) -> int:
+        head = network  # which takes its classes from a text prompt if it has a language model
+        if not hasattr(network, 'language_model'):
+            head = getattr(network, 'panoptic_fusion_head', None) or class_head(network)
+        return getattr(head, 'num_classes', None) or names
+
+    def shared_transforms(self, pipelines: Pipelines) -> list[dict]:
+        """The teacher reads the target as the model is tested, flipped only if the config trains with flips."""
+        return pipelines.test + [step for step in nested(pipelines.train) if kind(step) == 'RandomFlip'][:1]
+
+    def fitted(self, augmentation: list[dict], network: BaseDetector) -> list[dict]:
+        """Unless the preprocessor pads to the stride, the pipeline's own sizes may be all that the neck takes."""
+        if getattr(network.data_preprocessor, 'pad_size_divisor', 1) > 1:
+            return augmentation
+        resizing = ('RandomZoom', 'RandomCropOrPad')
+        return [dict(step, keep_size=True) if kind(step) in resizing else step for step in augmentation]
+
+    def network_config(self, network: BaseDetector, config: dict, confidence_branch: bool) -> tuple[dict, list[str]]:
+        notes = []
+        if confidence_branch and has_plain_roi_head(network):
+            config = dict(config, roi_head=dict(config['roi_head'], type='ConfidenceBranchRoIHead'))
+        elif confidence_branch:
+            notes.append('The confidence branch needs a StandardRoIHead, so this is UMT-SCA, without it.')
+        if getattr(class_head(network), 'initial_epoch', 0):  # the whole run is epoch 0, so TOOD would never leave it
+            config = dict(config, train_cfg=dict(config['train_cfg'], initial_epoch=0))
+            notes.append("The head's first epochs (initial_epoch) are skipped: it trains as it does after them.")
+        return config, notes
+
+    def forced_labels(self, model: TeacherStudent, present: bool) -> AbstractContextManager:
+        def select(prediction: list[InstanceData], weak: View) -> list[InstanceData]:
+            if present:
+                return list(map(_middle_box, prediction, weak.samples))
+            return [found[:0] if len(found) else found for found in prediction]
+
+        return replaced(model.labeller, select=select)
+
+    def infer_at(
+        self, network: BaseDetector, image: torch.Tensor, sample: DetDataSample, size: Size, classes: int
+    ) -> DetDataSample:
+        metainfo = {}
+        if size != tuple(sample.ori_shape[:2]):
+            factors = np.array(sample.scale_factor[:2]) * sample.ori_shape[1::-1] / size[::-1]
+            metainfo = dict(ori_shape=size, scale_factor=tuple(factors.tolist()))
+        result = run_test_step(network, image, sample, **metainfo)
+        if 'pred_instances' not in result:
+            raise InputError(
+                'The model predicts no boxes or instance masks, so its results cannot be shown or written.'
+            )
+        result.pred_instances.labels = result.pred_instances.labels.long()  # CrowdDet's are floats
+        # A head often keeps more outputs than the data has classes.
+        result.pred_instances = result.pred_instances[result.pred_instances.labels < classes]
+        return result
+
+    def prediction(self, result: DetDataSample, classes: int, score_thr: float) -> Boxes:
+        found = result.pred_instances
+        found = found[found.scores >= score_thr].cpu().numpy()
+        return Boxes.of(tuple(result.ori_shape[:2]), found.bboxes, found.scores, found.labels, found.get('masks'))
+
+    def leave_out(self, result: DetDataSample, classes: Sequence[int], metric: BaseMetric) -> None:
+        labels = result.pred_instances.labels
+        result.pred_instances = result.pred_instances[~torch.isin(labels, labels.new_tensor(classes))]
+
+    def tallies(self, metric: BaseMetric) -> list[MatchTally]:
+        return tallies_of(metric)
+
+    def writers(
+        self, folder: Path, classes: list[str], numbers: list[int], colours: list[Colour]
+    ) -> list[AbstractContextManager[Add]]:
+        return [
+            coco.write(folder / self.labels_name, classes, numbers),
+            cvat.write_boxes(folder / picked.CVAT, distinct(classes), colours),
+            label_studio.write(folder / picked.LABEL_STUDIO, distinct(classes), colours, 'rectanglelabels'),
+        ]
