@@ -17,8 +17,8 @@ from .work_dir import WEIGHTS, RunFolder
 
 def _training(folder: RunFolder, checkpoint: dict) -> Training:
     readings, inputs = folder.training / 'health.json', folder.plan.inputs
-    counts = checkpoint['state_dict'].get('pseudo_counts')  # a run of format 1 has counted none, or only since resuming
-    counted = counts is not None and readings.exists() and folder.record['version']
+    counts = checkpoint['state_dict'].get('pseudo_counts')
+    counted = counts is not None and readings.exists() and folder.record['version']  # see `migrate_run_record`
     return Training(
         folder.request.method,
         folder.plan.notes,

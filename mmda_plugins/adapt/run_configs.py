@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..data.migrate import amp_lines
 from ..data.owned import text_digest
 from ..data.walk import full_pipeline, kind, nested
 from ..engine.configs import Code, config_text, load_config
@@ -136,9 +137,6 @@ def keep_configs(folder: Path, request: Request, planner: Planner, record: dict[
     )
     texts[STOCK] = _stock_text(new)
     if request.amp != was['amp']:
-        lines = [f"train_cfg['amp'] = {request.amp}"]
-        lines += ["optim_wrapper['type'] = 'OptimWrapper'", "del optim_wrapper['loss_scale']"] * (
-            "type='AmpOptimWrapper', loss_scale" in texts[CONFIG] and own['optim_wrapper']['type'] == 'AmpOptimWrapper'
-        )
+        lines = amp_lines(texts[CONFIG], own, request.amp)
         texts[CONFIG] = '\n'.join([texts[CONFIG].rstrip('\n'), *lines, ''])
     return Configs(plan, texts, _resolved(texts), {**planned, 'stock': as_json(stock)})

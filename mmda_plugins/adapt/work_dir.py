@@ -2,7 +2,7 @@
 
 Its record, run.json, holds:
     format      3
-    version     of the package that planned the run
+    version     of the package that planned the run; null if that is not on record
     request     the command's arguments
     planned     both configs as they were last planned, and the digests of their files
     snapshot    what the run learns from; see `Snapshot`
@@ -142,15 +142,14 @@ class RunFolder:
         self.owned = OwnedFolder(self.path, 'adapt')
         for field in dataclasses.fields(self.request):
             self._refuse_inputs(*_listed(getattr(self.request, field.name)))
-        old = read_record(self.path / RECORD, 'request')
-        if old is None or not isinstance(old['request'], dict) or not old.keys() & {'planned', 'written'}:
+        stored = read_record(self.path / RECORD, 'request')
+        if not (old := stored and migrate_run_record(stored)):
             names = (RECORD, CONFIG, STOCK, TRAINING, *RESULTS)
             if taken := [name for name in names if os.path.lexists(self.path / name)]:
                 raise InputError(
                     f'{self.path} holds {", ".join(taken)}, which mmda adapt did not write. Name another --work-dir.'
                 )
             return None
-        old = migrate_run_record(old)
         if 'checkpoints' in old['unlisted']:
             self.owned.adopt(*checkpoint_names(self.owned, self.training))
         if 'results' in old['unlisted'] and ((self.path / REPORT).exists() or last_checkpoint(self.training)):

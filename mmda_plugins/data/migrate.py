@@ -61,8 +61,14 @@ def migrate_manifest(manifest: dict[str, Any], path: Path) -> dict[str, Any]:
     return dict(manifest, command='derive', recipe=recipe, files=dict(zip(ours, digests, strict=True)))
 
 
-def migrate_run_record(record: dict[str, Any]) -> dict[str, Any]:
-    """The contents of a run.json. `unlisted` says which kinds of file its manifest does not list yet."""
+def migrate_run_record(record: dict[str, Any]) -> dict[str, Any] | None:
+    """The contents of a run.json, or None if it is not ours.
+
+    `unlisted` says which kinds of file its manifest does not list yet. `version` is None for format 1, whose
+    checkpoints have counted no pseudo-labels, or only since resuming.
+    """
+    if not isinstance(record['request'], dict) or not record.keys() & {'planned', 'written'}:
+        return None
     for name in RETIRED_SETTINGS:
         record['request'].get('settings', {}).pop(name, None)
     for part in (record.get('planned'), record.get('snapshot')):
@@ -106,3 +112,17 @@ def migrate_state_dict(state_dict: dict[str, Any], own: dict[str, Any], prefix: 
         if renamed in own:
             state_dict[renamed] = value
     state_dict.setdefault(f'{prefix}pseudo_counts', own[f'{prefix}pseudo_counts'])  # format 1 has none
+
+
+def stored_trust(checkpoint: dict) -> float:
+    """The weight that the health guard has left the pseudo-labels. Format 1 has it in the guard's readings alone."""
+    saved = checkpoint.get('target_weight') or (checkpoint.get('health', {}).get('readings') or [{}])[-1]
+    return saved.get('trust', 1.0)
+
+
+def amp_lines(config_text: str, config: dict, amp: bool) -> list[str]:
+    """What to add to a run's config.py to turn mixed precision on or off. Format 1 had it in the optimizer wrapper."""
+    lines = [f"train_cfg['amp'] = {amp}"]
+    if "type='AmpOptimWrapper', loss_scale" in config_text and config['optim_wrapper']['type'] == 'AmpOptimWrapper':
+        lines += ["optim_wrapper['type'] = 'OptimWrapper'", "del optim_wrapper['loss_scale']"]
+    return lines

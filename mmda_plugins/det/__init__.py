@@ -1,7 +1,8 @@
 """Adaptation for mmdet. `custom_imports = dict(imports=['mmda_plugins.det'])` registers these parts."""
 
-from .. import engine as engine
-from . import ssd as ssd
+from mmdet.models.dense_heads import SSDHead
+
+from ..engine.compat import patch_ssd
 from .boxes import from_original_image
 from .confidence import ConfidenceBranchRoIHead
 from .detector import UnbiasedMeanTeacher
@@ -21,6 +22,8 @@ from .terms.soft_distill import SoftDistillHead
 from .terms.supervised import SupervisedLoss
 from .vgg import VGG16, VGG16BBoxHead
 from .views import DetViews, RandomCropOrPad, RandomZoom
+
+patch_ssd(SSDHead)
 
 __all__ = [
     'BoxLabeller',

@@ -1,20 +1,19 @@
-"""The teacher-student mechanism that both tasks use. Importing it also lets torch open mmengine's checkpoints."""
+"""The teacher-student mechanism that both tasks use. Importing it also applies the patches of `compat.py`."""
 
 from .. import data as data
-from . import pretrained as pretrained
 from .calibration import TargetCalibration
 from .checkpoint_hook import AtomicCheckpointHook
+from .compat import patch_checkpoint_loading
 from .health import HealthGuard
 from .loop import AdaptationLoop
 from .mean_teacher import MeanTeacher
 from .model import TeacherStudent
 from .parts import Labeller, LossTerm, Refiner, named
 from .plain_checkpoints import PlainCheckpoints
-from .safe_load import allow_mmengine_checkpoints
 from .step_outputs import StepOutputs
 from .val_loop import BothNetworksValLoop
 
-allow_mmengine_checkpoints()
+patch_checkpoint_loading()
 
 __all__ = [
     'AdaptationLoop',

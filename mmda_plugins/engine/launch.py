@@ -18,9 +18,9 @@ from mmengine.runner import Runner
 
 from ..errors import InputError
 from .checkpoint_hook import last_checkpoint
+from .compat import downloads_checked_too
 from .outputs import confined
 from .progress import Progress
-from .safe_load import downloads_checked_too
 
 PACKAGE = str(Path(__file__).parents[1])
 PATIENCE = 7200  # seconds that the other ranks wait while rank 0 checks a large data set for the first time

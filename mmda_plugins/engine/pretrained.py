@@ -3,7 +3,6 @@
 import re
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from mmengine.runner import CheckpointLoader
 from safetensors.torch import load_file
 from torch import Tensor
 
@@ -35,7 +34,6 @@ def swin_from_timm(weights: dict[str, Tensor]) -> dict[str, Tensor]:
     return converted
 
 
-@CheckpointLoader.register_scheme(prefixes='hf://')
 def load_from_hub(filename: str, map_location: object = None) -> dict[str, Tensor]:
     repo = filename.removeprefix('hf://')
     cached = try_to_load_from_cache(repo, WEIGHTS)

@@ -47,7 +47,7 @@ def _carried_state(saved: dict, live: dict, old: dict | None, new: dict) -> dict
     kinds = [[(bool(group.get('amsgrad')), 'betas' in group) for group in one['param_groups']] for one in (saved, live)]
     if kinds[0][0] != kinds[1][0] or old and old['type'] != new['type']:
         return {}
-    if old is None:  # format 1
+    if old is None:  # saved without `AtomicCheckpointHook`'s layout
         numbers = [[group['params'] for group in one['param_groups']] for one in (saved, live)]
         return saved['state'] if numbers[0] == numbers[1] else {}
     by_name = {old['parameters'][number]: state for number, state in saved['state'].items()}

@@ -1,77 +1,21 @@
-"""Opening mmengine's checkpoints with torch's `weights_only` left on."""
+"""Opening checkpoints, and the configs in them, without running any code that they hold."""
 
 import ast
-import contextlib
 import hashlib
-import importlib
 import os
 import pickle
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from mmengine.config import ConfigDict
-from mmengine.logging import HistoryBuffer
 from mmengine.runner import CheckpointLoader
 
 from ..data.migrate import migrate_config
 from ..data.owned import file_digest
 from ..errors import InputError
-from .downloads import load_from_url
+from .compat import downloads_checked_too
 from .weights import with_both_networks
-
-
-def _history_statistic(owner: object, name: str) -> Any:
-    """Stands in for `getattr`, which mmengine pickles, and which would let a file reach any function."""
-    if owner is not HistoryBuffer or name not in ('min', 'max', 'current', 'mean'):
-        raise pickle.UnpicklingError(f'The checkpoint asks for the attribute {name!r} of {owner!r}; refused.')
-    return getattr(HistoryBuffer, name)
-
-
-def load_from_local(path: str, map_location: Any = None) -> Any:
-    """As stock mmengine's loader. That of the onedl fork tries a refused file again, with the check off."""
-    return torch.load(os.path.expanduser(path), map_location=map_location)
-
-
-@contextlib.contextmanager
-def downloads_checked_too() -> Iterator[None]:
-    """For zoo names such as torchvision://, torch.hub turns `weights_only` off. The user's own switch stands."""
-    switch = 'TORCH_FORCE_WEIGHTS_ONLY_LOAD'
-    if torch.__version__ < '2.6' or switch in os.environ or 'TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD' in os.environ:
-        yield
-        return
-    os.environ[switch] = '1'
-    try:
-        yield
-    finally:
-        del os.environ[switch]
-
-
-def allow_mmengine_checkpoints() -> None:
-    """Register our loaders, and allow-list the harmless types that mmengine saves. Before torch 2.6 none is checked."""
-    CheckpointLoader.register_scheme(('http://', 'https://'), load_from_url, force=True)
-    if torch.__version__ < '2.6':
-        return
-    CheckpointLoader.register_scheme('', load_from_local, force=True)
-    arrays = importlib.import_module('numpy._core.multiarray' if np.__version__ >= '2' else 'numpy.core.multiarray')
-    torch.serialization.add_safe_globals(
-        [
-            HistoryBuffer,
-            (_history_statistic, 'builtins.getattr'),
-            bytes,
-            np.ndarray,
-            np.dtype,
-            *{type(np.dtype(code)) for code in '?bBhHiIlLqQefdU'},
-            # A file names these after the numpy that wrote it.
-            *(
-                (getattr(arrays, name), f'numpy.{core}.multiarray.{name}')
-                for name in ('_reconstruct', 'scalar')
-                for core in ('core', '_core')
-            ),
-        ]
-    )
 
 
 def load_checkpoint(path: str | Path) -> dict:

@@ -4,6 +4,8 @@ from typing import Any
 
 from mmengine.hooks import Hook
 
+from ..data.migrate import stored_trust
+
 
 class TargetWeight(Hook):
     """0 through the burn-in, and then the health guard's trust. `AdaptationLoop` registers it as a hook."""
@@ -40,6 +42,5 @@ class TargetWeight(Hook):
         checkpoint['target_weight'] = dict(burn_in=self.burn_in, trust=self.trust)
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
-        if runner._resume:  # format 1 has the trust in the guard's last reading alone
-            saved = checkpoint.get('target_weight') or (checkpoint.get('health', {}).get('readings') or [{}])[-1]
-            self.trust = saved.get('trust', 1.0)
+        if runner._resume:
+            self.trust = stored_trust(checkpoint)
