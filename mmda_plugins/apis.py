@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .adapt.request import PathLike, Request, absolute, make_request
+from .adapt.request import Request, make_request
 from .adapt.run import Adaptation, run
 from .assess import Comparison, Predictions, compare, pick, predict
+from .data.paths import PathLike, absolute
 from .errors import InputError
 
 __all__ = ['Adaptation', 'Comparison', 'InputError', 'Predictions', 'adapt', 'compare', 'pick', 'predict']

@@ -16,7 +16,7 @@ from .adapt.planning import make_plan
 from .adapt.request import Plan, Request, make_request
 from .adapt.run import translate_for
 from .adapt.run_configs import inherited
-from .data.quiet import quiet
+from .data.terminal import quiet
 from .data.walk import kind
 from .engine.checkpoint_hook import last_checkpoint
 from .engine.launch import PATIENCE

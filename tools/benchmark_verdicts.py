@@ -19,7 +19,7 @@ from benchmark_pairs import PAIRS
 from mmda_plugins.assess.bootstrap import class_mean, judge
 from mmda_plugins.assess.scoring import evaluate
 from mmda_plugins.data.atomic import write_atomic
-from mmda_plugins.data.quiet import quiet
+from mmda_plugins.data.terminal import quiet
 from mmda_plugins.data.walk import build_dataset
 from mmda_plugins.engine.safe_load import load_checkpoint
 from mmda_plugins.engine.weights import stock_weights

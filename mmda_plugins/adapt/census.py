@@ -14,13 +14,11 @@ from rich.table import Table
 from rich.text import Text
 
 from ..data.checks import Census, check_dataset, open_dataset
-from ..data.quiet import quiet
 from ..data.streams import as_streams, has_streams
+from ..data.terminal import quiet
 from ..engine.configs import load_config
-from ..engine.safe_load import load_checkpoint
-from ..engine.weights import check_fit, stock_weights
 from ..errors import InputError
-from ..inputs.check import check_inputs
+from ..inputs.check import check_inputs, check_load_from
 from ..inputs.stock import LOADERS, network_config, plain, stock_of
 
 
@@ -35,10 +33,7 @@ def _adaptation_census(entries: dict, path: str, notes: list[str]) -> dict[str, 
     if start := entries.get('load_from'):
         network = MODELS.build(ConfigDict(copy.deepcopy(network_config(entries['model']))))
         partial = network_config(entries['model']) is entries['model'] or entries['model'].get('partial_load')
-        if wrong := check_fit(
-            network, stock_weights(load_checkpoint(start)), f'{start} does not fit the model', partial
-        ):
-            notes.append(f'{len(wrong)} tensors of {start} do not fit and start afresh; for one, {wrong[0]}.')
+        check_load_from(network, start, notes, bool(partial))
     return found
 
 

@@ -13,7 +13,8 @@ from mmengine.registry import init_default_scope
 
 from .. import __version__
 from ..data.atomic import atomic_path, write_atomic
-from ..data.walk import build_dataset, full_pipeline, kind, levels, nested, records
+from ..data.transforms import tested_pipeline
+from ..data.walk import build_dataset, kind, levels, nested, records
 from ..engine.configs import config_text
 from ..engine.provenance import trained_on
 from ..engine.safe_load import load_checkpoint, stored_config
@@ -72,8 +73,7 @@ def _dataset_meta(checkpoint: dict) -> dict[str, Any]:
 def _inference_entries(config: Mapping, checkpoint: dict) -> dict[str, Any]:
     """All that the toolboxes' inference reads. It takes the pipeline from a data set, which names no files here."""
     entries = dict(model=without_pretraining(stock_network(config)))
-    loader = config.get('test_dataloader') or config.get('val_dataloader')
-    if pipeline := _plain(full_pipeline(loader['dataset']) if loader else config.get('test_pipeline')):
+    if pipeline := _plain(tested_pipeline(config)):
         dataset = dict(type=_task(config).dataset_type, metainfo=_dataset_meta(checkpoint), pipeline=pipeline)
         entries.update(test_pipeline=_plain(config.get('test_pipeline')) or pipeline)
         entries.update(test_dataloader=dict(dataset=dataset))

@@ -129,7 +129,8 @@ def relative_places(value: Any) -> tuple[dict[str, str], dict[str, str]]:
             place = os.path.normpath(PurePath(above, path.relative_to(links[above])))
         else:
             place = f'data/{last_name(location)}'
-            place += f'_{len(links)}' * (place in links)
+            if place in links:
+                place += f'_{len(links)}'
             links[place] = os.path.expanduser(without_credentials(location))
-        places[location] = place.partition('?')[0] + '/' * location.endswith('/')
+        places[location] = place.partition('?')[0] + ('/' if location.endswith('/') else '')
     return places, links

@@ -16,8 +16,8 @@ from mmengine.config import Config
 from mmengine.hooks import Hook
 
 from ..data.facts import error_text
-from ..data.quiet import quiet
 from ..data.seeding import seeded
+from ..data.terminal import quiet
 from ..data.views import unwrap
 from ..data.walk import image_root, kind, levels, nested
 from ..engine.attributes import replaced
@@ -25,6 +25,7 @@ from ..engine.launch import build_runner
 from ..engine.model import unwrapped
 from ..engine.progress import burn_in_cost
 from ..errors import InputError
+from ..inputs.stock import revert_mm_sync_bn
 from ..task import Task
 from .request import Plan
 from .run_configs import resolved
@@ -129,9 +130,7 @@ def _config(plan: Plan, burn_in: int, folder: Path) -> Config:
             part.update(examples=2)
         elif kind(part) == 'TargetCalibration':
             part.update(images=1)
-        elif kind(part) == 'MMSyncBN':  # which needs the other ranks
-            part.update(type='BN')
-            part.pop('stats_mode', None)
+    revert_mm_sync_bn(config['model'])
     return Config(config)
 
 
@@ -139,8 +138,8 @@ def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str
     """What a step costs, timed for at least `seconds`, and the teacher's weights afterwards."""
     streams, began = plan.entries['train_dataloader']['dataset'], time.monotonic()
     zooms = any(kind(step) == 'RandomZoom' for step in nested(streams))
-    burn_in = BURN_IN[: 1 + zooms] if {'source', 'target_labelled'} & set(streams) else []
-    phases = burn_in + FORCED * ('target' in streams) + [ORDINARY]
+    burn_in = BURN_IN[: 2 if zooms else 1] if {'source', 'target_labelled'} & set(streams) else []
+    phases = [*burn_in, *(FORCED if 'target' in streams else ()), ORDINARY]
     workers = (plan.stock.get('train_dataloader') or {}).get('num_workers', 0)
     hook = PhaseHook(plan.inputs.stock.task, phases, seconds, workers)
     try:

@@ -1,16 +1,15 @@
 """What `mmda adapt` is asked for, and what it works out from that."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..assess.changes import MAX_IMAGES
+from ..data.paths import PathLike, absolute, all_absolute
 from ..errors import InputError
 from ..inputs.check import Inputs
 
-PathLike = str | os.PathLike
 UNITS = dict(s=1, m=60, h=3600, d=86400)
 
 
@@ -58,25 +57,16 @@ def seconds_in(duration: str) -> float:
     return seconds
 
 
-def absolute(path: PathLike) -> str:
-    """A URL stays as it is."""
-    return str(path) if '://' in str(path) else os.path.abspath(os.path.expanduser(path))
-
-
-def _all_absolute(paths: PathLike | Sequence[PathLike] | None) -> list[str]:
-    return [absolute(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths or ())]
-
-
 def make_request(config: PathLike, target: PathLike | Sequence[PathLike], **options: Any) -> Request:
     """From the arguments as a user gives them. None stands for the default."""
     given = {name: value for name, value in options.items() if value is not None}
     converters: dict[str, Callable] = dict(checkpoint=absolute, recipe=absolute, cfg_options=dict, settings=dict)
-    for name, convert in dict(converters, target_val=_all_absolute, target_labels=_all_absolute).items():
+    for name, convert in dict(converters, target_val=all_absolute, target_labels=all_absolute).items():
         if value := given.pop(name, None):
             given[name] = convert(value)
     if isinstance(given.get('time'), str):
         given['time'] = seconds_in(given['time'])
-    request = Request(absolute(config), _all_absolute(target), **given)
+    request = Request(absolute(config), all_absolute(target), **given)
     if not request.target:
         raise InputError('--target names no images.')
     if request.recipe and request.method != 'default':

@@ -8,7 +8,7 @@ from mmengine.config import Config
 from mmengine.dist import get_world_size, is_main_process
 
 from ..assess import Comparison
-from ..data.quiet import quiet
+from ..data.terminal import quiet
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.configs import load_config
 from ..engine.launch import launched, train

@@ -1,11 +1,11 @@
 """Judging and using a trained model: scores, the report, predictions, and picking images to label."""
 
+from ..engine.provenance import trained_on
 from .assessment import OUTPUTS, Model, assess, rehearse
 from .compare_checkpoints import compare
 from .comparison import Comparison
 from .file_names import Files
 from .labelling import Predictions, pick, predict
-from .opening import trained_on
 from .shift import Shift, describe_shift
 from .training import Training
 

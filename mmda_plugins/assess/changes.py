@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.owned import file_digest
+from ..data.terminal import progress
 from ..formats.predictions import Prediction
 from ..inputs.target import TargetImage
 from .inference import Predictor
-from .progress import progress
 
 MAX_IMAGES = 2000  # of a larger target, a random sample of this many is looked at
 MOST_CHANGED, FOR_REVIEW = 8, 60

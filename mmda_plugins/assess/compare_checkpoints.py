@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..data.quiet import quiet
+from ..data.paths import PathLike, absolute, all_absolute
+from ..data.terminal import quiet
+from ..engine.provenance import trained_on
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import stock_weights
 from ..errors import InputError
@@ -17,7 +19,7 @@ from .assessment import OUTPUTS, Model, assess
 from .changes import MAX_IMAGES
 from .comparison import Comparison
 from .file_names import Files, titles
-from .opening import PathLike, claimed, location, locations, replacing, trained_on
+from .opening import claimed, replacing
 
 
 def compare(
@@ -42,14 +44,14 @@ def compare(
     """
     if max_images < 1:
         raise InputError(f'max_images is {max_images}; it must be at least 1.')
-    paths, targets, labels = locations([before, after]), locations(target), locations(target_val)
+    paths, targets, labels = all_absolute([before, after]), all_absolute(target), all_absolute(target_val)
     with (
-        claimed(work_dir, OUTPUTS, [location(config), *paths, *targets, *labels], overwrite) as owned,
+        claimed(work_dir, OUTPUTS, [absolute(config), *paths, *targets, *labels], overwrite) as owned,
         tempfile.TemporaryDirectory() as frames,
     ):
         notes: list[str] = []
         with quiet():
-            stock = read_stock(location(config), dict(cfg_options or {}))
+            stock = read_stock(absolute(config), dict(cfg_options or {}))
             models, classes = [], []
             for title, path in zip(titles(*paths), paths, strict=True):
                 checkpoint = load_checkpoint(path)
@@ -79,5 +81,5 @@ def compare(
                 None,
                 max_images,
                 notes,
-                Files(paths[0], paths[1], location(config), targets),
+                Files(paths[0], paths[1], absolute(config), targets),
             )

@@ -7,23 +7,14 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ..data.names import printable
+from ..data.paths import short_names
 from .wording import shareable
-
-
-def short_names(paths: Sequence[str]) -> list[str]:
-    """The fewest last parts of the paths that tell them apart."""
-    parts = [PurePath(path.lstrip('/')).parts for path in paths]
-    for depth in range(1, max(map(len, parts)) + 1):
-        names = [printable('/'.join(one[-depth:])) for one in parts]
-        if len(set(names)) == len(names):
-            return names
-    return [printable(path) for path in paths]
 
 
 def titles(before: str, after: str) -> tuple[str, str]:
     """The files' names, with their folders' if they are alike. Nothing above those is given away."""
     paths = [PurePath(urlsplit(path).path if '://' in path else path) for path in (before, after)]
-    one, other = short_names([os.path.join(path.parent.name, path.name) for path in paths])
+    one, other = map(printable, short_names([os.path.join(path.parent.name, path.name) for path in paths]))
     return (one, other) if one != other else (f'the first {paths[0].name}', f'the second {paths[1].name}')
 
 

@@ -16,8 +16,10 @@ import numpy as np
 
 from ..data.atomic import atomic_path
 from ..data.names import counted, printable, some
-from ..data.owned import OwnedFolder, file_digest, lies_in
-from ..data.quiet import quiet
+from ..data.owned import OwnedFolder, file_digest
+from ..data.paths import PathLike, all_absolute, lies_in
+from ..data.terminal import progress, quiet
+from ..engine.provenance import trained_on
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import stock_weights
 from ..errors import InputError, raise_if_any
@@ -29,8 +31,7 @@ from ..inputs.target import Target, TargetImage, find_target
 from .changes import random_images
 from .drawing import SIDE, colour_of
 from .inference import SCORE_THR, Predictor
-from .opening import PathLike, claimed, locations, replacing, trained_on
-from .progress import progress
+from .opening import claimed, replacing
 from .selection import image_features, representatives
 
 POOL, MOST_PICKS = 4000, 1000  # images that `pick` chooses among, and that it gives
@@ -81,7 +82,7 @@ def _opened(
 ) -> Iterator[_Job]:
     if not 0 <= score_thr <= 1:
         raise InputError(f'The score threshold is {score_thr}; it must be from 0 to 1.')
-    inputs = locations([config, checkpoint]) + locations(target)
+    inputs = all_absolute([config, checkpoint]) + all_absolute(target)
     with claimed(out, OUTPUTS, inputs, overwrite) as owned, tempfile.TemporaryDirectory() as frames:
         # An export from a labelling tool may lie anywhere in the folder, and needs the images beside it.
         others = [path.name for path in owned.path.iterdir() if path.name not in OUTPUTS and path.name[0] != '.']

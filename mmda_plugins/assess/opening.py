@@ -1,31 +1,19 @@
-"""What `compare`, `predict` and `pick` begin with: their checkpoints, and the folder that they write to."""
+"""The folder that `compare`, `predict` or `pick` writes to."""
 
 import contextlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ..data.owned import OwnedFolder, lies_in, locked
-from ..engine.provenance import trained_on as trained_on
+from ..data.owned import OwnedFolder, locked
+from ..data.paths import PathLike, absolute, lies_in
 from ..errors import InputError
-
-PathLike = str | os.PathLike
-
-
-def location(path: PathLike) -> str:
-    """An absolute path, or a URL as it is."""
-    text = os.fspath(path)
-    return text if '://' in text else os.path.abspath(os.path.expanduser(text))
-
-
-def locations(paths: PathLike | Sequence[PathLike] | None) -> list[str]:
-    return [location(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths or ())]
 
 
 @contextlib.contextmanager
 def claimed(path: PathLike, outputs: Sequence[str], inputs: Iterable[str], overwrite: bool) -> Iterator[OwnedFolder]:
     """Lock a folder, and refuse it unless `outputs` can be written there with no loss. Nothing is removed yet."""
-    folder, inputs = Path(location(path)), list(inputs)
+    folder, inputs = Path(absolute(path)), list(inputs)
     if folder.exists() and not folder.is_dir():
         raise InputError(f'{folder} is a file; the results need a folder.')
     if any(os.path.realpath(given) == os.path.realpath(folder) for given in inputs):

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from mmengine.evaluator import Evaluator
 
-from ..data.quiet import quiet
+from ..data.names import printable
+from ..data.paths import short_names
+from ..data.terminal import progress, quiet
 from ..data.walk import build_dataset, metainfo_of
 from ..engine.provenance import image_digests
 from ..task import Tally, Task
 from .bootstrap import Judgement, Verdict, class_mean, judge
-from .file_names import short_names
-from .progress import progress
 
 ROUNDING = 0.06  # in percent: mmdet reports three decimals
 
@@ -195,7 +195,9 @@ def score_set(
     for index in range(len(built)):
         members[built.get_data_info(index).get('label_set', '')].add(index)
     scored = set(unseen[:max_images])
-    sets = dict(zip(short_names(list(members)), members.values(), strict=True)) if len(members) > 1 else {}
+    sets = {}
+    if len(members) > 1:
+        sets = dict(zip(map(printable, short_names(list(members))), members.values(), strict=True))
     groups = [set(range(len(built))), *sets.values()]
     filled = [group & scored for group in groups if group & scored]
     rows = iter(_evaluate_groups(list(networks.values()), built, metrics, task, filled))

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..data.terminal import progress
 from ..errors import InputError
 from .inference import Predictor
-from .progress import progress
 
 
 def _pooled(output: Any) -> Iterator[torch.Tensor]:

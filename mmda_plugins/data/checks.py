@@ -14,7 +14,7 @@ from ..errors import InputError, raise_if_any
 from .facts import Facts, error_text
 from .labels import IGNORE, LabelReader, Labels, ignored_labels
 from .names import counted, some
-from .steps import try_step
+from .transforms import try_step
 from .walk import branches, build_dataset, kind, leaves, registered
 
 SLACK = 2  # pixels by which tools round sizes and boxes differently
@@ -102,8 +102,7 @@ class _LeafCheck:
                 self.unreadable.append(path)
             elif image.problem:
                 yield f'{path} {image.problem}'
-            elif "KeyError: 'mask'" in labels.problem:
-                box = next((item['bbox'] for item in record['instances'] if 'mask' not in item), None)
+            elif labels.problem and (box := self.reader.box_without_mask(record)):
                 yield f'{file} has an object with no segmentation, at {box}, and the pipeline loads masks (with_mask)'
             elif labels.problem:
                 yield f'{file} {labels.problem}'

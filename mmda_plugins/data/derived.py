@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..errors import InputError, raise_if_any
 from .facts import facts_of
-from .owned import OwnedFolder, lies_in, remove_files
+from .owned import OwnedFolder, remove_files
+from .paths import lies_in
 
 
 def images_digest(paths: Iterable[str]) -> str:

@@ -12,6 +12,7 @@ from mmengine.registry import DATASETS
 
 from ..errors import InputError, raise_if_any
 from .images import list_images
+from .paths import short_names
 
 
 def read_list(path: str) -> list[str]:
@@ -24,14 +25,9 @@ def read_list(path: str) -> list[str]:
 
 def root_names(roots: Sequence[str]) -> list[str]:
     """What each root adds to the names of its images: nothing for a single folder, else the end that tells it apart."""
-    parts = [Path(os.path.abspath(root)).parts[1:] for root in roots]
     if len(roots) == 1 and os.path.isdir(roots[0]):
         return ['']
-    for depth in range(1, max(map(len, parts)) + 1):
-        names = ['/'.join(part[-depth:]) for part in parts]
-        if len(set(names)) == len(names):
-            break
-    return names
+    return short_names([os.path.abspath(root) for root in roots])
 
 
 @DATASETS.register_module()

@@ -16,7 +16,7 @@ from PIL import Image
 from .cache import cached, remembered, signature, source_stamp, stamp
 from .facts import PILLOW_ERRORS, Facts, error_text, facts_of
 from .folder import ImageFolder
-from .steps import try_step
+from .transforms import try_step
 from .walk import branches
 
 IGNORE = 255
@@ -125,10 +125,14 @@ class LabelReader:
         if self.describe(record, results['img'].shape[:2]) != _describe(results, record):
             self.quick = None
 
+    def box_without_mask(self, record: dict) -> list[float] | None:
+        """That of the first object that has no mask, if the pipeline loads masks."""
+        objects = record.get('instances', ()) if self.loads_masks else ()
+        return next((item['bbox'] for item in objects if 'mask' not in item), None)
+
     def load(self, record: dict, size: tuple[int, int]) -> dict:
         results = dict(pickle.loads(pickle.dumps(record)), img_shape=size, ori_shape=size)
-        # An object without a mask may be what the real steps fail on.
-        doubt = self.loads_masks and any('mask' not in item for item in record.get('instances', ()))
+        doubt = self.box_without_mask(record)  # which may be what the real transforms fail on
         for step in [self.loader, *self.steps] if self.quick is None or doubt else self.quick:
             results = step(results) or results
         return results
@@ -205,13 +209,3 @@ def label_counts(dataset: Any) -> dict[str, Counter]:
         for path, counts in _counts_by_path(LabelReader(branch)).items():
             found[path] = Counter({label: count for label, count in counts if label not in ignored})
     return found
-
-
-def sample_masks(dataset: Any, count: int) -> Iterator[np.ndarray]:
-    """The class numbers of at most `count` evenly spaced masks of each leaf."""
-    for branch in branches(dataset):
-        reader, leaf = LabelReader(branch), branch[0]
-        records = [reader.record(int(index)) for index in np.unique(np.linspace(0, len(leaf) - 1, count, dtype=int))]
-        images = facts_of((record['img_path'] for record in records), loader=reader.loader)
-        for record, image in zip(records, images, strict=True):
-            yield reader.load(record, (image.height, image.width))['gt_seg_map']

@@ -75,6 +75,7 @@ class ClassNames:
         if not matches and not self.ignores(name):
             raise InputError(
                 f'{where}: the class {name!r} is not one of {self.classes}. Correct the name, or leave '
-                f'it out on purpose with ignore_classes=[{name!r}].'
+                f"it out on purpose with ignore_classes=[{name!r}] in the data set's config. For labels that a command "
+                f'names, add --cfg-options ignore_classes=[{name!r}].'
             )
         return matches[0] if matches else None

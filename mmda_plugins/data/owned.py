@@ -26,6 +26,7 @@ from . import journal
 from .atomic import write_atomic
 from .journal import file_digest
 from .migrate import FORMAT, migrate_manifest
+from .paths import lies_in
 
 MANIFEST = '.mmda.json'
 LOCK = '.mmda.lock'
@@ -33,11 +34,6 @@ LOCK = '.mmda.lock'
 
 def text_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
-
-
-def lies_in(path: str | Path, folder: str | Path) -> bool:
-    """Whether `path` is `folder` or below it, through whatever links."""
-    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
 def refuse_inside(folder: str | Path, roots: str | Iterable[str]) -> None:

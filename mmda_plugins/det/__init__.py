@@ -8,14 +8,10 @@ from .confidence import ConfidenceBranchRoIHead
 from .detector import UnbiasedMeanTeacher
 from .labeller import BoxLabeller, TeacherLabeller
 from .outputs import DetOutputs
-from .readers import (
-    CityscapesBoxesDataset,
-    LabelledBoxes,
-    NamedCocoDataset,
-    NamedCocoMetric,
-    NamedVOCDataset,
-    NamedVOCMetric,
-)
+from .readers.cityscapes import CityscapesBoxesDataset
+from .readers.coco import NamedCocoDataset, NamedCocoMetric
+from .readers.labelled import LabelledBoxes
+from .readers.voc import NamedVOCDataset, NamedVOCMetric
 from .task import Detection
 from .terms.distill import CrossDomainDistillHead
 from .terms.soft_distill import SoftDistillHead

@@ -12,14 +12,14 @@ import torch
 from ..data.checks import open_dataset
 from ..data.names import counted, is_background, name_key, some
 from ..data.pictures import spread
-from ..data.steps import step_roles
+from ..data.transforms import step_roles
 from ..data.walk import branches, full_pipeline, kind, leaves, nested, records
 from ..errors import InputError, raise_if_any
 from ..formats import coco, voc
 from ..inputs.classes import numberings
 from ..inputs.datasets import Datasets, GivenLabels
 from ..inputs.stock import LOADERS, ROLES, Stock
-from .readers.stock import Reader, annotation_file, metric_family
+from .readers.kinds import Reader, annotation_file, metric_family
 
 # What PackDetInputs keeps by default.
 META_KEYS = ('img_id', 'img_path', 'ori_shape', 'img_shape', 'scale_factor', 'flip', 'flip_direction')

@@ -117,7 +117,7 @@ class Detection(Task):
         self, folder: Path, classes: list[str], numbers: list[int], colours: list[Colour]
     ) -> list[AbstractContextManager[Add]]:
         return [
-            coco.write(folder / self.labels_name, classes, numbers),
+            coco.write_file(folder / self.labels_name, classes, numbers),
             cvat.write_boxes(folder / picked.CVAT, distinct(classes), colours),
             label_studio.write(folder / picked.LABEL_STUDIO, distinct(classes), colours, 'rectanglelabels'),
         ]

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mmengine.dist import barrier, broadcast_object_list, get_dist_info, is_main_process
-from rich.progress import track
 
 from ..data.derived import derived_folder, plan_files
 from ..data.owned import locked
+from ..data.terminal import progress
 from ..errors import InputError
 
 T = TypeVar('T')
@@ -77,7 +77,9 @@ def fill_folder(
     with contextlib.ExitStack() as stack:
         todo = on_main_rank(begin, stack)
         own = todo[rank::world_size]
-        for _ in track(write(own), f'{doing} {len(todo)} of {len(inputs)} images', total=len(own), disable=rank > 0):
+        if is_main_process():
+            print(f'{doing} {len(todo)} of {len(inputs)} images', flush=True)
+        for _ in progress(write(own), doing, len(own)):
             pass
         barrier()
     barrier()  # rank 0 has written the manifest

@@ -6,7 +6,7 @@ import json
 import math
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -132,32 +132,23 @@ def survey(path: str) -> Survey:
     return Survey(*cached('coco contents', [path], answer)[0][1:])
 
 
-def _labels_in_order(categories: dict[str, str], names: ClassNames) -> dict[str, int | None]:
-    """Class numbers by category id, if the file lists the classes in the model's order. A name may then be repeated."""
-    classes = set(names.classes)
-    known = [number for number, name in categories.items() if name in classes]
-    in_order = [categories[number] for number in known] == names.classes
-    return {number: label for label, number in enumerate(known)} if in_order else {}
+def labelled_annotations(content: dict, names: ClassNames, label_of: Callable[[str], int | None]) -> list[dict]:
+    """The annotations of the listed images and categories, each with the model's class number as its `label`.
 
-
-def labelled_annotations(content: dict, names: ClassNames, path: str) -> list[dict]:
-    """The annotations of the listed images and categories, with the model's class numbers as their `category_id`.
-
-    A category that no annotation uses may have any name, as the parent category of many exports does.
+    That is what `label_of` gives for its name, and may be None. A category that no annotation uses may have any name,
+    as the parent category of many exports does. If the file has the model's order, a name may even be repeated.
     """
     given = {str(category['id']): category['name'] for category in content['categories']}
     images = {str(image['id']): image['id'] for image in content['images']}
-    labels = _labels_in_order(given, names)
-    annotations: list[dict] = []
+    known = [number for number, name in given.items() if name in names.classes]
+    in_order = [given[number] for number in known] == names.classes
+    labels = {number: label for label, number in enumerate(known)} if in_order else {}
+    annotations = []
     for item in content['annotations']:
         number, image = str(item['category_id']), str(item['image_id'])
-        if number not in given or image not in images:
-            continue
-        if number not in labels:
-            labels[number] = names.label(given[number], path)
-        if labels[number] is not None:
-            # Ids start at 1, because pycocotools takes a match with id 0 for no match.
-            annotations.append(dict(item, id=len(annotations) + 1, image_id=images[image], category_id=labels[number]))
+        if number in given and image in images:
+            label = labels[number] if number in labels else label_of(given[number])
+            annotations.append(dict(item, image_id=images[image], label=label))
     return annotations
 
 
@@ -212,23 +203,17 @@ def _read(file: str, context: Context) -> Iterator[ImageLabels]:
     if not content['images']:
         raise InputError(f'{file} lists no images.')
     content['info'] = content['info'] if isinstance(content.get('info'), dict) else {}
-    names = {str(category['id']): category['name'] for category in content['categories']}
-    labels, listed = _labels_in_order(names, context.names), context.listed(names.values())
+    listed = context.listed(category['name'] for category in content['categories'])
     annotations: dict[str, list[dict]] = {str(image['id']): [] for image in content['images']}
-    for item in content['annotations']:
-        if str(item['category_id']) in names and str(item['image_id']) in annotations:
-            annotations[str(item['image_id'])].append(item)
+    for item in labelled_annotations(content, context.names, lambda name: context.label(name, file)):
+        annotations[str(item['image_id'])].append(item)
     if orphans := len(content['annotations']) - sum(map(len, annotations.values())):
         context.notes.append(f'Left out of {file}: {counted(orphans, "annotation")} of an unlisted image or category.')
     for image in content['images']:
         name, size, items = image['file_name'], (image['width'], image['height']), annotations[str(image['id'])]
         found = ImageLabels(file, name, [stem(name), unquote(stem(name))], size, listed=listed)
         found.predicted = content.get('predictions', {}).get(str(image['id'])) == _fingerprint(items)
-        for item in items:
-            number = str(item['category_id'])
-            label = labels[number] if number in labels else context.label(names[number], file)
-            if label is not None:
-                found.shapes.append(_shape(label, item, size, content))
+        found.shapes = [_shape(item['label'], item, size, content) for item in items if item['label'] is not None]
         yield found
 
 
@@ -248,7 +233,7 @@ def _geometry(found: Boxes, index: int) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def write_to(file: IO[bytes], classes: Sequence[str], category_ids: Sequence[int]) -> Iterator[Add]:
+def write(file: IO[bytes], classes: Sequence[str], category_ids: Sequence[int]) -> Iterator[Add]:
     images: list[dict] = []
     numbers, fingerprints = itertools.count(1), dict[int, int]()
 
@@ -275,6 +260,6 @@ def write_to(file: IO[bytes], classes: Sequence[str], category_ids: Sequence[int
 
 
 @contextlib.contextmanager
-def write(path: Path, classes: Sequence[str], category_ids: Sequence[int]) -> Iterator[Add]:
-    with atomic_path(path) as partial, partial.open('wb') as file, write_to(file, classes, category_ids) as add:
+def write_file(path: Path, classes: Sequence[str], category_ids: Sequence[int]) -> Iterator[Add]:
+    with atomic_path(path) as partial, partial.open('wb') as file, write(file, classes, category_ids) as add:
         yield add

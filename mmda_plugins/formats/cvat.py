@@ -94,7 +94,7 @@ def write_boxes(folder: Path, names: Sequence[str], colours: Sequence[Colour]) -
     with (
         _archive(folder) as archive,
         archive.open('annotations/instances_default.json', 'w', force_zip64=True) as file,
-        coco.write_to(file, names, range(1, len(names) + 1)) as add,
+        coco.write(file, names, range(1, len(names) + 1)) as add,
     ):
         yield lambda entry, found: add(entry._replace(name=printable(entry.name)), found)
 

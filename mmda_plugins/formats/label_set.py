@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ..data.facts import facts_of
 from ..data.names import counted, some
-from ..data.owned import lies_in
+from ..data.paths import absolute, lies_in
 from ..errors import InputError
 from . import masks, picked
 from .base import Context, ImageLabels
@@ -101,7 +101,7 @@ def paired(
     """
     pairs: list[tuple[str, str | None]] = []
     for given in paths:
-        path = os.path.abspath(os.path.expanduser(given))
+        path = absolute(given)
         if not os.path.exists(path):
             raise InputError(f'{given} is neither a file nor a folder.')
         labels = pairs[-1][0] if pairs and not pairs[-1][1] and os.path.isdir(path) else None

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mmengine.model import BaseModel
+
 from ..data.names import counted, printable, some
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import check_fit, stock_weights
@@ -46,6 +48,12 @@ def _collecting(problems: list[str]) -> Iterator[None]:
         problems.append(printable(str(error)))
 
 
+def check_load_from(network: BaseModel, start: str, notes: list[str], partial: bool = True) -> None:
+    """Refuse a config's `load_from` that is of another model, and note the tensors that `partial` lets pass."""
+    if wrong := check_fit(network, stock_weights(load_checkpoint(start)), f'{start} does not fit the model', partial):
+        notes.append(f'{len(wrong)} tensors of {start} do not fit and start afresh; for one, {wrong[0]}.')
+
+
 def _check_model(inputs: Inputs, checkpoint: str | None) -> None:
     stock, inputs.network = inputs.stock, inputs.stock.build_network()
     if inputs.classes:
@@ -61,9 +69,7 @@ def _check_model(inputs: Inputs, checkpoint: str | None) -> None:
     elif not checkpoint and (start := stock.entries.get('load_from')) and '://' not in start:
         if not os.path.isfile(start):
             raise InputError(f"The config's load_from, {start}, is not a file.")
-        weights = stock_weights(load_checkpoint(start))
-        if wrong := check_fit(inputs.network, weights, f'{start} does not fit the model', partial=True):
-            inputs.notes.append(f'{len(wrong)} tensors of {start} do not fit and start afresh; for one, {wrong[0]}.')
+        check_load_from(inputs.network, start, inputs.notes)
 
 
 def _unseen(inputs: Inputs, labelled: LabelledSet | None, title: str) -> LabelledSet | None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mmengine.registry import DATASETS
 
-from ..data.owned import lies_in
+from ..data.paths import lies_in
 from ..data.walk import records, registered
 from ..errors import InputError
 

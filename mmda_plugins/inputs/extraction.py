@@ -9,11 +9,10 @@ from typing import Literal
 from mmcv.transforms import BaseTransform, LoadImageFromFile
 
 from ..data.atomic import write_atomic
-from ..data.cache import cached
+from ..data.cache import cached, file_digests
 from ..data.derived import derived_folder
 from ..data.facts import facts_of
 from ..data.names import counted, printable, some
-from ..data.owned import file_digest
 from ..errors import InputError, raise_if_any
 from .stacks import TIFFS, stack_channels, write_pages
 from .video import ANIMATIONS, is_animation, is_video, write_animation, write_frames
@@ -44,7 +43,7 @@ def _extract(path: str, kind: Kind, frames: Path, fps: float) -> tuple[Path, str
     """The folder of a file's images, and any note on them. It is named after all that decides them."""
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         raise InputError(f'{path} cannot be read')
-    digest = cached('sha256', [path], lambda _: ['', file_digest(path)])[0][1]
+    digest = file_digests([path])[0]
     name = printable(os.path.basename(path))
     key = f'{digest[:12]}{zlib.crc32(name.encode()):08x}-' + ('pages' if kind == 'stack' else f'{fps:g}fps')
     derived = derived_folder(frames.absolute() / f'{key}-v{VERSION}')

@@ -12,8 +12,9 @@ from mmengine.registry import METRICS
 from ..data.checks import Census, check_dataset
 from ..data.facts import error_text, facts_of
 from ..data.names import some
-from ..data.quiet import quiet
-from ..data.steps import build_step
+from ..data.paths import all_absolute
+from ..data.terminal import quiet
+from ..data.transforms import build_step
 from ..data.walk import branches, kind, leaves, metainfo_of, records, registered
 from ..errors import InputError, raise_if_any
 from .datasets import GivenLabels
@@ -167,14 +168,8 @@ def read_labelled(
         image_folders: the target, in which to look for images that are not with their labels.
         for_training: whether they are trained on. If not, predictions that nobody has corrected are left out.
     """
-    paths, image_folders = (
-        [os.path.abspath(os.path.expanduser(path)) for path in one] for one in (paths, image_folders)
-    )
-    given = GivenLabels(paths, image_folders, 'train' if for_training else 'val')
-    try:
-        config, metrics = stock.datasets.labelled(given, classes, _metrics(stock), notes)
-    except InputError as error:
-        raise InputError(str(error).replace('with ignore_classes=', 'with --cfg-options ignore_classes=')) from error
+    given = GivenLabels(all_absolute(paths), all_absolute(image_folders), 'train' if for_training else 'val')
+    config, metrics = stock.datasets.labelled(given, classes, _metrics(stock), notes)
     labelled = _checked(stock, config, metrics, role, notes)
     images = dict(zip(labelled.images, facts_of(labelled.images, loader=stock.image_loader()), strict=True))
     raise_if_any(f'The {role} data cannot be used', pixel_problems(stock, images))

@@ -16,10 +16,9 @@ from mmengine.registry import MODELS, init_default_scope
 from ..data.checks import open_dataset
 from ..data.facts import error_text
 from ..data.pictures import spread
-from ..data.steps import build_step
+from ..data.transforms import build_step, inference_pipeline
 from ..data.walk import kind, leaves, nested
 from ..engine.configs import load_config
-from ..engine.inference import inference_pipeline
 from ..engine.weights import check_fit
 from ..errors import InputError
 from ..task import Task, task_of
@@ -62,6 +61,15 @@ def without_pretraining(model: dict) -> dict:
         if isinstance(part.get('init_cfg'), dict) and 'checkpoint' in part['init_cfg']:
             part['init_cfg'] = None
     return model
+
+
+def revert_mm_sync_bn(model: dict) -> None:
+    """Put plain BatchNorm in the place of mmcv's `MMSyncBN`, which cannot be built without a process group."""
+    for part in nested(model):
+        if kind(part) == 'MMSyncBN':
+            part['type'] = 'BN'
+            part.pop('stats_mode', None)
+            part.pop('group', None)
 
 
 @dataclass(frozen=True)
@@ -141,11 +149,7 @@ class Stock:
     def build_network(self, weights: Mapping | None = None, name: str = 'The checkpoint') -> Any:
         """The stock model. With `weights`, which errors call `name`, it is on the device and ready to predict."""
         model = copy.deepcopy(self.entries['model']) if weights is None else without_pretraining(self.entries['model'])
-        for part in nested(model):
-            if part.get('type') == 'MMSyncBN':  # which cannot be built without a process group
-                part['type'] = 'BN'
-                part.pop('stats_mode', None)
-                part.pop('group', None)
+        revert_mm_sync_bn(model)
         try:
             network = revert_sync_batchnorm(MODELS.build(ConfigDict(model)))
         except InputError:

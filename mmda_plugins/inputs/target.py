@@ -18,6 +18,7 @@ from ..data.folder import lineage, root_names
 from ..data.images import EXTENSIONS, Listing, list_folder
 from ..data.names import counted, printable, some
 from ..data.pairing import stem
+from ..data.paths import all_absolute
 from ..errors import InputError, raise_if_any
 from .extraction import Kind, extract, kinds_of
 from .pixels import pixel_problems
@@ -44,7 +45,6 @@ class Target:
     notes: list[str]
     roots: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # names of images and whole folders, as `ImageFolder` takes them
-    contents: list[str] = field(default_factory=list)  # a digest of each image
     frames: Path = Path()
 
     def dataset(self, pipeline: list[dict]) -> dict:
@@ -60,14 +60,10 @@ class Target:
                 write_atomic(file, text)
         return dict(config, skip=str(file))
 
-    def digest(self) -> str:
-        """Of the images' names and contents, wherever they lie."""
-        return hashlib.sha256(json.dumps([[image.name for image in self.images], self.contents]).encode()).hexdigest()
-
 
 def _roots(paths: Sequence[str]) -> list[str]:
     """The paths, absolute, without those that another of them already covers."""
-    given = {os.path.realpath(path): path for path in (os.path.abspath(os.path.expanduser(path)) for path in paths)}
+    given = {os.path.realpath(path): path for path in all_absolute(paths)}
     problems = []
     for path in given.values():
         if not os.path.exists(path):
@@ -168,7 +164,7 @@ def find_target(
     if not 0 < fps < math.inf:
         raise InputError(f'The frames to take of each second must be a number above 0, not {fps}.')
     notes: list[str] = []
-    listed, kinds = _list(_roots([str(path) for path in paths]), stock, notes)
+    listed, kinds = _list(_roots(paths), stock, notes)
     origins = extract(kinds, frames, fps, notes)
     listed.update((folder, list_folder(folder).files) for folder in origins)
     # `name` is what an `ImageFolder` calls an image. The user knows it by `title`, after the file that it came from.
@@ -226,6 +222,5 @@ def find_target(
         [printable(note) for note in notes],
         list(listed),
         _collapse(extracted | (files.keys() - images.keys()), images),
-        [image.digest for image in images.values()],
         frames,
     )

@@ -5,17 +5,9 @@ from .foundation import FoundationProbe
 from .labeller import PixelLabeller, Sharpen, StoredLabeller, TeacherLabeller
 from .outputs import SegOutputs
 from .pseudo_labels import PseudoLabelledFolder
-from .readers import (
-    CityscapesIdsDataset,
-    GTA5Dataset,
-    LabelledMasks,
-    LoadColourMask,
-    LoadShapeMask,
-    LoadSynthiaAnnotations,
-    MaskFolder,
-    NamedIoUMetric,
-    SynthiaDataset,
-)
+from .readers.datasets import CityscapesIdsDataset, GTA5Dataset, LoadSynthiaAnnotations, MaskFolder, SynthiaDataset
+from .readers.labelled import LabelledMasks, LoadColourMask, LoadShapeMask
+from .readers.metric import NamedIoUMetric
 from .segmentor import MomentumSegmentor
 from .smoothness import SmoothnessHook
 from .task import Segmentation

@@ -15,7 +15,7 @@ from ..data.images import read_mask
 from ..data.labels import IGNORE
 from ..data.names import ClassNames, name_key
 from ..data.pictures import spread
-from ..data.steps import build_step, step_roles, try_step
+from ..data.transforms import build_step, step_roles, try_step
 from ..data.walk import full_pipeline, kind, leaves, nested, records, registered
 from ..errors import InputError
 from ..formats.base import Context

@@ -19,9 +19,9 @@ from ..data.derived import derived_folder, problems
 from ..data.folder import ImageFolder, same_images
 from ..data.images import write_image
 from ..data.owned import file_digest, refuse_inside
+from ..data.transforms import inference_pipeline
 from ..data.walk import nested, records
 from ..engine.differences import as_json
-from ..engine.inference import inference_pipeline
 from ..engine.safe_load import load_checkpoint
 from ..engine.sharding import fill_folder
 from ..engine.weights import check_fit, stock_weights

@@ -16,7 +16,7 @@ from mmseg.structures import SegDataSample
 
 from ..data.labels import IGNORE
 from ..data.names import distinct
-from ..data.probing import Effect, effect_of, geometry_of
+from ..data.transforms import Effect, effect_of, geometry_of
 from ..engine.attributes import replaced
 from ..engine.model import TeacherStudent
 from ..formats import cvat, label_studio, masks, picked

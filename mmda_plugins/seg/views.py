@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..data.images import read_mask
 from ..data.labels import IGNORE
-from ..data.probing import FIRST_CODE, STEPS, position_codes
+from ..data.transforms import FIRST_CODE, STEPS, position_codes
 from ..data.views import Views, keeps_pixels, unwrap
 from ..engine.batch import View
 

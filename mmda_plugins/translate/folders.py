@@ -13,7 +13,8 @@ from mmengine.config import Config
 from ..data.derived import derived_folder, images_digest
 from ..data.folder import ImageFolder, same_images
 from ..data.images import read_image, write_image
-from ..data.owned import file_digest, lies_in, refuse_inside
+from ..data.owned import file_digest, refuse_inside
+from ..data.paths import lies_in
 from ..data.pictures import spread
 from ..data.seeding import derive_seed
 from ..data.styles import style_named

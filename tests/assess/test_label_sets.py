@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from mmda_plugins.assess import compare
-from mmda_plugins.assess.file_names import short_names
 from mmda_plugins.assess.scoring import evaluate, score_set
 from mmda_plugins.data.owned import file_digest
+from mmda_plugins.data.paths import short_names
 from mmda_plugins.data.walk import build_dataset
 from mmda_plugins.inputs.classes import class_names
 from mmda_plugins.inputs.labelled import read_labelled

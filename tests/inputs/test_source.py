@@ -12,7 +12,7 @@ from mmdet.datasets import CocoDataset
 from mmengine.registry import DATASETS, TRANSFORMS
 from PIL import Image
 
-from mmda_plugins.data.labels import LabelReader, label_counts, sample_masks
+from mmda_plugins.data.labels import LabelReader, label_counts
 from mmda_plugins.data.walk import records
 from mmda_plugins.errors import InputError
 from mmda_plugins.inputs.check import check_inputs
@@ -131,7 +131,7 @@ def test_masks_of_0_and_255_need_a_step_of_the_users_own(monkeypatch):
         read_source(seg_stock(TWO), [])
     stock = seg_stock(TWO, TWO, labels=[LABELS, dict(type='BrightIsThing')])  # in training, after the resizing
     source, mask = read_source(stock, []), cv2.imread('scenes/clear/labels/0000.png', 0) // 255
-    assert np.array_equal(next(sample_masks(source.dataset, 2)), mask)
+    assert label_counts(source.dataset)['scenes/clear/images/0000.jpg'] == dict(enumerate(np.bincount(mask.ravel())))
     assert [step['type'] for step in stock.inference_pipeline()] == ['LoadImageFromFile', 'Resize', 'PackSegInputs']
     assert stock.datasets.stored_numbers(source.classes) == [0, 255]
     loaded, load = [], LabelReader.load

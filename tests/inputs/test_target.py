@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import zlib
 from pathlib import Path
 
@@ -207,17 +206,9 @@ def test_links_that_lead_nowhere_or_back_and_unreadable_folders(monkeypatch):
     assert names == IMAGES and 'as they cannot be read: locked' in notes
 
 
-def test_a_latin_1_name_can_be_printed_and_the_digest_follows_the_pixels():
+def test_a_latin_1_name_can_be_printed():
     os.rename('scenes/murky/images/0000.jpg', b'scenes/murky/images/caf\xe9.jpg')
     assert find('scenes/murky/images')[0][-1] == 'caf%E9.jpg'
-    shutil.copytree('scenes/murky/images', 'moved')
-
-    def digest(folder):
-        return find_target([folder], det_stock(), Path('frames')).digest()
-
-    assert digest('moved') == digest('scenes/murky/images')
-    shutil.copy('moved/0001.jpg', 'moved/0002.jpg')
-    assert digest('moved') != digest('scenes/murky/images')
 
 
 def test_12_bit_images_are_refused_unless_the_source_is_read_alike():

@@ -8,10 +8,9 @@ from mmda_plugins.translate.inference import for_inference
 
 
 @pytest.mark.parametrize('height', [3, 9])
-@pytest.mark.parametrize('layer', [lambda: nn.Conv2d(256, 3, 3), lambda: nn.InstanceNorm2d(256)])
-def test_each_rearranged_layer_gives_the_stock_values(layer, height):
+def test_the_replaced_norm_gives_the_same_values(height):
     torch.manual_seed(0)
-    stock, images = nn.Sequential(layer()), torch.randn(2, 256, height, 7)
+    stock, images = nn.Sequential(nn.InstanceNorm2d(256)), torch.randn(2, 256, height, 7)
     quick = for_inference(copy.deepcopy(stock), 'cpu')
     assert type(quick[0]) is not type(stock[0])
     with torch.no_grad():

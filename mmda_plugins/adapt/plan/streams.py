@@ -40,8 +40,8 @@ def source_images(inputs: Inputs, count: int) -> list[str]:
     """The paths of evenly spaced ones."""
     if not inputs.source:
         return []
-    indices = np.unique(np.linspace(0, len(inputs.source.dataset) - 1, count).round().astype(int))
-    return [inputs.source.dataset.get_data_info(index)['img_path'] for index in indices.tolist()]
+    indices = spread(range(len(inputs.source.dataset)), count)
+    return [inputs.source.dataset.get_data_info(index)['img_path'] for index in indices]
 
 
 def _loaded(inputs: Inputs, path: str) -> np.ndarray:

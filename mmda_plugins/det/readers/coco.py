@@ -16,7 +16,10 @@ from ...formats.coco import labelled_annotations, read_coco
 def renumbered(path: str, names: ClassNames) -> COCO:
     """The file's index, with the model's classes for categories: id 0 for the first, and so on."""
     content = read_coco(path)
-    annotations = labelled_annotations(content, names, path)
+    annotations: list[dict] = []
+    for item in labelled_annotations(content, names, lambda name: names.label(name, path)):
+        if item['label'] is not None:  # ids start at 1, because pycocotools takes a match with id 0 for no match
+            annotations.append(dict(item, id=len(annotations) + 1, category_id=item['label']))
     annotated = {item['image_id'] for item in annotations}
     for place, image in enumerate(content['images']):
         if image['id'] in annotated and (missing := [side for side in ('width', 'height') if not image[side]]):

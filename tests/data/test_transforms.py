@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mmda_plugins.data.probing import Effect, effect_of, geometry_of
+from mmda_plugins.data.transforms import Effect, effect_of, geometry_of
 
 pytestmark = pytest.mark.usefixtures('seg')
 IMAGE = np.random.default_rng(0).integers(0, 255, (40, 50, 3), np.uint8)
