@@ -14,6 +14,7 @@ import torch
 import torch.distributed
 from mmengine.config import Config
 from mmengine.hooks import Hook
+from mmengine.runner import Runner
 
 from ..data.facts import error_text
 from ..data.seeding import seeded
@@ -22,7 +23,7 @@ from ..data.views import unwrap
 from ..data.walk import image_root, kind, levels, nested
 from ..engine.attributes import replaced
 from ..engine.launch import build_runner
-from ..engine.model import unwrapped
+from ..engine.model import TeacherStudent, unwrapped
 from ..engine.progress import burn_in_cost
 from ..errors import InputError
 from ..inputs.stock import revert_mm_sync_bn
@@ -65,7 +66,7 @@ class PhaseHook(Hook):
         self.times: dict[Phase, list[float]] = {}
         self.conditions = contextlib.ExitStack()
 
-    def _enter(self, runner: Any, index: int) -> None:
+    def _enter(self, runner: Runner, index: int) -> None:
         self.conditions.close()
         self.phase = self.phases[min(index, len(self.phases) - 1)]
         if self.phase.labels is not None:
@@ -74,16 +75,18 @@ class PhaseHook(Hook):
             self.conditions.enter_context(replaced(zoom, factors=(zoom.factors[self.phase.zoom],) * 2))
         self._asked = time.monotonic()
 
-    def before_train(self, runner: Any) -> None:
+    def before_train(self, runner: Runner) -> None:
         self.began = time.monotonic()
         if probe := _second_teacher(unwrapped(runner)):
             probe.is_to_read_ahead = False
         self._enter(runner, 0)
 
-    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: dict | None = None) -> None:
         self._loaded, self._foundation = time.monotonic(), sum(_foundation_seconds(unwrapped(runner)))
 
-    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: dict | None = None, outputs: dict | None = None
+    ) -> None:
         loading, computing = self._loaded - self._asked, time.monotonic() - self._loaded
         computing -= sum(_foundation_seconds(unwrapped(runner))) - self._foundation  # paid once an image, not each step
         taken = max(computing, loading / self.workers) if self.workers else computing + loading
@@ -93,11 +96,11 @@ class PhaseHook(Hook):
         self._enter(runner, runner.iter + 1)
 
 
-def _second_teacher(model: Any) -> Any:
+def _second_teacher(model: TeacherStudent) -> Any:
     return getattr(model.labeller, 'foundation', None)
 
 
-def _foundation_seconds(model: Any) -> list[float]:
+def _foundation_seconds(model: TeacherStudent) -> list[float]:
     return probe.seconds if (probe := _second_teacher(model)) else []
 
 

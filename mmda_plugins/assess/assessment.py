@@ -5,9 +5,9 @@ import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from ..data.atomic import write_atomic
 from ..data.images import write_image
@@ -36,7 +36,7 @@ GALLERY_SIDE, REVIEW_SIDE = 1400, 840  # pixels along an image's longer side in 
 @dataclass(frozen=True)
 class Model:
     title: str  # as the report calls it, such as 'your checkpoint'
-    weights: Mapping[str, Any]  # under their stock names
+    weights: Mapping[str, Tensor]  # under their stock names
     labelled: Collection[str] = ()  # the SHA-256 digests of the target images that it was trained on with labels
 
 
@@ -122,7 +122,7 @@ def assess(
 def rehearse(
     stock: Stock,
     classes: Sequence[str],
-    weights: Mapping[str, Any],
+    weights: Mapping[str, Tensor],
     target: Target,
     labelled: LabelledSet | None = None,
     validation: LabelledSet | None = None,

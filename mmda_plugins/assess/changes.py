@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from mmengine.model import BaseModel
 
 from ..data.owned import file_digest
 from ..data.terminal import progress
@@ -63,7 +64,7 @@ def random_images(images: Sequence[TargetImage], count: int) -> list[TargetImage
 
 
 def find_changes(
-    networks: dict[str, Any],
+    networks: dict[str, BaseModel],
     predictor: Predictor,
     images: Sequence[TargetImage],
     trained_on: Collection[str] = (),

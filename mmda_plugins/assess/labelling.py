@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from mmengine.model import BaseModel
 
 from ..data.atomic import atomic_path
 from ..data.names import counted, printable, some
@@ -62,7 +63,7 @@ class _Job:
     stock: Stock
     classes: list[str]
     numbers: list[int]  # each class's category id, or its value in a mask
-    network: Any
+    network: BaseModel
     trained_on: frozenset[str]
     target: Target
     frames: Path  # a temporary folder with the frames of any videos

@@ -7,10 +7,12 @@ import numbers
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from mmengine.evaluator import Evaluator
+from mmengine.dataset import BaseDataset
+from mmengine.evaluator import BaseMetric, Evaluator
+from mmengine.model import BaseModel
 
 from ..data.names import printable
 from ..data.paths import short_names
@@ -76,7 +78,7 @@ class SetScores:
         return 'cannot tell' if self.disputed else self.scores[0].verdict
 
 
-def _readings(metric: Any, values: dict[str, float], task: Task) -> dict[str, MetricValue]:
+def _readings(metric: BaseMetric, values: dict[str, float], task: Task) -> dict[str, MetricValue]:
     """A metric's main scores. A tally is kept only if it has just given the metric's own number."""
     readings = {}
     for tally in task.tallies(metric):
@@ -96,7 +98,7 @@ def _readings(metric: Any, values: dict[str, float], task: Task) -> dict[str, Me
     return readings
 
 
-def _conclude(evaluator: Any, task: Task, image_ids: list) -> Evaluation:
+def _conclude(evaluator: Evaluator, task: Task, image_ids: list) -> Evaluation:
     readings, everything = {}, {}
     for metric in evaluator.metrics:
         if hasattr(metric, 'img_ids'):  # or the objects of images that were left out would count as missed
@@ -115,7 +117,11 @@ def _conclude(evaluator: Any, task: Task, image_ids: list) -> Evaluation:
 
 
 def _evaluate_groups(
-    networks: Sequence[Any], dataset: Any, metrics: list[dict], task: Task, groups: Sequence[Collection[int]]
+    networks: Sequence[BaseModel],
+    dataset: BaseDataset,
+    metrics: list[dict],
+    task: Task,
+    groups: Sequence[Collection[int]],
 ) -> list[list[Evaluation]]:
     """[group][network]. The groups of images may overlap, and each image is predicted once."""
     metainfo, image_ids = metainfo_of(dataset), {}
@@ -141,7 +147,7 @@ def _evaluate_groups(
         ]
 
 
-def evaluate(networks: Sequence[Any], dataset: Any, metrics: list[dict], task: Task) -> list[Evaluation]:
+def evaluate(networks: Sequence[BaseModel], dataset: BaseDataset, metrics: list[dict], task: Task) -> list[Evaluation]:
     """Each network's results on a built data set."""
     return _evaluate_groups(networks, dataset, metrics, task, [range(len(dataset))])[0]
 
@@ -170,7 +176,7 @@ def _set_scores(results: dict[str, Evaluation], images: int, left_out: int) -> S
     return SetScores(images, left_out, scores, {when: result.evaluator for when, result in results.items()})
 
 
-def unseen_indices(dataset: Any, trained_on: Collection[str]) -> list[int]:
+def unseen_indices(dataset: BaseDataset, trained_on: Collection[str]) -> list[int]:
     """The images of a built data set that have no digest among `trained_on`."""
     digests = image_digests(dataset) if trained_on else {}
     seen = {path for path, own in digests.items() if any(digest in trained_on for digest in own)}
@@ -178,7 +184,7 @@ def unseen_indices(dataset: Any, trained_on: Collection[str]) -> list[int]:
 
 
 def score_set(
-    networks: dict[str, Any],
+    networks: dict[str, BaseModel],
     dataset: dict,
     metrics: list[dict],
     task: Task,

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from mmengine.model import BaseModel
 
 from ..data.terminal import progress
 from ..errors import InputError
@@ -20,7 +21,7 @@ def _pooled(output: Any) -> Iterator[torch.Tensor]:
         yield torch.nn.functional.normalize(output.float().mean((0, 2, 3)), dim=0)
 
 
-def image_features(network: Any, predictor: Predictor, paths: Sequence[str]) -> np.ndarray:
+def image_features(network: BaseModel, predictor: Predictor, paths: Sequence[str]) -> np.ndarray:
     """(N, C): what the backbone made of each image while the model predicted on it, in one pass or in several."""
     passes: list[list[torch.Tensor]] = []
     rows = []

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from mmengine.model import BaseModel
 
 from ..data.names import printable, some
 from ..data.pictures import spread
@@ -54,7 +54,7 @@ def hardly_found(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return seen & (target.mean(0) < HARDLY * source.mean(0))
 
 
-def amounts_found(network: Any, stock: Stock, classes: int, paths: Sequence[str], images: int) -> np.ndarray:
+def amounts_found(network: BaseModel, stock: Stock, classes: int, paths: Sequence[str], images: int) -> np.ndarray:
     """(N, K): the boxes, or the % of the pixels, of each class in up to `images` evenly spaced files."""
     predictor = Predictor(stock, classes, SIDE)
     return np.array([predictor(path, network)[0].amounts(classes) for path in spread(paths, images)]).reshape(
@@ -63,7 +63,12 @@ def amounts_found(network: Any, stock: Stock, classes: int, paths: Sequence[str]
 
 
 def describe_shift(
-    network: Any, stock: Stock, classes: Sequence[str], source: Sequence[str], target: Sequence[str], images: int = 16
+    network: BaseModel,
+    stock: Stock,
+    classes: Sequence[str],
+    source: Sequence[str],
+    target: Sequence[str],
+    images: int = 16,
 ) -> Shift:
     """Predict on up to `images` evenly spaced files of each of `source` and `target`. `network` is in eval mode."""
     names = [printable(str(name)) for name in classes]

@@ -58,6 +58,9 @@ class StrongColour(_Appearance):
         hue: the largest turn of hue, as a share of the circle.
         prob, grey_prob, blur_prob: how often the jitter, greyscale and blur apply.
         max_sigma: the strongest blur, in pixels.
+
+    Example:
+        student=[dict(type='StrongColour', hue=0, grey_prob=0)]
     """
 
     def __init__(
@@ -95,10 +98,15 @@ class StrongColour(_Appearance):
 class MaskBlocks(_Appearance):
     """Hide random square blocks under the image's mean colour, so that the student must use context.
 
+    As in "MIC: Masked Image Consistency for Context-Enhanced Domain Adaptation" (Hoyer et al., 2023).
+
     Args:
         ratio: each block's chance of being hidden.
         blocks: how many blocks span the short side.
         prob: how often an image is masked at all.
+
+    Example:
+        student=[dict(type='MaskBlocks', ratio=0.7)]
     """
 
     def __init__(self, ratio: float = 0.5, blocks: int = 16, prob: float = 1.0) -> None:
@@ -123,6 +131,9 @@ class Negative(_Appearance):
 
     Args:
         prob: how often.
+
+    Example:
+        student=[dict(type='Negative', prob=0.5)]
     """
 
     def __init__(self, prob: float = 1.0) -> None:
@@ -148,6 +159,9 @@ class RandomRestyle(_Appearance):
         methods: one is drawn each time, from 'colour', 'histogram' and 'fourier'.
         prob: how often an image is restyled.
         invert: first make it a negative, for a domain that is light where this one is dark.
+
+    Example:
+        pipeline=[dict(type='LoadImageFromFile'), dict(type='RandomRestyle', like='new_images/'), ...]
     """
 
     def __init__(

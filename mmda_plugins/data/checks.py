@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from mmengine.dataset import BaseDataset
 from mmengine.registry import DATASETS
 
 from ..errors import InputError, raise_if_any
@@ -32,7 +33,7 @@ class Census:
     ignored: int = 0  # pixels
 
 
-def _no_images(leaf: Any, role: str) -> InputError:
+def _no_images(leaf: BaseDataset, role: str) -> InputError:
     places = [place for place in (leaf.ann_file, *leaf.data_prefix.values()) if place and place != leaf.data_root]
     text = f'The {role} data set has no images. {type(leaf).__name__} looked at {some(places or [leaf.data_root])}'
     if hasattr(leaf, 'img_suffix'):
@@ -69,7 +70,7 @@ def _explain(leaf: dict, role: str) -> None:
         raise _no_images(built, role)
 
 
-def open_dataset(config: dict, role: str) -> Any:
+def open_dataset(config: dict, role: str) -> BaseDataset:
     """Build a data set quietly. Whatever stops its class is raised as an `InputError` that names the files."""
     try:
         return build_dataset(copy.deepcopy(config))
@@ -185,7 +186,7 @@ class _LeafCheck:
         return ''
 
 
-def _problems(dataset: Any, census: Census, role: str) -> Iterator[str]:
+def _problems(dataset: BaseDataset, census: Census, role: str) -> Iterator[str]:
     for branch in branches(dataset):
         if not len(branch[0]):
             raise _no_images(branch[0], role)
@@ -197,7 +198,7 @@ def _problems(dataset: Any, census: Census, role: str) -> Iterator[str]:
         )
 
 
-def check_dataset(dataset: Any, role: str) -> Census:
+def check_dataset(dataset: BaseDataset, role: str) -> Census:
     """Raise an error that names every unusable file of `dataset`, or return its counts."""
     census = Census()
     raise_if_any(f'The {role} data cannot be used', _problems(dataset, census, role))

@@ -8,11 +8,11 @@ import struct
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from mmcv.transforms import LoadImageFromFile
+from mmcv.transforms import BaseTransform, LoadImageFromFile
 from PIL import Image
 
 from .cache import cached, signature
@@ -71,7 +71,7 @@ def _header(content: bytes) -> tuple[str, int, bool]:
         return '', 8 if stored is None else 8 * stored.itemsize, False
 
 
-def _examine_image(path: str, loader: Any) -> Facts:
+def _examine_image(path: str, loader: BaseTransform) -> Facts:
     content = Path(path).read_bytes() if os.path.isfile(path) else None  # a loader of one's own may not need a file
     problem, stored_bits, turned = _header(content) if content is not None else ('', 8, False)
     if problem:
@@ -133,14 +133,14 @@ def _examine_mask(path: str, with_boxes: bool) -> Facts:
     return Facts('', mask.shape[1], mask.shape[0], zlib.crc32(content), boxes)
 
 
-def examine(path: str, kind: str, loader: Any) -> Facts:
+def examine(path: str, kind: str, loader: BaseTransform) -> Facts:
     try:
         return _examine_image(path, loader) if kind == 'image' else _examine_mask(path, kind == 'instances')
     except OSError as error:
         return Facts(f'cannot be read ({error.strerror})')
 
 
-def facts_of(paths: Iterable[str], kind: str = 'image', loader: Any = None) -> Iterator[Facts]:
+def facts_of(paths: Iterable[str], kind: str = 'image', loader: BaseTransform | None = None) -> Iterator[Facts]:
     """The facts of each path, in order.
 
     Args:

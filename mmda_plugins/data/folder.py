@@ -40,6 +40,9 @@ class ImageFolder(BaseDataset):
         pattern: keep only the names that match, such as '*_beta_0.02.png'.
         listed_in: keep only the images that this file names, without extensions: for a folder with test images too.
         skip: names of images and subfolders to leave out, or a JSON file that lists them.
+
+    Example:
+        target=dict(type='ImageFolder', root='new_images/', pattern='*.png', pipeline=...)
     """
 
     def __init__(

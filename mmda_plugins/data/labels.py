@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from mmcv.transforms import BaseTransform
+from mmengine.dataset import BaseDataset
 from PIL import Image
 
 from .cache import cached, remembered, signature, source_stamp, stamp
@@ -79,7 +81,7 @@ class LabelReader:
                 self.first.append(self.pipeline.pop(0))
             else:  # one step is the whole pipeline, as for CycleGAN, so the files are read plainly
                 self.pipeline = []
-        self.loader: Any = self.pipeline[0] if self.pipeline else None
+        self.loader: BaseTransform = self.pipeline[0] if self.pipeline else None
         self.loads_masks = any(getattr(step, 'with_mask', False) for step in self.pipeline)
         self.steps: list[Callable] = []
         self.quick: list[Callable] | None = []  # the same without the image and objects' masks, if that will do
@@ -192,7 +194,7 @@ class LabelReader:
         return remembered(f'{question} of {name}', state, answer) if state else answer()
 
 
-def ignored_labels(leaf: Any) -> tuple[int, ...]:
+def ignored_labels(leaf: BaseDataset) -> tuple[int, ...]:
     """For a detection set, none: 255 may be one of its classes."""
     return () if 'instances' in leaf.get_data_info(0) else (IGNORE, getattr(leaf, 'ignore_index', IGNORE))
 
@@ -201,7 +203,7 @@ def _counts_by_path(reader: LabelReader) -> dict[str, list]:
     return reader.remember('counts', lambda: {str(record['img_path']): labels.counts for record, _, labels in reader})
 
 
-def label_counts(dataset: Any) -> dict[str, Counter]:
+def label_counts(dataset: BaseDataset) -> dict[str, Counter]:
     """Each image's objects or pixels by class number, by the image's path. Ignored ones are not counted."""
     found = {}
     for branch in branches(dataset):

@@ -101,6 +101,10 @@ class DomainStreams(Dataset):
         rare_classes: draw source images that hold rare classes more often, as TransDA does.
         target_labelled: a labelled data set of target images.
         metainfo: the class names by their numbers, where the first data set does not list them so.
+
+    Example:
+        dataset=dict(_delete_=True, type='DomainStreams', source=_base_.train_dataloader.dataset,
+                     target=dict(type='ImageFolder', root='new_images/', pipeline=...))
     """
 
     def __init__(

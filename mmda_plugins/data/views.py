@@ -39,7 +39,7 @@ KEEP_PIXELS = frozenset(
 )
 
 
-def unwrap(transform: Any) -> Iterator[Any]:
+def unwrap(transform: BaseTransform) -> Iterator[Any]:
     """The transforms that do the work, under Compose, RandomChoice, RandomApply, RandomResize and their kin."""
     inner = getattr(transform, 'transforms', None) or getattr(transform, 'resize', None)
     if isinstance(transform, list):
@@ -51,7 +51,7 @@ def unwrap(transform: Any) -> Iterator[Any]:
         yield transform
 
 
-def keeps_pixels(transform: Any) -> bool:
+def keeps_pixels(transform: BaseTransform) -> bool:
     return getattr(transform, 'keeps_pixels', type(transform).__name__ in KEEP_PIXELS)
 
 
@@ -81,7 +81,7 @@ class Views(BaseTransform):
                         f'{type(transform).__name__} cannot be in the `{name}` list of {type(self).__name__}: {reason}'
                     )
 
-    def why_refused(self, transform: Any) -> str | None:
+    def why_refused(self, transform: BaseTransform) -> str | None:
         """Why pseudo-labels would land in the wrong place if one view alone had this transform, if they would."""
         raise NotImplementedError
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from mmengine.registry import DATASETS
+from mmengine.registry import DATASETS, Registry
 
 
 def kind(part: Mapping) -> str:
@@ -50,7 +50,7 @@ def full_pipeline(dataset: dict) -> list[dict]:
     return copy.deepcopy([step for level in branches(dataset)[0] for step in level.get('pipeline') or ()])
 
 
-def registered(registry: Any, part: Mapping) -> Any:
+def registered(registry: Registry, part: Mapping) -> Any:
     """The class that a config's `type` names in the default scope, or None."""
     with registry.switch_scope_and_registry(part.get('_scope_')) as scoped:
         return scoped.get(part['type']) if isinstance(part['type'], str) else part['type']

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mmcv.ops import MaskedConv2d
+from mmdet.models import BaseDetector
 from mmdet.models.detectors import RPN
 from mmdet.models.roi_heads import StandardRoIHead
 from torch import nn
@@ -11,7 +12,7 @@ from ..errors import InputError
 from .confidence import ConfidenceBranchRoIHead
 
 
-def class_head(detector: Any) -> Any:
+def class_head(detector: BaseDetector) -> Any:
     """The head that gives the final class scores, or None."""
     owner = getattr(detector, 'roi_head', detector)
     heads = (getattr(owner, name, None) for name in ('bbox_head', 'mask_head', 'panoptic_head'))
@@ -19,29 +20,29 @@ def class_head(detector: Any) -> Any:
     return head[-1] if isinstance(head, nn.ModuleList) else head
 
 
-def needs_masks(detector: Any) -> bool:
+def needs_masks(detector: BaseDetector) -> bool:
     """Whether every object that it trains on needs a mask. A RoI head's mask branch can sit a batch out."""
     masks = hasattr(detector, 'mask_head') or any(hasattr(part, 'loss_mask') for part in detector.modules())
     return masks and not hasattr(detector, 'roi_head')
 
 
-def predicts_singly(detector: Any) -> bool:
+def predicts_singly(detector: BaseDetector) -> bool:
     """Whether it takes one image at a time when it predicts, as Guided Anchoring's masked convolutions do."""
     return any(isinstance(part, MaskedConv2d) for part in detector.modules())
 
 
-def fewest_boxes(detector: Any) -> int:
+def fewest_boxes(detector: BaseDetector) -> int:
     """That an image must have, ignored ones included. CrowdDet matches each proposal with several."""
     return getattr(getattr(getattr(detector, 'roi_head', None), 'bbox_assigner', None), 'num_instance', 0)
 
 
-def scores_by_softmax(detector: Any) -> bool:
+def scores_by_softmax(detector: BaseDetector) -> bool:
     """Whether classes compete with a background. Sigmoid heads give far lower scores for the same certainty."""
     head = class_head(detector)
     return not getattr(getattr(head, 'loss_cls', None), 'use_sigmoid', getattr(head, 'use_sigmoid_cls', True))
 
 
-def has_plain_roi_head(detector: Any) -> bool:
+def has_plain_roi_head(detector: BaseDetector) -> bool:
     """Whether it classifies RoIs as Faster R-CNN does: in one stage, by a softmax over the classes and a background."""
     head = getattr(detector, 'roi_head', None)
     if type(head) not in (StandardRoIHead, ConfidenceBranchRoIHead):
@@ -49,7 +50,7 @@ def has_plain_roi_head(detector: Any) -> bool:
     return scores_by_softmax(detector) and not detector.roi_head.bbox_head.custom_cls_channels
 
 
-def box_classes(detector: Any) -> int:
+def box_classes(detector: BaseDetector) -> int:
     """How many classes the detector finds. Raises the reason if pseudo-labels cannot teach it."""
     head, roi_head = class_head(detector), getattr(detector, 'roi_head', None)
     stuff = getattr(head, 'num_stuff_classes', 0) or hasattr(detector, 'semantic_head')

@@ -5,6 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
+from mmdet.structures import DetDataSample
 from mmdet.structures.bbox import bbox_overlaps, bbox_project
 from mmdet.structures.mask import BitmapMasks
 from mmengine.structures import InstanceData
@@ -24,7 +25,7 @@ def project_boxes(boxes: Tensor, origin: Any, destination: Any) -> Tensor:
         return bbox_project(boxes.float(), matrix, destination.img_shape)
 
 
-def from_original_image(boxes: Tensor, sample: Any) -> Tensor:
+def from_original_image(boxes: Tensor, sample: DetDataSample) -> Tensor:
     """(N, 4) boxes in the pixels of an image's file, as boxes on one of its views."""
     return project_boxes(boxes, {}, sample)
 

@@ -57,9 +57,9 @@ class ConfidenceBranchRoIHead(StandardRoIHead):
         hint_share: float = 0.5,
         hidden_channels: int = 128,
         detach: bool = False,
-        **stock: Any,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(**stock)
+        super().__init__(**kwargs)
         if getattr(self.bbox_head.loss_cls, 'use_sigmoid', False) or self.bbox_head.custom_cls_channels:
             raise InputError('ConfidenceBranchRoIHead needs a box head with a softmax cross-entropy loss.')
         self.confidence_weight, self.hint_share, self.detach = confidence_weight, hint_share, detach

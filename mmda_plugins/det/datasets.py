@@ -5,9 +5,10 @@ import copy
 import os
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import torch
+from mmdet.structures import DetDataSample
+from mmengine.dataset import BaseDataset
 
 from ..data.checks import open_dataset
 from ..data.names import counted, is_background, name_key, some
@@ -69,7 +70,7 @@ def _left_out_names(stock: Stock, classes: list[str]) -> list[str]:
     return sorted({str(name) for name in names if name_key(name) not in known})
 
 
-def _xml_names(leaf: Any) -> set[str]:
+def _xml_names(leaf: BaseDataset) -> set[str]:
     files = [leaf.get_data_info(index).get('xml_path') for index in spread(range(len(leaf)), XML_SAMPLE)]
     return voc.names_in([file for file in files if file and os.path.isfile(file)])
 
@@ -121,7 +122,7 @@ class BoxDatasets(Datasets):
             leaf['metainfo'] = dict(leaf.get('metainfo') or {}, classes=tuple(numbered if own == classes else classes))
         return config
 
-    def survey(self, dataset: Any, notes: list[str]) -> list[str]:
+    def survey(self, dataset: BaseDataset, notes: list[str]) -> list[str]:
         excused = []
         for leaf in leaves(dataset):
             reader, classes, others = Reader(dict(type=type(leaf))), set(leaf.metainfo['classes']), []
@@ -186,7 +187,7 @@ class BoxDatasets(Datasets):
             metric['type'] = 'NamedVOCMetric'
 
     @staticmethod
-    def _check_file(file: str, dataset: Any) -> None:
+    def _check_file(file: str, dataset: BaseDataset) -> None:
         """Raise an error unless an evaluator's file has the data set's images, under the same ids."""
         if os.path.abspath(file) == os.path.abspath(leaves(dataset)[0].ann_file) and len(leaves(dataset)) == 1:
             return
@@ -252,7 +253,7 @@ class BoxDatasets(Datasets):
             ]
         return pipelines
 
-    def trial_prediction(self, sample: Any) -> dict:
+    def trial_prediction(self, sample: DetDataSample) -> dict:
         """One box with its mask."""
         masks = torch.ones(1, *sample.ori_shape[:2], dtype=torch.bool)
         found = dict(bboxes=torch.tensor([[0.0, 0, 4, 4]]), scores=torch.ones(1), labels=torch.tensor([0]), masks=masks)
@@ -266,5 +267,5 @@ class BoxDatasets(Datasets):
         return [waiting[name].pop(0) if waiting.get(name) else (last := last + 1) for name in classes]
 
 
-def _has_masks(dataset: Any) -> bool:
+def _has_masks(dataset: BaseDataset) -> bool:
     return all('mask' in item for record in records(dataset) for item in record['instances'])

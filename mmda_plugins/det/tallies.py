@@ -9,6 +9,7 @@ import numpy as np
 from mmdet.datasets.api_wrappers import COCOeval
 from mmdet.evaluation import CocoMetric, VOCMetric
 from mmdet.evaluation.functional.mean_ap import get_cls_results, tpfp_default
+from mmengine.evaluator import BaseMetric
 from mmengine.fileio import load
 from scipy.sparse import csr_matrix
 
@@ -86,7 +87,7 @@ class MatchTally:
         )
 
 
-def _coco_tally(metric: Any, kind: str, item: str) -> MatchTally:
+def _coco_tally(metric: BaseMetric, kind: str, item: str) -> MatchTally:
     predictions = [prediction for _, prediction in metric.results]
     with tempfile.TemporaryDirectory() as folder:
         found = load(metric.results2json(predictions, f'{folder}/results')[kind])
@@ -110,7 +111,7 @@ def _coco_tally(metric: Any, kind: str, item: str) -> MatchTally:
     return MatchTally(name, f'{kind}_{item}', classes, settings.recThrs)
 
 
-def _voc_tally(metric: Any) -> MatchTally:
+def _voc_tally(metric: BaseMetric) -> MatchTally:
     truths, predictions = zip(*metric.results, strict=True)
     classes = []
     for label in range(len(predictions[0])):
@@ -124,7 +125,7 @@ def _voc_tally(metric: Any) -> MatchTally:
     return MatchTally(name, 'mAP', classes, np.arange(0, 1.001, 0.1) if metric.eval_mode == '11points' else None)
 
 
-def tallies_of(metric: Any) -> list[MatchTally]:
+def tallies_of(metric: BaseMetric) -> list[MatchTally]:
     """A tally for each main score of a metric that has just been computed; none for a metric of another kind."""
     if isinstance(metric, VOCMetric) and metric.metric == 'mAP' and not metric.scale_ranges:
         return [_voc_tally(metric)]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
-from mmdet.models import SSDHead
-from torch import Tensor
+from mmdet.models import BaseDetector, SSDHead
+from torch import Tensor, nn
 
 from ..engine.attributes import replaced
 from ..errors import InputError
@@ -44,7 +44,7 @@ class _Sparing:
     def __init__(self, unlisted: Sequence[int]) -> None:
         self.unlisted, self.was_used = unlisted, False
 
-    def class_loss(self, loss: Any, classes: int) -> Callable:
+    def class_loss(self, loss: nn.Module, classes: int) -> Callable:
         stock, is_softmax = loss.forward, not getattr(loss, 'use_sigmoid', True)
 
         def forward(scores: Tensor, target: Any, *args: Any, **kwargs: Any) -> Tensor:
@@ -74,7 +74,7 @@ def _nothing(loss: Callable, *args: Any, **kwargs: Any) -> Tensor:
 
 
 @contextlib.contextmanager
-def sparing_unlisted(detector: Any, samples: list) -> Iterator[None]:
+def sparing_unlisted(detector: BaseDetector, samples: list) -> Iterator[None]:
     """A block for the detector's `loss` on samples whose labels may say nothing about some classes.
 
     The losses on whether there is any object at all are left out, as the labels cannot tell where there is none.

@@ -19,8 +19,13 @@ FC_NAMES = ('classifier.0', 'classifier.3'), ('pre_logits.fc1', 'pre_logits.fc2'
 class VGG16(BaseModule):
     """The convolutions, without the last pooling, under torchvision's and timm's names.
 
+    From "Very Deep Convolutional Networks for Large-Scale Image Recognition" (Simonyan and Zisserman, 2015).
+
     Args:
         frozen_blocks: how many of the five blocks are not trained.
+
+    Example:
+        backbone=dict(type='VGG16', init_cfg=dict(type='Pretrained', checkpoint='hf://timm/vgg16.tv_in1k'))
     """
 
     def __init__(self, frozen_blocks: int = 2, init_cfg: dict | None = None) -> None:
@@ -38,6 +43,10 @@ class VGG16BBoxHead(Shared2FCBBoxHead):
 
     Args:
         pretrained: a VGG16 checkpoint of torchvision's or timm's.
+        dropout: the share of each layer's outputs that is dropped in training.
+
+    Example:
+        bbox_head=dict(type='VGG16BBoxHead', pretrained='hf://timm/vgg16.tv_in1k', num_classes=8)
     """
 
     def __init__(
@@ -46,9 +55,9 @@ class VGG16BBoxHead(Shared2FCBBoxHead):
         dropout: float = 0.5,
         in_channels: int = 512,
         fc_out_channels: int = 4096,
-        **stock: Any,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(in_channels=in_channels, fc_out_channels=fc_out_channels, **stock)
+        super().__init__(in_channels=in_channels, fc_out_channels=fc_out_channels, **kwargs)
         self.pretrained = pretrained
         self.relu = nn.Sequential(nn.ReLU(inplace=True), nn.Dropout(dropout))
 

@@ -1,7 +1,6 @@
 """The target's two views for detection, and geometric transforms that pseudo-boxes can follow."""
 
 import copy
-from typing import Any
 
 import cv2
 import numpy as np
@@ -19,17 +18,24 @@ TRACKED = (stock.Resize, stock.RandomFlip, stock.RandomCrop, stock.Pad, stock.Re
 META_KEYS = ('img_id', 'img_path', 'ori_shape', 'img_shape', 'scale_factor', 'homography_matrix')
 
 
-def is_tracked(transform: Any) -> bool:
+def is_tracked(transform: BaseTransform) -> bool:
     return keeps_pixels(transform) or getattr(transform, 'tracks_homography', isinstance(transform, TRACKED))
 
 
 @TRANSFORMS.register_module()
 class DetViews(Views):
-    """`Views` for a detector. It ends a pipeline, in place of `PackDetInputs`."""
+    """`Views` for a detector. It ends a pipeline, in place of `PackDetInputs`.
+
+    Args:
+        shared, teacher, student, extra: see `Views`. Pseudo-boxes follow any geometry that differs between views.
+
+    Example:
+        dict(type='DetViews', shared=[dict(type='RandomFlip', prob=0.5)], student=[dict(type='StrongColour')])
+    """
 
     _pack = stock.PackDetInputs(meta_keys=META_KEYS)
 
-    def why_refused(self, transform: Any) -> str | None:
+    def why_refused(self, transform: BaseTransform) -> str | None:
         if is_tracked(transform):
             return None
         return (
@@ -56,6 +62,9 @@ class RandomCropOrPad(BaseTransform):
     Args:
         share: the range; negative crops, and positive pads with the image's mean colour.
         keep_size: only shift the image, for models whose preprocessor does not pad to their stride.
+
+    Example:
+        student=[dict(type='RandomCropOrPad', share=(-0.05, 0.1))]
     """
 
     tracks_homography = True
@@ -109,6 +118,9 @@ class RandomZoom(BaseTransform):
         factors: the range, drawn evenly on a log scale.
         keep_size: pad a shrunk image back to its size, for models whose preprocessor does not pad to their stride.
         turn: also turn the image by a random number of quarters, for images that have no up.
+
+    Example:
+        student=[dict(type='RandomZoom', factors=(0.5, 2.0), turn=True)]
     """
 
     tracks_homography = True

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
+from mmengine.runner import Runner
 from torch import Tensor, nn
 
 from ..errors import InputError
@@ -23,7 +24,7 @@ def move_statistics(predict: Callable[[View], Any], layers: Sequence[Any], views
     stored = {layer: (layer.running_mean.clone(), layer.running_var.clone()) for layer in layers}
     sums: dict[Any, Tensor] = {}
 
-    def update(layer: Any, inputs: tuple) -> None:
+    def update(layer: nn.Module, inputs: tuple) -> None:
         values = inputs[0].transpose(0, 1).flatten(1).float()
         own = torch.stack([torch.full_like(values[:, 0], values.shape[1]), values.sum(1), values.square().sum(1)])
         count, first, second = sums[layer] = sums.get(layer, 0) + own
@@ -47,6 +48,9 @@ class TargetCalibration(Hook):
     Args:
         share: of the target in the new statistics. All of it would hide a real change, such as fewer objects.
         images: how many target images to measure.
+
+    Example:
+        custom_hooks = [dict(type='MeanTeacher'), dict(type='TargetCalibration', share=0.25)]
     """
 
     priority = 'HIGH'  # before the guard's first reading
@@ -56,7 +60,7 @@ class TargetCalibration(Hook):
             raise InputError(f"TargetCalibration's share is from 0 to 1, not {share}.")
         self.share, self.images = share, images
 
-    def before_train(self, runner: Any) -> None:
+    def before_train(self, runner: Runner) -> None:
         model = unwrapped(runner).train()
         self._trained = {
             name: layer
@@ -71,6 +75,6 @@ class TargetCalibration(Hook):
             move_statistics(lambda weak: model.outputs_on(weak).pseudo_labels(), layers, views, self.share)
         model.student.load_state_dict(model.teacher.state_dict(), strict=False)
 
-    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: dict | None = None) -> None:
         for layer in self._trained.values():
             layer.eval()

@@ -1,12 +1,12 @@
 """Checkpoints that survive a kill or a full disk, and finding the one to resume from."""
 
 from pathlib import Path
-from typing import Any
 
 from mmengine.config import Config
 from mmengine.dist import is_main_process
 from mmengine.hooks import CheckpointHook
 from mmengine.registry import HOOKS
+from mmengine.runner import Runner
 
 from ..data.atomic import atomic_path, write_atomic
 from ..data.journal import file_digest, is_foreign
@@ -23,7 +23,7 @@ def last_checkpoint(work_dir: str | Path) -> Path | None:
     return beside if beside.exists() else named
 
 
-def settle_resume(runner: Any) -> None:
+def settle_resume(runner: Runner) -> None:
     """Make `--resume` mean: go on from this run's last checkpoint, or else start as the config says.
 
     mmseg's flag would resume from the config's `load_from` instead, and mmdet's would forget it.
@@ -42,28 +42,34 @@ class AtomicCheckpointHook(CheckpointHook):
     """`CheckpointHook` for a local disk that writes the new file whole, then points to it, then deletes old ones.
 
     With it, a resumed run takes its rates, schedules, seed and precision from the config, not from the checkpoint.
+
+    Args:
+        interval, by_epoch, max_keep_ckpts, save_best and the rest: as for `CheckpointHook`.
+
+    Example:
+        default_hooks = dict(checkpoint=dict(type='AtomicCheckpointHook', by_epoch=False, interval=1000))
     """
 
     start_sha256: str | None = None  # of the file that the run began from
 
-    def before_train(self, runner: Any) -> None:
+    def before_train(self, runner: Runner) -> None:
         super().before_train(runner)
         if not runner._resume and is_main_process() and Path(runner._load_from or '').is_file():
             self.start_sha256 = file_digest(runner._load_from)
 
-    def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         checkpoint['meta']['start_sha256'] = self.start_sha256
         if 'optimizer' in checkpoint:
             checkpoint['optimizer_layout'] = optimizer_layout(runner)
 
-    def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         # On resume mmengine runs this legacy entry as Python, which `weights_only` cannot prevent.
         checkpoint.get('meta', {}).pop('config', None)
         if runner._resume:
             self.start_sha256 = checkpoint['meta'].get('start_sha256')
             follow_config(runner, checkpoint)
 
-    def _save_checkpoint_with_step(self, runner: Any, step: int, meta: dict) -> None:
+    def _save_checkpoint_with_step(self, runner: Runner, step: int, meta: dict) -> None:
         folder = Path(self.out_dir).absolute()
         path = folder / self.filename_tmpl.format(step)
         expired = []

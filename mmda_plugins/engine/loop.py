@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from mmengine.registry import LOOPS
-from mmengine.runner import IterBasedTrainLoop
+from mmengine.runner import IterBasedTrainLoop, Runner
 from mmengine.runner.base_loop import BaseLoop
 from mmengine.runner.utils import calc_dynamic_intervals
 
@@ -39,11 +39,14 @@ class AdaptationLoop(IterBasedTrainLoop):
         amp: mixed precision for an adaptation model. True is float16 on a GPU, and bfloat16 on a CPU that has it built
             in. 'float16' and 'bfloat16' name the type, on any device.
         max_iters, val_begin, val_interval, dynamic_intervals: as for `IterBasedTrainLoop`.
+
+    Example:
+        train_cfg = dict(_delete_=True, type='AdaptationLoop', max_iters=20000, amp=True)
     """
 
     def __init__(
         self,
-        runner: Any,
+        runner: Runner,
         dataloader: dict,
         max_iters: int,
         val_begin: int = 1,
@@ -101,7 +104,7 @@ class AdaptationLoop(IterBasedTrainLoop):
         runner.call_hook('after_train')
         return runner.model
 
-    def run_iter(self, data_batch: Any) -> None:
+    def run_iter(self, data_batch: dict) -> None:
         runner = self.runner
         key = runner.seed, 'model', self._iter, runner.rank
         seed_host(*key)

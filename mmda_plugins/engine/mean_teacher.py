@@ -8,6 +8,7 @@ import torch.distributed
 from mmengine.dist import get_world_size
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
+from mmengine.runner import Runner
 from torch import Tensor, nn
 
 from ..errors import InputError
@@ -39,10 +40,16 @@ class MeanTeacher(Hook):
     Works with any model that has a `student` and a `teacher` of one shape. Floating-point buffers are averaged
     like the weights, and the others are copied.
 
+    The teacher is the exponential moving average (EMA) of "Mean teachers are better role models" (Tarvainen and
+    Valpola, 2017).
+
     Args:
         momentum: the teacher's share (mmdet's `MeanTeacherHook` takes the student's).
         burn_in: iterations in which the model learns from labelled images alone, and the teacher is a copy.
         ramp: average from the first step, through the burn-in too, with a momentum that grows to `momentum`.
+
+    Example:
+        custom_hooks = [dict(type='MeanTeacher', momentum=0.999, burn_in=2000)]
     """
 
     priority = 'ABOVE_NORMAL'  # before hooks that read or save the teacher
@@ -55,11 +62,11 @@ class MeanTeacher(Hook):
         self.momentum, self.burn_in, self.ramp = momentum, burn_in, ramp
         self._teacher_loaded = False
 
-    def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         keys = checkpoint.get('state_dict', checkpoint)
         self._teacher_loaded = any(key.removeprefix('module.').startswith('teacher.') for key in keys)
 
-    def before_train(self, runner: Any) -> None:
+    def before_train(self, runner: Runner) -> None:
         model = unwrapped(runner)
         if not (hasattr(model, 'student') and hasattr(model, 'teacher')):
             raise InputError(f'MeanTeacher needs a model with a student and a teacher, not {type(model).__name__}.')
@@ -73,7 +80,9 @@ class MeanTeacher(Hook):
         self._moved = [not torch.equal(*pair) for pair in self._weights]
 
     @torch.no_grad()
-    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: dict | None = None, outputs: dict | None = None
+    ) -> None:
         wrapper = runner.optim_wrapper
         if not getattr(wrapper, 'stepped', wrapper.should_update()):  # skipped, or gradients are still accumulating
             return

@@ -2,23 +2,23 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 import torch
+from mmengine.runner import Runner
 
 from ..data.streams import Stream, collate_streams
 from ..errors import InputError
 from .batch import View
-from .model import unwrapped
+from .model import TeacherStudent, unwrapped
 
 
-def weak_views(model: Any, target: Stream, images: int) -> Iterator[View]:
+def weak_views(model: TeacherStudent, target: Stream, images: int) -> Iterator[View]:
     for position in range(min(images, len(target.dataset))):
         batch = collate_streams([[('target', target.draw(0, position))]])
         yield model.data_preprocessor(batch, True)['inputs']['target'].weak
 
 
-def probe_views(runner: Any, images: int) -> Iterator[View]:
+def probe_views(runner: Runner, images: int) -> Iterator[View]:
     """The same weak views of target images at every call and on every rank, one batch each."""
     streams = runner.train_dataloader.dataset
     if 'target' not in streams.streams:
@@ -27,7 +27,7 @@ def probe_views(runner: Any, images: int) -> Iterator[View]:
 
 
 @contextlib.contextmanager
-def watching(model: Any) -> Iterator[None]:
+def watching(model: TeacherStudent) -> Iterator[None]:
     """Look at the model without changing it: no gradients, no dropout and no BatchNorm updates."""
     model.eval()
     try:

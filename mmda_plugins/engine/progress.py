@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from mmengine.hooks import Hook
+from mmengine.runner import Runner
 
 from .model import TeacherStudent, unwrapped
 
@@ -31,20 +32,22 @@ class Progress(Hook):
         self.in_place = sys.stdout.isatty()
         self.seconds = 1 if self.in_place else seconds
 
-    def _work(self, runner: Any, steps: int) -> float:
+    def _work(self, runner: Runner, steps: int) -> float:
         """What the first `steps` cost, counted in steps after the burn-in."""
         model = unwrapped(runner)
         burn_in = min(model.target_weight.burn_in, steps) if isinstance(model, TeacherStudent) else 0
         return steps - burn_in + (burn_in and burn_in * burn_in_cost(runner.train_dataloader.dataset.streams))
 
-    def before_train(self, runner: Any) -> None:
+    def before_train(self, runner: Runner) -> None:
         self._began = self._shown = time.monotonic()
         self._first = self._last = runner.iter
         print(
             f'Training steps {runner.iter + 1} to {runner.max_iters}; the full log is in {runner.log_dir}', flush=True
         )
 
-    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: dict | None = None, outputs: dict | None = None
+    ) -> None:
         now, step, steps = time.monotonic(), runner.iter + 1, runner.max_iters
         if now - self._shown < self.seconds and step < steps:
             return

@@ -1,8 +1,8 @@
 """Which images a checkpoint has learned the labels of, so that it is never scored on them."""
 
 import os
-from typing import Any
 
+from mmengine.dataset import BaseDataset
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
@@ -13,7 +13,7 @@ from ..data.streams import DomainStreams
 from ..data.walk import branches, records
 
 
-def image_digests(dataset: Any) -> dict[str, set[str]]:
+def image_digests(dataset: BaseDataset) -> dict[str, set[str]]:
     """By path, two digests of each image of a built data set: of its file, and of its pixels in any format."""
     found: dict[str, set[str]] = {}
     for reader in map(LabelReader, branches(dataset)):

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from mmengine.optim import BaseOptimWrapper, OptimWrapperDict
+from mmengine.runner import Runner
 
 from .model import unwrapped
 
 PROGRESS = ('last_step', '_global_step', '_last_value')  # of a scheduler's state; the rest are its settings
 
 
-def _wrappers(runner: Any) -> dict[str, Any]:
+def _wrappers(runner: Runner) -> dict[str, Any]:
     wrapper = runner.optim_wrapper
     return dict(wrapper.items()) if isinstance(wrapper, OptimWrapperDict) else {'': wrapper}
 
@@ -21,7 +22,7 @@ def _flat(schedulers: Any) -> list:
     return [one for own in schedulers.values() for one in own] if isinstance(schedulers, dict) else schedulers or []
 
 
-def optimizer_layout(runner: Any) -> dict[str, dict]:
+def optimizer_layout(runner: Runner) -> dict[str, dict]:
     """Each optimizer's type and its parameters' names, since its own state only numbers them."""
     names = {id(parameter): name for name, parameter in unwrapped(runner).named_parameters()}
     return {
@@ -63,7 +64,7 @@ def _replay(schedulers: list, steps: int, epochs: int) -> None:
                 scheduler.step()
 
 
-def follow_config(runner: Any, checkpoint: dict) -> None:
+def follow_config(runner: Runner, checkpoint: dict) -> None:
     """Change `checkpoint`, which `runner` is about to resume from, to hold the settings of the runner's config."""
     if (seed := runner._randomness_cfg.get('seed')) is not None:
         checkpoint['meta']['seed'] = seed

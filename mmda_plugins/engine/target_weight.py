@@ -1,8 +1,7 @@
 """How much the target's pseudo-labels count at each iteration."""
 
-from typing import Any
-
 from mmengine.hooks import Hook
+from mmengine.runner import Runner
 
 from ..data.migrate import stored_trust
 
@@ -32,15 +31,15 @@ class TargetWeight(Hook):
     def lower_trust(self, give_up: bool) -> None:
         self.trust = 0.0 if give_up else self.trust / 2
 
-    def before_train(self, runner: Any) -> None:
+    def before_train(self, runner: Runner) -> None:
         self.iteration, self.max_iters = runner.iter, runner.max_iters
 
-    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: dict | None = None) -> None:
         self.iteration = runner.iter
 
-    def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         checkpoint['target_weight'] = dict(burn_in=self.burn_in, trust=self.trust)
 
-    def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         if runner._resume:
             self.trust = stored_trust(checkpoint)

@@ -13,6 +13,9 @@ class BothNetworksValLoop(ValLoop):
     """Scores both networks, and logs the metrics as `teacher/...` and `student/...`.
 
     Those of the network that is tested are also logged under their plain names, which `save_best` looks for.
+
+    Example:
+        val_cfg = dict(type='BothNetworksValLoop')
     """
 
     def run(self) -> dict:

@@ -39,7 +39,7 @@ class Boxes:
     instances: np.ndarray | None = None  # (H, W), in place of the masks: 1 + the number of the best one there, or 0
 
     @classmethod
-    def of(cls, size: Any, boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, masks: Any = None) -> 'Boxes':
+    def of(cls, size: Size, boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, masks: Any = None) -> 'Boxes':
         """Ranked, cut to the image, and without those that have no area there."""
         if masks is not None and len(masks) and not boxes.any():  # SOLO predicts masks alone
             boxes = np.array([cv2.boundingRect(mask.astype(np.uint8)) for mask in masks], float)

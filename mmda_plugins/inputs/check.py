@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from mmengine.model import BaseModel
 
@@ -26,7 +25,7 @@ class Inputs:
 
     stock: Stock
     classes: list[str] = field(default_factory=list)
-    network: Any = None  # the stock model as built, on the CPU and without the checkpoint's weights
+    network: BaseModel | None = None  # the stock model as built, on the CPU and without the checkpoint's weights
     checkpoint: dict | None = None
     source: Source | None = None
     validation: LabelledSet | None = None

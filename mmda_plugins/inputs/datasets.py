@@ -1,9 +1,11 @@
 """The part of a `Task` that reads the data sets and metrics of the user's config."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from mmengine.dataset import BaseDataset
 from mmengine.registry import DATASETS
+from mmengine.structures import BaseDataElement
 
 from ..data.paths import lies_in
 from ..data.walk import records, registered
@@ -41,7 +43,7 @@ class Datasets(ABC):
         """A data set's config, changed only if it would number its classes otherwise than `classes` does."""
 
     @abstractmethod
-    def survey(self, dataset: Any, notes: list[str]) -> list[str]:
+    def survey(self, dataset: BaseDataset, notes: list[str]) -> list[str]:
         """Note what a built data set leaves out of its files. Returns the classes that are rightly without labels."""
 
     @abstractmethod
@@ -59,7 +61,7 @@ class Datasets(ABC):
         """The pipelines of a source's leaf and wrappers, for the labels of a leaf that `labelled` made."""
 
     @abstractmethod
-    def trial_prediction(self, sample: Any) -> dict:
+    def trial_prediction(self, sample: BaseDataElement) -> dict:
         """A packed sample with a made-up prediction, as metrics take it."""
 
     @abstractmethod

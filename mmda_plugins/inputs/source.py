@@ -2,8 +2,8 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any
 
+from mmengine.dataset import BaseDataset
 from mmengine.registry import DATASETS
 
 from ..data.checks import Census, check_dataset
@@ -19,7 +19,7 @@ NO_SOURCE = 'To adapt a checkpoint without it, add --no-source.'
 @dataclass(frozen=True)
 class Source:
     config: dict
-    dataset: Any
+    dataset: BaseDataset
     classes: list[str]
     census: Census
 

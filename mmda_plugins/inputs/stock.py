@@ -8,9 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from mmcv.transforms import BaseTransform
 from mmengine.config import Config, ConfigDict
+from mmengine.dataset import BaseDataset
 from mmengine.device import get_device
-from mmengine.model import revert_sync_batchnorm
+from mmengine.model import BaseModel, revert_sync_batchnorm
 from mmengine.registry import MODELS, init_default_scope
 
 from ..data.checks import open_dataset
@@ -96,7 +98,7 @@ class Stock:
         """The test steps for a plain image without labels."""
         return copy.deepcopy(self._inference_pipeline)
 
-    def image_loader(self) -> Any:
+    def image_loader(self) -> BaseTransform:
         """The first of those, built."""
         return build_step(self._inference_pipeline[0])
 
@@ -118,7 +120,7 @@ class Stock:
         ]
         return [place for place in places if place and '://' not in place and not os.path.exists(place)]
 
-    def open(self, config: dict, role: str) -> Any:
+    def open(self, config: dict, role: str) -> BaseDataset:
         """A built data set. It is built once, however many ask for it."""
         if (key := repr(config)) not in self._built:
             try:
@@ -127,7 +129,7 @@ class Stock:
                 raise InputError(f'{error}{self.datasets.explain(config, error)}') from error
         return self._built[key]
 
-    def try_open(self, role: Role) -> Any:
+    def try_open(self, role: Role) -> BaseDataset | None:
         """One of the config's data sets, or None if it has no such set or it cannot be read."""
         config = self.dataset_config(role)
         try:
@@ -146,7 +148,7 @@ class Stock:
                 return paths[0]
         return ''
 
-    def build_network(self, weights: Mapping | None = None, name: str = 'The checkpoint') -> Any:
+    def build_network(self, weights: Mapping | None = None, name: str = 'The checkpoint') -> BaseModel:
         """The stock model. With `weights`, which errors call `name`, it is on the device and ready to predict."""
         model = copy.deepcopy(self.entries['model']) if weights is None else without_pretraining(self.entries['model'])
         revert_mm_sync_bn(model)

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from mmengine.dataset import BaseDataset
 from mmengine.registry import DATASETS, METRICS
+from mmseg.structures import SegDataSample
 from PIL import Image
 
 from ..data.facts import PILLOW_ERRORS
@@ -42,7 +44,7 @@ class Encoding:
         if not _label_steps(self.pipeline):
             self.pipeline[-1:-1] = self.steps
 
-    def _copy_settings(self, leaf: Any) -> None:
+    def _copy_settings(self, leaf: BaseDataset) -> None:
         names = ('label_map', 'reduce_zero_label', 'ignore_index', 'img_suffix', 'seg_map_suffix')
         self.settings.update({name: getattr(leaf, name) for name in names if hasattr(leaf, name)})
         if getattr(leaf, '_fully_initialized', False):  # a class may put others in its records
@@ -101,7 +103,7 @@ def _replace_label_steps(pipelines: list[list[dict]], steps: list[dict]) -> list
     ]
 
 
-def _own_loader(dataset: Any, encoding: Encoding, classes: list[str]) -> dict | None:
+def _own_loader(dataset: BaseDataset, encoding: Encoding, classes: list[str]) -> dict | None:
     """The step that reads these labels, unless the config's own steps do."""
     if 'seg_shapes' in dataset.get_data_info(0):
         return dict(type='LoadShapeMask')
@@ -129,7 +131,7 @@ def _colour_loader(colours: dict[tuple, int], values: Sequence[int | None]) -> d
     return dict(type='LoadColourMask', colours=[(*colour, label) for colour, label in colours.items()], values=values)
 
 
-def _check_values(folder: str, dataset: Any, table: list[int], stored: list[int]) -> None:
+def _check_values(folder: str, dataset: BaseDataset, table: list[int], stored: list[int]) -> None:
     """Refuse masks that the config's steps would flatten, as a threshold at 127 does to masks of 0 and 1."""
     values: set[int] = set()
     for index in spread(range(len(dataset)), 20):
@@ -162,7 +164,7 @@ class MaskDatasets(Datasets):
                 notes.append(f"A {kind(leaf)} calls its classes {own}; they are taken as the model's {classes}.")
         return config
 
-    def survey(self, dataset: Any, notes: list[str]) -> list[str]:
+    def survey(self, dataset: BaseDataset, notes: list[str]) -> list[str]:
         leaf = leaves(dataset)[0]
         ignored = {getattr(leaf, 'ignore_index', IGNORE), *_model_ignores(self.stock)}
         return [str(name) for label, name in enumerate(leaf.metainfo['classes']) if label in ignored]
@@ -224,7 +226,7 @@ class MaskDatasets(Datasets):
             for label in range(len(classes))
         ]
 
-    def trial_prediction(self, sample: Any) -> dict:
+    def trial_prediction(self, sample: SegDataSample) -> dict:
         if 'gt_sem_seg' not in sample:
             raise InputError('its pipeline loads no labels')
         return dict(sample.to_dict(), pred_sem_seg=dict(data=sample.gt_sem_seg.data * 0))

@@ -11,14 +11,16 @@ from typing import Any
 
 import torch
 from mmengine.structures import PixelData
-from torch import Tensor
+from mmseg.models import EncoderDecoder
+from mmseg.structures import SegDataSample
+from torch import Tensor, nn
 
 from ..data.labels import IGNORE
 from ..engine.attributes import replaced
 from .anatomy import losses_of, scores_each_pixel
 
 
-def leaves_ignored_pixels_alone(loss: Any, channels: int, ignore_index: int) -> bool:
+def leaves_ignored_pixels_alone(loss: nn.Module, channels: int, ignore_index: int) -> bool:
     """Try the loss on a tiny map whose last row is ignored."""
     logits = torch.linspace(-1, 1, 4 * channels).view(1, channels, 2, 2).requires_grad_()
     try:
@@ -50,7 +52,7 @@ def on_known_pixels(loss: Callable) -> Callable:
     return forward
 
 
-def losses_that_read_ignored(network: Any) -> list:
+def losses_that_read_ignored(network: EncoderDecoder) -> list:
     """The network's losses that ignored pixels would reach."""
     found = (
         loss
@@ -70,13 +72,13 @@ def ignoring(losses: list) -> Iterator[None]:
         yield
 
 
-def _all_ignored(sample: Any) -> Any:
+def _all_ignored(sample: SegDataSample) -> Any:
     made = sample.clone()
     made.gt_sem_seg = PixelData(data=torch.full_like(sample.gt_sem_seg.data, IGNORE))
     return made
 
 
-def without_image_losses(head: Any, samples: list) -> contextlib.AbstractContextManager:
+def without_image_losses(head: nn.Module, samples: list) -> contextlib.AbstractContextManager:
     """Drop the head's losses that remain when every pixel is ignored.
 
     EncNet has one, on which classes an image holds. It would teach that a class under the threshold is absent.

@@ -1,8 +1,8 @@
 """Label maps, (N, H, W) with 255 on ignored pixels, and maps of scores, (N, K, h, w)."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -28,18 +28,18 @@ def mean_iou(one: Tensor, other: Tensor, classes: int) -> float:
     return float((both / either.clamp(min=1)).sum() / (either > 0).sum().clamp(min=1))
 
 
-def resized(maps: Tensor, size: Any, align_corners: bool = False) -> Tensor:
+def resized(maps: Tensor, size: Sequence[int], align_corners: bool = False) -> Tensor:
     if maps.shape[2:] == tuple(size):
         return maps
     return F.interpolate(maps, size, mode='bilinear', align_corners=align_corners)
 
 
-def at_size(labels: Tensor, size: Any) -> Tensor:
+def at_size(labels: Tensor, size: Sequence[int]) -> Tensor:
     """(N, h, w): the label at the centre of each cell of a smaller map."""
     return F.interpolate(labels[:, None].to(torch.uint8), size, mode='nearest-exact')[:, 0]
 
 
-def known_at(labels: Tensor, size: Any) -> Tensor:
+def known_at(labels: Tensor, size: Sequence[int]) -> Tensor:
     """(N, h, w): the cells of a smaller map whose centre is neither padding nor ignored."""
     return at_size(labels, size) != IGNORE
 

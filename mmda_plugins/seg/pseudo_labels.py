@@ -51,6 +51,9 @@ class PseudoLabelledFolder(ImageFolder):
 
     Args:
         labels: their folder.
+
+    Example:
+        target=dict(type='PseudoLabelledFolder', root='new_images/', labels='round1/pseudo_labels', pipeline=...)
     """
 
     def __init__(self, root: str, labels: str, **folder: Any) -> None:

@@ -1,8 +1,7 @@
 """TransDA's diagnostic: how much predictions jump from one step to the next."""
 
-from typing import Any
-
 from mmengine.hooks import Hook
+from mmengine.runner import Runner
 from mmseg.registry import HOOKS
 from torch import Tensor
 
@@ -23,17 +22,20 @@ class SmoothnessHook(Hook):
     """Sends `smoothness/{prediction,discriminator}_{student,teacher}` to the visualizer.
 
     Each is the L1 change over one step, on fixed target images, of a network's class probabilities or of the
-    discriminator's output on its features. Measuring does not change the run.
+    discriminator's output on its features. It is TransDA's diagnostic (Chen et al., 2022), and changes no weight.
 
     Args:
         interval: measure every this many steps; make it a multiple of `accumulative_counts`.
         images: how many target images to use.
+
+    Example:
+        custom_hooks = [dict(type='MeanTeacher'), dict(type='SmoothnessHook', interval=50)]
     """
 
     def __init__(self, interval: int = 50, images: int = 4) -> None:
         self.interval, self.images = interval, images
 
-    def _outputs(self, runner: Any) -> dict[str, list[tuple[Tensor, Tensor]]]:
+    def _outputs(self, runner: Runner) -> dict[str, list[tuple[Tensor, Tensor]]]:
         model = unwrapped(runner)
         outputs: dict[str, list[tuple[Tensor, Tensor]]] = {}
         with watching(model):
@@ -50,11 +52,13 @@ class SmoothnessHook(Hook):
                         )
         return outputs
 
-    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: dict | None = None) -> None:
         if self.every_n_train_iters(runner, self.interval):
             self._before = self._outputs(runner)
 
-    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: dict | None = None, outputs: dict | None = None
+    ) -> None:
         if not self.every_n_train_iters(runner, self.interval):
             return
         changes = {

@@ -1,9 +1,9 @@
 """Each image's share in a segmentor's score, kept so that any resample of the images can be scored at once."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from mmengine.evaluator import BaseMetric
 from mmseg.evaluation import IoUMetric
 
 
@@ -35,7 +35,7 @@ class PixelTally:
         return np.hstack(list(self.areas))
 
 
-def tallies_of(metric: Any) -> list[PixelTally]:
+def tallies_of(metric: BaseMetric) -> list[PixelTally]:
     """A tally for each main score of a metric that has just been computed; none for a metric of another kind."""
     if not isinstance(metric, IoUMetric) or type(metric).process is not IoUMetric.process:
         return []

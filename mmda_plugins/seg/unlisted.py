@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from mmseg.models import EncoderDecoder
+from mmseg.structures import SegDataSample
 from torch import Tensor
 
 from ..data.labels import IGNORE
@@ -19,7 +21,7 @@ from .anatomy import losses_of
 NEVER = -1e4  # a logit that half precision holds
 
 
-def _is_partial(sample: Any) -> bool:
+def _is_partial(sample: SegDataSample) -> bool:
     return bool(sample.get('unlisted')) and sample.background != IGNORE
 
 
@@ -36,7 +38,7 @@ def merged_logits(logits: Tensor, samples: list) -> Tensor:
 
 
 @contextlib.contextmanager
-def sparing_unlisted(network: Any, samples: list) -> Iterator[None]:
+def sparing_unlisted(network: EncoderDecoder, samples: list) -> Iterator[None]:
     """A block for the network's `loss` on samples whose labels may say nothing about some classes."""
 
     def on_merged(loss: Callable) -> Callable:

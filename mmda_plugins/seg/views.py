@@ -1,10 +1,12 @@
 """The target's two views for segmentation."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from mmcv.transforms import BaseTransform
 from mmseg.datasets.transforms import PackSegInputs
 from mmseg.registry import TRANSFORMS
 from torch import Tensor
@@ -23,6 +25,12 @@ class SegViews(Views):
     Each view's label map is 255 wherever a transform or the preprocessor has padded, which keeps padding out of every
     loss. Elsewhere it holds the stored pseudo-labels if there are any. If not it is 0, and the sample's `positions` say
     where in the original frame each pixel comes from.
+
+    Args:
+        shared, teacher, student, extra: see `Views`. Only `shared` may move pixels.
+
+    Example:
+        dict(type='SegViews', shared=[dict(type='RandomFlip', prob=0.5)], student=[dict(type='StrongColour')])
     """
 
     _pack = PackSegInputs(meta_keys=('img_path', 'ori_shape', 'img_shape', 'pseudo_label_path'))
@@ -33,7 +41,7 @@ class SegViews(Views):
             if getattr(transform, 'backend', None) == 'pillow':  # it resizes nothing but bytes
                 transform.backend = 'cv2'
 
-    def why_refused(self, transform: Any) -> str | None:
+    def why_refused(self, transform: BaseTransform) -> str | None:
         return (
             None
             if keeps_pixels(transform)
@@ -54,7 +62,7 @@ class SegViews(Views):
         return packed
 
 
-def frame_positions(view: View, size: Any) -> tuple[Tensor, Tensor]:
+def frame_positions(view: View, size: Sequence[int]) -> tuple[Tensor, Tensor]:
     """For each cell of a map of `size`: its (N, h, w, 2) x and y in the original frame, from 0 to 1, and whether it
     lies in the frame at all.
     """

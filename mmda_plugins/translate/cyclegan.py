@@ -38,7 +38,15 @@ def at_short_side(image: np.ndarray, short_side: int | None) -> np.ndarray:
 
 @TRANSFORMS.register_module()
 class LoadPatch(BaseTransform):
-    """A whole CycleGAN pipeline: read, scale to `short_side`, flip half the time, and cut a random square of `size`."""
+    """A whole CycleGAN pipeline: read, scale to `short_side`, flip half the time, and cut a random square of `size`.
+
+    Args:
+        size: of the square, in pixels.
+        short_side: the image's, before the square is cut; None keeps its own.
+
+    Example:
+        dict(type='ImageFolder', root='foggy/', pipeline=[dict(type='LoadPatch', size=256, short_side=600)])
+    """
 
     def __init__(self, size: int = 256, short_side: int | None = None) -> None:
         self.size, self.short_side = size, short_side
@@ -65,17 +73,22 @@ class _TwoFolders(BaseDataPreprocessor):
 class FolderCycleGAN(CycleGAN):
     """mmagic's `CycleGAN` on the source and target of `DomainStreams`. The released class fails in `init_weights`.
 
+    From "Unpaired Image-to-Image Translation using Cycle-Consistent Adversarial Networks" (Zhu et al., 2017).
+
     Args:
         short_side: the scale at which it is trained, and so translates; None for each image's own.
+
+    Example:
+        model = dict(type='FolderCycleGAN', short_side=600, generator=dict(...), discriminator=dict(...))
     """
 
-    def __init__(self, short_side: int | None = None, **stock: Any) -> None:
+    def __init__(self, short_side: int | None = None, **kwargs: Any) -> None:
         super().__init__(
             default_domain='target',
             reachable_domains=list(DOMAINS),
             related_domains=list(DOMAINS),
             data_preprocessor=_TwoFolders(),
-            **stock,
+            **kwargs,
         )
         self.short_side = short_side
 

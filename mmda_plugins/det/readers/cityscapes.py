@@ -24,14 +24,18 @@ class CityscapesBoxesDataset(BaseDetDataset):
     Args:
         fog: for Foggy Cityscapes, the levels to use, from 0.005, 0.01 and 0.02.
         ignore_classes: those of the eight classes that `metainfo` leaves out.
+
+    Example:
+        dict(type='CityscapesBoxesDataset', data_root='data/cityscapes', fog=[0.02], pipeline=...,
+             data_prefix=dict(img='leftImg8bit_foggy/val', instances='gtFine/val'))
     """
 
     METAINFO = CityscapesDataset.METAINFO
 
-    def __init__(self, fog: Sequence[float] = (), ignore_classes: Sequence[str] = (), **stock: Any) -> None:
+    def __init__(self, fog: Sequence[float] = (), ignore_classes: Sequence[str] = (), **kwargs: Any) -> None:
         self.suffixes = [f'_leftImg8bit_foggy_beta_{level}.png' for level in fog] or ['_leftImg8bit.png']
         self.ignore_classes = ignore_classes
-        super().__init__(**stock)
+        super().__init__(**kwargs)
 
     def load_data_list(self) -> list[dict]:
         names = ClassNames(self.metainfo['classes'], self.ignore_classes)

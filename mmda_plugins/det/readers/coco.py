@@ -42,6 +42,9 @@ class NamedCocoDataset(CocoDataset):
 
     Args:
         ignore_classes: names in the file to leave out.
+
+    Example:
+        dict(type='NamedCocoDataset', ann_file='train.json', metainfo=dict(classes=('car',)), ignore_classes=['bus'])
     """
 
     def __init__(self, *args: Any, ignore_classes: Sequence[str] = (), **kwargs: Any) -> None:
@@ -61,12 +64,15 @@ class NamedCocoMetric(CocoMetric):
     Args:
         ann_file: without one, the labels are the samples' `instances`, as for `CocoMetric`.
         ignore_classes: names in `ann_file` to leave out.
+
+    Example:
+        val_evaluator = dict(type='NamedCocoMetric', ann_file='val.json', classwise=True)
     """
 
     _coco_api: COCO | None
 
-    def __init__(self, ann_file: str | None = None, ignore_classes: Sequence[str] = (), **stock: Any) -> None:
-        super().__init__(**stock)
+    def __init__(self, ann_file: str | None = None, ignore_classes: Sequence[str] = (), **kwargs: Any) -> None:
+        super().__init__(**kwargs)
         self.ann_file, self.ignore_classes = ann_file, ignore_classes
 
     def process(self, data_batch: dict, data_samples: Sequence[dict]) -> None:

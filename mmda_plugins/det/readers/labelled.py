@@ -31,6 +31,9 @@ class LabelledBoxes(BaseDetDataset):
         ignore_classes: names in the files to leave out.
         image_folders: where to look for images that are not with their labels.
         split: which images of a YOLO data set's YAML file to prefer, 'train' or 'val'.
+
+    Example:
+        dict(type='LabelledBoxes', paths=['export.zip', 'images/'], metainfo=dict(classes=('car',)), pipeline=...)
     """
 
     def __init__(
@@ -39,11 +42,11 @@ class LabelledBoxes(BaseDetDataset):
         ignore_classes: Sequence[str] = (),
         image_folders: Sequence[str] = (),
         split: str = 'train',
-        **stock: Any,
+        **kwargs: Any,
     ) -> None:
         self.paths, self.ignore_classes, self.image_folders, self.split = paths, ignore_classes, image_folders, split
         self.notes: list[str] = []
-        super().__init__(serialize_data=False, **stock)
+        super().__init__(serialize_data=False, **kwargs)
 
     def load_data_list(self) -> list[dict]:
         context = Context(ClassNames(self.metainfo['classes'], self.ignore_classes), split=self.split)

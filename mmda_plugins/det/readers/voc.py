@@ -36,13 +36,16 @@ class NamedVOCDataset(XMLDataset):
 
     Args:
         ignore_classes: names in the files to leave out.
+
+    Example:
+        dict(type='NamedVOCDataset', data_root='data/clipart', ann_file='ImageSets/Main/train.txt', pipeline=...)
     """
 
     METAINFO = VOCDataset.METAINFO
 
-    def __init__(self, ignore_classes: Sequence[str] = (), data_prefix: dict | None = None, **stock: Any) -> None:
+    def __init__(self, ignore_classes: Sequence[str] = (), data_prefix: dict | None = None, **kwargs: Any) -> None:
         self.ignore_classes = ignore_classes
-        super().__init__(data_prefix=data_prefix or dict(sub_data_root=''), **stock)
+        super().__init__(data_prefix=data_prefix or dict(sub_data_root=''), **kwargs)
 
     def load_data_list(self) -> list[dict]:
         context = Context(ClassNames(self.metainfo['classes'], self.ignore_classes))
@@ -80,7 +83,11 @@ class NamedVOCDataset(XMLDataset):
 
 @METRICS.register_module()
 class NamedVOCMetric(VOCMetric):
-    """`VOCMetric` that also returns each class's AP at the first IoU threshold, as `AP.<name>`."""
+    """`VOCMetric` that also returns each class's AP at the first IoU threshold, as `AP.<name>`.
+
+    Example:
+        val_evaluator = dict(type='NamedVOCMetric', eval_mode='11points')
+    """
 
     def compute_metrics(self, results: list) -> dict:
         truths, predictions = zip(*results, strict=True)

@@ -48,11 +48,15 @@ SYNTHIA_IDS = {
 class MaskFolder(BaseSegDataset):
     """Images of any extension in `images/`, each with a PNG mask of the same name and subfolder in `labels/`.
 
-    `data_prefix=dict(img_path=..., seg_map_path=...)` names other folders.
+    Args:
+        data_prefix: `dict(img_path=..., seg_map_path=...)` names other folders.
+
+    Example:
+        dict(type='MaskFolder', data_root='data/day', metainfo=dict(classes=('road', 'car')), pipeline=...)
     """
 
-    def __init__(self, data_prefix: dict | None = None, **stock: Any) -> None:
-        super().__init__(data_prefix=data_prefix or dict(img_path='images', seg_map_path='labels'), **stock)
+    def __init__(self, data_prefix: dict | None = None, **kwargs: Any) -> None:
+        super().__init__(data_prefix=data_prefix or dict(img_path='images', seg_map_path='labels'), **kwargs)
 
     def mask_name(self, image_name: str) -> str:
         return os.path.splitext(image_name)[0] + self.seg_map_suffix
@@ -90,8 +94,8 @@ class _StreetScenes(MaskFolder):
     IDS: dict[str, int]
     LAST_ID: int  # values up to this that are no class are ignored; any beyond it are an error
 
-    def __init__(self, lazy_init: bool = False, **stock: Any) -> None:
-        super().__init__(lazy_init=True, **stock)
+    def __init__(self, lazy_init: bool = False, **kwargs: Any) -> None:
+        super().__init__(lazy_init=True, **kwargs)
         classes = self.metainfo['classes']
         self.label_map = {
             **dict.fromkeys(range(self.LAST_ID + 1), IGNORE),
@@ -103,7 +107,12 @@ class _StreetScenes(MaskFolder):
 
 @DATASETS.register_module()
 class CityscapesIdsDataset(_StreetScenes):
-    """Cityscapes as downloaded: `*_gtFine_labelIds.png` is read directly, with no conversion step."""
+    """Cityscapes as downloaded: `*_gtFine_labelIds.png` is read directly, with no conversion step.
+
+    Example:
+        dict(type='CityscapesIdsDataset', data_root='data/cityscapes', pipeline=...,
+             data_prefix=dict(img_path='leftImg8bit/val', seg_map_path='gtFine/val'))
+    """
 
     IDS, LAST_ID = GTA5_IDS, 33
 
@@ -113,7 +122,11 @@ class CityscapesIdsDataset(_StreetScenes):
 
 @DATASETS.register_module()
 class GTA5Dataset(_StreetScenes):
-    """GTA5's palette labels. Frames whose label has another size than the image are left out, and logged."""
+    """GTA5's palette labels. Frames whose label has another size than the image are left out, and logged.
+
+    Example:
+        dict(type='GTA5Dataset', data_root='data/gta5', pipeline=...)
+    """
 
     IDS, LAST_ID = GTA5_IDS, 34
 
@@ -137,14 +150,23 @@ class GTA5Dataset(_StreetScenes):
 
 @DATASETS.register_module()
 class SynthiaDataset(_StreetScenes):
-    """SYNTHIA-RAND-CITYSCAPES. Its 16-bit labels need `LoadSynthiaAnnotations` in the pipeline."""
+    """SYNTHIA-RAND-CITYSCAPES. Its 16-bit labels need `LoadSynthiaAnnotations` in the pipeline.
+
+    Example:
+        dict(type='SynthiaDataset', data_root='data/synthia/RAND_CITYSCAPES', pipeline=...,
+             data_prefix=dict(img_path='RGB', seg_map_path='GT/LABELS'))
+    """
 
     IDS, LAST_ID = SYNTHIA_IDS, 22
 
 
 @TRANSFORMS.register_module()
 class LoadSynthiaAnnotations(BaseTransform):
-    """In place of `LoadAnnotations`, which would cut the labels to their top 8 bits: all zeros."""
+    """In place of `LoadAnnotations`, which would cut the labels to their top 8 bits: all zeros.
+
+    Example:
+        pipeline=[dict(type='LoadImageFromFile'), dict(type='LoadSynthiaAnnotations'), dict(type='PackSegInputs')]
+    """
 
     def transform(self, results: dict) -> dict:
         table = np.full(2**16, IGNORE, np.uint8)

@@ -43,6 +43,9 @@ class LabelledMasks(BaseSegDataset):
         label_map: from stored values to class numbers, as mmseg's data sets give it to `LoadAnnotations`.
         ignore_classes, image_folders, split: as for `LabelledBoxes`.
         img_suffix, seg_map_suffix: what the two names may end in beyond what they share, as in '_manual1.png'.
+
+    Example:
+        dict(type='LabelledMasks', labels='export.zip', images='images/', metainfo=dict(classes=...), pipeline=...)
     """
 
     def __init__(
@@ -54,10 +57,10 @@ class LabelledMasks(BaseSegDataset):
         image_folders: Sequence[str] = (),
         split: str = 'train',
         lazy_init: bool = False,
-        **stock: Any,
+        **kwargs: Any,
     ) -> None:
         folders = dict(img_path=images or labels, seg_map_path=labels)
-        super().__init__(data_prefix=folders, serialize_data=False, lazy_init=True, **stock)
+        super().__init__(data_prefix=folders, serialize_data=False, lazy_init=True, **kwargs)
         self.labels, self.images, self.label_map = labels, images, label_map and dict(label_map)
         self.ignore_classes, self.image_folders, self.split = ignore_classes, image_folders, split
         self.notes: list[str] = []
@@ -112,7 +115,11 @@ class LabelledMasks(BaseSegDataset):
 
 @TRANSFORMS.register_module()
 class LoadShapeMask(BaseTransform):
-    """In place of `LoadAnnotations`, for the polygons and run-length masks that `LabelledMasks` has read."""
+    """In place of `LoadAnnotations`, for the polygons and run-length masks that `LabelledMasks` has read.
+
+    Example:
+        pipeline=[dict(type='LoadImageFromFile'), dict(type='LoadShapeMask'), dict(type='PackSegInputs')]
+    """
 
     def transform(self, results: dict) -> dict:
         regions, size = results.pop('seg_shapes'), results['seg_size']
@@ -130,6 +137,9 @@ class LoadColourMask(BaseTransform):
         colours: (red, green, blue, class number) rows.
         values: the class number of each grey value, or of each palette index if a colour is not among `colours`.
             None stands for a value that is no class.
+
+    Example:
+        dict(type='LoadColourMask', colours=[(0, 0, 0, 0), (255, 0, 0, 1)])
     """
 
     def __init__(self, colours: Sequence[Sequence[int]] = (), values: Sequence[int | None] = ()) -> None:

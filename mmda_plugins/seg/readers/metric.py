@@ -17,10 +17,13 @@ class NamedIoUMetric(IoUMetric):
 
     Args:
         means: further means to report, each over the classes that it names, as SYNTHIA's 16 and 13.
+
+    Example:
+        val_evaluator = dict(type='NamedIoUMetric', means=dict(mIoU_vehicles=['car', 'bus']))
     """
 
-    def __init__(self, means: Mapping[str, Sequence[str]] | None = None, **stock: Any) -> None:
-        super().__init__(**stock)
+    def __init__(self, means: Mapping[str, Sequence[str]] | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
         self.means = means or {}
 
     def compute_metrics(self, results: list) -> dict[str, float]:
