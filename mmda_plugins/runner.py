@@ -22,7 +22,7 @@ from .engine.checkpoint_hook import last_checkpoint
 from .engine.launch import PATIENCE
 from .engine.sharding import on_main_rank
 from .errors import InputError
-from .inputs.stock import plain, stock_of
+from .inputs.user_config import plain, user_config_of
 
 # `mim train` has its own way to give the other arguments of `mmda adapt`.
 OPTIONS = ('target', 'method', 'recipe', 'checkpoint', 'steps', 'settings', 'target_labels', 'no_source', 'fps')
@@ -31,7 +31,7 @@ VALIDATION = ('val_cfg', 'val_dataloader', 'val_evaluator')
 
 def _with_own_settings(plan: Plan) -> dict[str, Any]:
     """The plan's entries, but validating, saving and logging as the user's config does. Epochs become iterations."""
-    own, epoch = plan.stock, steps_per_epoch(plan.stock, plan.inputs.source_size or 1, get_world_size())
+    own, epoch = plan.user_entries, steps_per_epoch(plan.user_entries, plan.inputs.source_size or 1, get_world_size())
     entries = {key: value for key, value in plan.entries.items() if key not in (*VALIDATION, 'default_hooks')}
     schedule = own.get('train_cfg') or {}
     unit = epoch if schedule.get('max_epochs') else 1
@@ -104,9 +104,11 @@ class AdaptationRunner:
             own['load_from'] = Config.fromfile(self.given.filename).get('load_from') if self.given.filename else None
         del own['runner_type']
         with quiet():
-            plan = make_plan(request, Path(own['work_dir']), get_world_size(), stock=stock_of(own, request.config))
+            plan = make_plan(
+                request, Path(own['work_dir']), get_world_size(), user_config=user_config_of(own, request.config)
+            )
         print(*plan.notes, *plan.forecast, sep='\n', flush=True)
-        config = inherited(plan.stock, _with_own_settings(plan))
+        config = inherited(plan.user_entries, _with_own_settings(plan))
         if resumes:
             last = last_checkpoint(own['work_dir'])
             start = resumed_from if resumed_from != own['load_from'] else None

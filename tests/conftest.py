@@ -22,7 +22,7 @@ def pristine(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def here(pristine, tmp_path, monkeypatch):
-    """Each test runs in a folder of its own, with its own `scenes/` and its own cache of file facts."""
+    """Each test runs in a folder of its own, with its own `scenes/` and its own cache of file info."""
     shutil.copytree(pristine / 'scenes', tmp_path / 'scenes')
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv('HF_HOME', os.environ.get('HF_HOME', os.path.expanduser('~/.cache/huggingface')))

@@ -22,10 +22,10 @@ from mmda_plugins.data.atomic import write_atomic
 from mmda_plugins.data.terminal import quiet
 from mmda_plugins.data.walk import build_dataset
 from mmda_plugins.engine.safe_load import load_checkpoint
-from mmda_plugins.engine.weights import stock_weights
+from mmda_plugins.engine.weights import plain_weights
 from mmda_plugins.inputs.classes import class_names
 from mmda_plugins.inputs.labelled import validation_set
-from mmda_plugins.inputs.stock import read_stock
+from mmda_plugins.inputs.user_config import read_user_config
 from mmda_plugins.task import Tally
 
 OUTCOMES = ('right', 'cannot tell', 'wrong')
@@ -34,13 +34,13 @@ OUTCOMES = ('right', 'cannot tell', 'wrong')
 def tallies(pair: str, checkpoints: list[Path]) -> Iterator[Tally]:
     """Each checkpoint's main score on the pair's test images, which are its config's validation set."""
     with quiet():
-        stock = read_stock(PAIRS[pair].config, {})
-        if not (labelled := validation_set(stock, class_names(stock), [])):
+        user_config = read_user_config(PAIRS[pair].config, {})
+        if not (labelled := validation_set(user_config, class_names(user_config), [])):
             raise SystemExit(f'The test images of {pair} are missing.')
         dataset = build_dataset(labelled.dataset)
     for path in checkpoints:
-        network = stock.build_network(stock_weights(load_checkpoint(str(path))))
-        (evaluation,) = evaluate([network], dataset, labelled.metrics, stock.task)
+        network = user_config.build_network(plain_weights(load_checkpoint(str(path))))
+        (evaluation,) = evaluate([network], dataset, labelled.metrics, user_config.task)
         if not (tally := next(iter(evaluation.readings.values())).tally):
             raise SystemExit(f'The metric of {pair} has no interval.')
         yield tally

@@ -1,1 +1,1 @@
-"""`mmda adapt`: from a stock config and a folder of images to a better model and a report."""
+"""`mmda adapt`: from the user's config and a folder of images to a better model and a report."""

@@ -37,11 +37,11 @@ def lost_classes(before: np.ndarray, after: np.ndarray, on_source: np.ndarray, b
 def reason_to_hand_back(inputs: Inputs, own: Mapping[str, Tensor], trained: Mapping[str, Tensor]) -> str:
     """Why the user's `own` weights should be the result rather than the `trained` ones, or ''."""
     assert inputs.target
-    stock, classes, target = inputs.stock, inputs.classes, [image.path for image in inputs.target.images]
-    networks = [stock.build_network(weights) for weights in (own, trained)]
-    before, after = (amounts_found(network, stock, len(classes), target, COMPARED) for network in networks)
-    on_source = amounts_found(networks[0], stock, len(classes), source_images(inputs, COMPARED), COMPARED)
-    if not (lost := lost_classes(before, after, on_source, background=stock.task.has_background)):
+    user_config, classes, target = inputs.user_config, inputs.classes, [image.path for image in inputs.target.images]
+    networks = [user_config.build_network(weights) for weights in (own, trained)]
+    before, after = (amounts_found(network, user_config, len(classes), target, COMPARED) for network in networks)
+    on_source = amounts_found(networks[0], user_config, len(classes), source_images(inputs, COMPARED), COMPARED)
+    if not (lost := lost_classes(before, after, on_source, background=user_config.task.has_background)):
         return ''
     kept = after[:, lost].sum() / before[:, lost].sum()
     return (

@@ -1,4 +1,4 @@
-"""From one of our checkpoints to a stock one, which loads without this package and holds only what inference needs."""
+"""From one of our checkpoints to a plain one, which loads without this package and holds only what inference needs."""
 
 import contextlib
 import copy
@@ -18,15 +18,15 @@ from ..data.walk import build_dataset, kind, levels, nested, records
 from ..engine.configs import config_text
 from ..engine.provenance import trained_on
 from ..engine.safe_load import load_checkpoint, stored_config
-from ..engine.weights import stock_weights
+from ..engine.weights import plain_weights
 from ..errors import InputError
-from ..inputs.stock import custom_imports, network_config, without_pretraining
+from ..inputs.user_config import custom_imports, network_config, without_pretraining
 from ..task import Task, task_of
 from .origins import PACKAGES, named_class, package_of
 from .redaction import LEFT_OUT, AllowList, relative_places, without_locations
 
 CONFIDENCE_ARGUMENTS = ('confidence_weight', 'hint_share', 'hidden_channels', 'detach')
-STOCK_TYPES = dict(
+TOOLBOX_TYPES = dict(
     NamedCocoDataset='CocoDataset',
     NamedCocoMetric='CocoMetric',
     NamedVOCDataset='VOCDataset',
@@ -34,7 +34,7 @@ STOCK_TYPES = dict(
     NamedIoUMetric='IoUMetric',
     MaskFolder='BaseSegDataset',
 )
-DEFAULT_PREFIXES = dict(  # ours, which the stock types do not share
+DEFAULT_PREFIXES = dict(  # ours, which the toolboxes' types do not share
     MaskFolder=dict(img_path='images', seg_map_path='labels'), NamedVOCDataset=dict(sub_data_root='')
 )
 
@@ -48,8 +48,8 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
-def stock_network(config: Mapping) -> dict[str, Any]:
-    """The config of the stock network inside one of our configs."""
+def plain_network(config: Mapping) -> dict[str, Any]:
+    """The config of the user's network inside one of our configs."""
     model = _plain(network_config(config['model']))
     if config.get('data_preprocessor'):
         model.setdefault('data_preprocessor', _plain(config['data_preprocessor']))
@@ -72,7 +72,7 @@ def _dataset_meta(checkpoint: dict) -> dict[str, Any]:
 
 def _inference_entries(config: Mapping, checkpoint: dict) -> dict[str, Any]:
     """All that the toolboxes' inference reads. It takes the pipeline from a data set, which names no files here."""
-    entries = dict(model=without_pretraining(stock_network(config)))
+    entries = dict(model=without_pretraining(plain_network(config)))
     if pipeline := _plain(tested_pipeline(config)):
         dataset = dict(type=_task(config).dataset_type, metainfo=_dataset_meta(checkpoint), pipeline=pipeline)
         entries.update(test_pipeline=_plain(config.get('test_pipeline')) or pipeline)
@@ -121,7 +121,7 @@ def write_weights(
 
     Returns what the user should be told.
     """
-    weights = stock_weights(checkpoint, network or config['model'].get('predict_with', 'teacher'))
+    weights = plain_weights(checkpoint, network or config['model'].get('predict_with', 'teacher'))
     entries, notes = _shareable_config(config, checkpoint, {})
     meta: dict[str, Any] = dict(
         cfg=config_text(entries),
@@ -138,13 +138,13 @@ def write_weights(
     return notes
 
 
-def _in_stock_types(entries: dict[str, Any]) -> dict[str, Any]:
+def _in_toolbox_types(entries: dict[str, Any]) -> dict[str, Any]:
     entries = copy.deepcopy(entries)
     for part in nested(entries):
         if kind(part) in DEFAULT_PREFIXES:
             part.setdefault('data_prefix', DEFAULT_PREFIXES[kind(part)])
-        if kind(part) in STOCK_TYPES:
-            part['type'] = STOCK_TYPES[kind(part)]
+        if kind(part) in TOOLBOX_TYPES:
+            part['type'] = TOOLBOX_TYPES[kind(part)]
             for ours in ('ignore_classes', 'means'):
                 part.pop(ours, None)
     return entries
@@ -167,7 +167,7 @@ def _labels(dataset: dict) -> dict[str, Any]:
 
 
 def _test_entries(config: Mapping, notes: list[str]) -> dict[str, Any]:
-    """What `mim test` reads. Our readers give way to the stock ones only where those are seen to give the same."""
+    """What `mim test` reads. Our readers give way to the plain ones only where those are seen to give the same."""
     keys = ('test_dataloader', 'test_evaluator', 'test_cfg')
     if any(config.get(key) is None for key in keys):
         return {}
@@ -176,9 +176,9 @@ def _test_entries(config: Mapping, notes: list[str]) -> dict[str, Any]:
     for metric in nested(ours['test_evaluator']):
         for key in () if metric.get('format_only') else ('outfile_prefix', 'output_dir'):
             metric.pop(key, None)
-    stock = _in_stock_types(ours)
-    if stock['test_dataloader'] == ours['test_dataloader']:
-        return stock
+    plain = _in_toolbox_types(ours)
+    if plain['test_dataloader'] == ours['test_dataloader']:
+        return plain
     init_default_scope(config['default_scope'])
     datasets = levels(ours['test_dataloader']['dataset'])
     if any(package_of(named_class(dataset, config['default_scope'])) not in PACKAGES for dataset in datasets):
@@ -188,9 +188,9 @@ def _test_entries(config: Mapping, notes: list[str]) -> dict[str, Any]:
     except (InputError, OSError):
         notes.append('The test set is not found from this folder, so the config is for inference only.')
         return {}
-    with contextlib.suppress(Exception):  # whatever a stock reader raises on files that only ours can read
-        if _labels(stock['test_dataloader']['dataset']) == expected:
-            return stock
+    with contextlib.suppress(Exception):  # whatever a toolbox's reader raises on files that only ours can read
+        if _labels(plain['test_dataloader']['dataset']) == expected:
+            return plain
     notes.append(
         "The toolbox's own reader would give the test set other labels, so the config keeps ours and needs this "
         'package. The checkpoint does not.'
@@ -199,7 +199,7 @@ def _test_entries(config: Mapping, notes: list[str]) -> dict[str, Any]:
 
 
 def export(path: str, out: str, network: str | None = None) -> list[str]:
-    """Write the checkpoint `out`, and a stock config beside it. Returns what the user should be told."""
+    """Write the checkpoint `out`, and a plain config beside it. Returns what the user should be told."""
     weights, beside = Path(out), Path(out).with_suffix('.py')
     if weights == beside:
         raise InputError(f'{out} is to be the checkpoint, so it should end in .pth.')

@@ -6,15 +6,15 @@ import time
 from pathlib import Path
 
 from ..assess import describe_shift, rehearse
-from ..data.facts import error_text
+from ..data.image_info import error_text
 from ..data.names import counted
 from ..data.pictures import spread
 from ..engine.progress import duration
-from ..engine.weights import stock_weights
+from ..engine.weights import plain_weights
 from ..errors import InputError
 from ..foundation import DEFAULT_MODEL, FrozenEncoder
 from ..inputs.check import Inputs, check_inputs
-from ..inputs.stock import Stock, read_stock
+from ..inputs.user_config import UserConfig, read_user_config
 from .budget import Forecast
 from .export import write_weights
 from .plan import assemble
@@ -30,13 +30,15 @@ PLAIN_LAYOUT = {'model.channels_last': False}
 TIMED_SHARE, LONGEST_TIMING = 0.04, 120  # of a time budget, and in seconds, spent on timing steps
 
 
-def _read(stock: Stock, request: Request, work_dir: Path) -> tuple[Inputs, Recipe]:
-    if isinstance(stock.entries.get('param_scheduler'), dict):  # mmengine cannot put a list in a dict's place
-        stock.entries['param_scheduler'] = [stock.entries['param_scheduler']]
-    recipe = choose_recipe(stock.task.name, request)
-    stock.task.count_classes(stock.build_network())  # first, since no mending of the data could help such a model
+def _read(user_config: UserConfig, request: Request, work_dir: Path) -> tuple[Inputs, Recipe]:
+    if isinstance(user_config.entries.get('param_scheduler'), dict):  # mmengine cannot put a list in a dict's place
+        user_config.entries['param_scheduler'] = [user_config.entries['param_scheduler']]
+    recipe = choose_recipe(user_config.task.name, request)
+    user_config.task.count_classes(
+        user_config.build_network()
+    )  # first, since no mending of the data could help such a model
     inputs = check_inputs(
-        stock,
+        user_config,
         request.checkpoint,
         request.target,
         request.target_val,
@@ -45,7 +47,7 @@ def _read(stock: Stock, request: Request, work_dir: Path) -> tuple[Inputs, Recip
         need_source=not request.no_source,
         fps=request.fps,
     )
-    if inputs.target_labels and not stock.dataset_config('source'):
+    if inputs.target_labels and not user_config.dataset_config('source'):
         raise InputError("--target-labels needs the config's train_dataloader, for its training pipeline.")
     if probe := recipe.second_teacher:
         inputs.notes.append(FrozenEncoder(probe.get('name', DEFAULT_MODEL), probe.get('weights')).fetch())
@@ -57,11 +59,11 @@ def _read(stock: Stock, request: Request, work_dir: Path) -> tuple[Inputs, Recip
 def _look_at_checkpoint(inputs: Inputs, weights: dict) -> tuple[list[str], float]:
     """How its predictions on the target differ from those on the source, and the seconds that one takes."""
     assert inputs.target
-    network = inputs.stock.build_network(weights)
+    network = inputs.user_config.build_network(weights)
     source = source_images(inputs, LOOKED_AT)
     target = spread([image.path for image in inputs.target.images], LOOKED_AT)
     began = time.monotonic()
-    lines = describe_shift(network, inputs.stock, inputs.classes, source, target, LOOKED_AT).lines()
+    lines = describe_shift(network, inputs.user_config, inputs.classes, source, target, LOOKED_AT).lines()
     return lines, (time.monotonic() - began) / (len(source) + len(target))
 
 
@@ -70,22 +72,29 @@ def _rehearse_the_end(plan: Plan, weights: dict) -> None:
     assert inputs.target
     with tempfile.TemporaryDirectory() as folder:
         write_weights(dict(state_dict=weights, meta={}), resolved(plan, Path(folder)), Path(folder, 'adapted.pth'))
-    rehearse(inputs.stock, inputs.classes, weights, inputs.target, inputs.target_val, inputs.validation)
+    rehearse(inputs.user_config, inputs.classes, weights, inputs.target, inputs.target_val, inputs.validation)
 
 
 def make_plan(
-    request: Request, work_dir: Path, world_size: int = 1, stored: dict | None = None, stock: Stock | None = None
+    request: Request,
+    work_dir: Path,
+    world_size: int = 1,
+    stored: dict | None = None,
+    user_config: UserConfig | None = None,
 ) -> Plan:
-    """`stored` is the config of a run that is under way, which needs no rehearsal. `stock` is the user's config, if it
-    has been read already.
+    """Check the inputs, and plan and rehearse the run.
+
+    Args:
+        stored: the config of a run that is under way, which needs no rehearsal.
+        user_config: the user's config, if it has been read already.
     """
     began = time.monotonic()
-    inputs, recipe = _read(stock or read_stock(request.config, request.cfg_options), request, work_dir)
+    inputs, recipe = _read(user_config or read_user_config(request.config, request.cfg_options), request, work_dir)
     assert inputs.target
     if stored and stored['model'].get('channels_last') is False and 'channels_last' not in recipe.model:
         recipe = recipe.changed(PLAIN_LAYOUT)
     sizes = inputs.source_size, len(inputs.target.images)
-    steps = request.steps or default_steps(inputs.stock.entries, request, recipe, *sizes, world_size)
+    steps = request.steps or default_steps(inputs.user_config.entries, request, recipe, *sizes, world_size)
 
     def planned(recipe: Recipe, steps: int) -> Plan:
         length = with_steps(recipe, bool(request.checkpoint), steps)
@@ -101,7 +110,7 @@ def make_plan(
             raise
         recipe = recipe.changed(PLAIN_LAYOUT)  # which a layer needs if it takes a `view` of its input
         costs, weights = rehearse_training(plan := planned(recipe, steps), timed_for)
-    weights = stock_weights(inputs.checkpoint or dict(state_dict=weights))
+    weights = plain_weights(inputs.checkpoint or dict(state_dict=weights))
     try:
         _rehearse_the_end(plan, weights)
         shift, prediction = _look_at_checkpoint(inputs, weights)
@@ -113,7 +122,7 @@ def make_plan(
             f'rehearsal failed: {error_text(error)}'
         ) from error
     forecast = Forecast(
-        inputs, recipe, costs, prediction, request.time, time.monotonic() - began, batch_size(plan.stock)
+        inputs, recipe, costs, prediction, request.time, time.monotonic() - began, batch_size(plan.user_entries)
     )
     if request.time:
         if 'foundation' not in request.settings and (forecast := forecast.affordable()).recipe != recipe:

@@ -10,7 +10,7 @@ from .. import config_root
 from ..data.walk import kind, nested
 from ..engine.configs import load_config
 from ..errors import InputError
-from ..inputs.stock import custom_imports
+from ..inputs.user_config import custom_imports
 from .request import Request
 from .settings import Entries, apply_settings
 

@@ -16,7 +16,7 @@ from mmengine.config import Config
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from ..data.facts import error_text
+from ..data.image_info import error_text
 from ..data.seeding import seeded
 from ..data.terminal import quiet
 from ..data.views import unwrap
@@ -26,7 +26,7 @@ from ..engine.launch import build_runner
 from ..engine.model import TeacherStudent, unwrapped
 from ..engine.progress import burn_in_cost
 from ..errors import InputError
-from ..inputs.stock import revert_mm_sync_bn
+from ..inputs.user_config import revert_mm_sync_bn
 from ..task import Task
 from .request import Plan
 from .run_configs import resolved
@@ -143,8 +143,8 @@ def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str
     zooms = any(kind(step) == 'RandomZoom' for step in nested(streams))
     burn_in = BURN_IN[: 2 if zooms else 1] if {'source', 'target_labelled'} & set(streams) else []
     phases = [*burn_in, *(FORCED if 'target' in streams else ()), ORDINARY]
-    workers = (plan.stock.get('train_dataloader') or {}).get('num_workers', 0)
-    hook = PhaseHook(plan.inputs.stock.task, phases, seconds, workers)
+    workers = (plan.user_entries.get('train_dataloader') or {}).get('num_workers', 0)
+    hook = PhaseHook(plan.inputs.user_config.task, phases, seconds, workers)
     try:
         with (
             tempfile.TemporaryDirectory() as folder,
@@ -160,7 +160,7 @@ def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str
         raise
     except Exception as error:  # whatever the user's model, steps and hooks raise
         raise InputError(
-            f'{kind(plan.stock["model"])} cannot be adapted as it is configured. A rehearsal failed in '
+            f'{kind(plan.user_entries["model"])} cannot be adapted as it is configured. A rehearsal failed in '
             f'{hook.phase.name}: {error_text(error)}'
         ) from error
     step = statistics.median(hook.times.get(ORDINARY) or [0.0])

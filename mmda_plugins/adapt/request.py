@@ -37,15 +37,15 @@ class Request:
 @dataclass(frozen=True)
 class Plan:
     inputs: Inputs
-    entries: dict[str, Any]  # of the adaptation config, which inherits `stock`
+    entries: dict[str, Any]  # of the adaptation config, which inherits `user_entries`
     notes: list[str]  # for the terminal and the report
     forecast: list[str] = field(default_factory=list)  # what the rehearsal measured
     report_images: int = MAX_IMAGES  # of the target, that the report compares; a time budget may leave it fewer
 
     @property
-    def stock(self) -> dict[str, Any]:
+    def user_entries(self) -> dict[str, Any]:
         """The user's config, whole."""
-        return self.inputs.stock.entries
+        return self.inputs.user_config.entries
 
 
 def seconds_in(duration: str) -> float:

@@ -9,7 +9,7 @@ from ..data.walk import kind
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.history import logged_series
 from ..engine.safe_load import load_checkpoint
-from ..engine.weights import stock_weights
+from ..engine.weights import plain_weights
 from .choice import reason_to_hand_back
 from .export import write_weights
 from .work_dir import WEIGHTS, RunFolder
@@ -42,8 +42,8 @@ def write_results(folder: RunFolder) -> Comparison:
     labelled = earlier.union(trained_on(checkpoint), given)  # an earlier release's checkpoint lists none
     path, training = folder.path / WEIGHTS, _training(folder, checkpoint)
     if inputs.checkpoint and _guards(folder):
-        own = stock_weights(inputs.checkpoint)
-        if reason := reason_to_hand_back(inputs, own, stock_weights(checkpoint)):
+        own = plain_weights(inputs.checkpoint)
+        if reason := reason_to_hand_back(inputs, own, plain_weights(checkpoint)):
             checkpoint, labelled = dict(checkpoint, state_dict=own), earlier
             training = dataclasses.replace(training, handed_back=reason)
     notes = write_weights(checkpoint, folder.config, path, None, request.method, folder.start_digest, labelled)
@@ -52,11 +52,11 @@ def write_results(folder: RunFolder) -> Comparison:
     if training.handed_back:
         title = 'your checkpoint'
     elif inputs.checkpoint:
-        before = Model('your checkpoint', stock_weights(inputs.checkpoint), earlier)
+        before = Model('your checkpoint', plain_weights(inputs.checkpoint), earlier)
     elif fallback := checkpoint.get('health', {}).get('fallback'):
-        before = Model('the model at the end of the burn-in', stock_weights(dict(state_dict=fallback)), labelled)
+        before = Model('the model at the end of the burn-in', plain_weights(dict(state_dict=fallback)), labelled)
     return assess(
-        inputs.stock,
+        inputs.user_config,
         inputs.classes,
         before,
         Model(title, load_checkpoint(path)['state_dict'], labelled),

@@ -30,11 +30,11 @@ from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.differences import as_json, same
 from ..engine.outputs import checkpoint_names, remove_logs
 from ..engine.safe_load import load_checkpoint
-from ..engine.snapshot import AGAIN, Snapshot, assumed_snapshot, go_on, samples, take_snapshot, what_changed
+from ..engine.snapshot import AGAIN, Snapshot, assumed_snapshot, check_resume, samples, take_snapshot, what_changed
 from ..errors import InputError, raise_if_any
-from .export import stock_network
+from .export import plain_network
 from .request import Plan, Request
-from .run_configs import CONFIG, STOCK, Configs, Planner, keep_configs, plan_configs, update_configs
+from .run_configs import CONFIG, USER_CONFIG, Configs, Planner, keep_configs, plan_configs, update_configs
 
 RECORD = 'run.json'
 TRAINING = 'training'  # the runner's folder: it would write its own config.py over ours
@@ -91,7 +91,7 @@ class RunFolder:
         self._refuse_inputs(configs.config.get('load_from'))
         snapshot, changes = take_snapshot(configs.config), []
         if old and resume and last:
-            changes = old['changes'] + self._go_on(old, snapshot, configs.config, last)
+            changes = old['changes'] + self._check_resume(old, snapshot, configs.config, last)
         self._use(configs)
         if overwrite and dry_run and (last or self.owned.files):
             print(f'This is a dry run, so the earlier run in {self.path} is kept, and nothing is written.')
@@ -144,7 +144,7 @@ class RunFolder:
             self._refuse_inputs(*_listed(getattr(self.request, field.name)))
         stored = read_record(self.path / RECORD, 'request')
         if not (old := stored and migrate_run_record(stored)):
-            names = (RECORD, CONFIG, STOCK, TRAINING, *RESULTS)
+            names = (RECORD, CONFIG, USER_CONFIG, TRAINING, *RESULTS)
             if taken := [name for name in names if os.path.lexists(self.path / name)]:
                 raise InputError(
                     f'{self.path} holds {", ".join(taken)}, which mmda adapt did not write. Name another --work-dir.'
@@ -158,7 +158,7 @@ class RunFolder:
 
     def _refuse_inputs(self, *values: Any) -> None:
         paths = [value for value in values if isinstance(value, str | Path) and os.path.exists(value)]
-        self.owned.refuse_inputs(paths, RECORD, CONFIG, STOCK, TRAINING, *TRANSLATED, *RESULTS)
+        self.owned.refuse_inputs(paths, RECORD, CONFIG, USER_CONFIG, TRAINING, *TRANSLATED, *RESULTS)
 
     def _has_finished(self, old: dict[str, Any], last: Path | None) -> bool:
         if old['finished'] and (self.path / REPORT).exists():
@@ -219,8 +219,8 @@ class RunFolder:
             )
         return keep_configs(self.path, self.request, planner, old)
 
-    def _go_on(self, old: dict[str, Any], now: Snapshot, config: dict[str, Any], last: Path) -> list[str]:
-        changes = go_on(old['snapshot'] or assumed_snapshot(now, last), now, config, load_checkpoint(last))
+    def _check_resume(self, old: dict[str, Any], now: Snapshot, config: dict[str, Any], last: Path) -> list[str]:
+        changes = check_resume(old['snapshot'] or assumed_snapshot(now, last), now, config, load_checkpoint(last))
         if 'config' in old['planned'] and not self.request.steps and set(self._changed_arguments(old)) - {'amp'}:
             print(f'The run keeps its {config["train_cfg"]["max_iters"]} steps; --steps gives it another length.')
         if not old['snapshot']:
@@ -248,9 +248,9 @@ class RunFolder:
     def _use(self, configs: Configs) -> None:
         """What is scored is what was trained, even if config.py has been edited."""
         self.plan, self.config, planned = configs.plan, configs.config, configs.planned
-        edited = not same(self.plan.stock['model'], planned['stock']['model'])
-        if 'config' not in planned or not same(stock_network(self.config), stock_network(planned['config'])):
-            self.plan.stock['model'], edited = stock_network(self.config), 'config' in planned
+        edited = not same(self.plan.user_entries['model'], planned['stock']['model'])
+        if 'config' not in planned or not same(plain_network(self.config), plain_network(planned['config'])):
+            self.plan.user_entries['model'], edited = plain_network(self.config), 'config' in planned
         if edited:
             self.plan.notes.append(
                 f'The model was edited in the run folder. To use {WEIGHTS} with your config, make the same edit there.'
@@ -262,7 +262,7 @@ class RunFolder:
         self.owned.remove()
         for name in TRANSLATED:
             derived_folder(self.path / name).remove()
-        remove_files(self.path, [CONFIG, STOCK])
+        remove_files(self.path, [CONFIG, USER_CONFIG])
         self._save()
 
     def _save(self) -> None:

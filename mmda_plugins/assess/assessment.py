@@ -14,8 +14,8 @@ from ..data.images import write_image
 from ..data.names import printable
 from ..data.seeding import seeded
 from ..inputs.labelled import LabelledSet
-from ..inputs.stock import Stock
 from ..inputs.target import Target
+from ..inputs.user_config import UserConfig
 from .backends import FOLDER, publish
 from .changes import MAX_IMAGES, find_changes
 from .comparison import Comparison
@@ -36,12 +36,12 @@ GALLERY_SIDE, REVIEW_SIDE = 1400, 840  # pixels along an image's longer side in 
 @dataclass(frozen=True)
 class Model:
     title: str  # as the report calls it, such as 'your checkpoint'
-    weights: Mapping[str, Tensor]  # under their stock names
+    weights: Mapping[str, Tensor]  # under their plain names
     labelled: Collection[str] = ()  # the SHA-256 digests of the target images that it was trained on with labels
 
 
 def _write(
-    stock: Stock,
+    user_config: UserConfig,
     classes: Sequence[str],
     models: dict[str, Model],
     target: Target,
@@ -54,14 +54,14 @@ def _write(
     max_scored: int | None = None,
 ) -> tuple[Comparison, np.ndarray]:
     names = [printable(str(name)) for name in classes]
-    networks = {when: stock.build_network(model.weights, model.title) for when, model in models.items()}
+    networks = {when: user_config.build_network(model.weights, model.title) for when, model in models.items()}
     trained_on = {digest for model in models.values() for digest in model.labelled}
     scores = {
-        part: score_set(networks, labelled.dataset, labelled.metrics, stock.task, trained_on, max_scored)
+        part: score_set(networks, labelled.dataset, labelled.metrics, user_config.task, trained_on, max_scored)
         for part, labelled in sets.items()
         if labelled
     }
-    predictor = Predictor(stock, len(names), SIDE)
+    predictor = Predictor(user_config, len(names), SIDE)
     changes, most_changed, for_review = find_changes(networks, predictor, target.images, trained_on, max_images)
     comparison = Comparison(
         before=shareable(models['before'].title) if 'before' in models else '',
@@ -77,7 +77,7 @@ def _write(
         files=files,
         handed_back=shareable(training.handed_back) if training else '',
     )
-    loader, untinted = stock.image_loader(), background(changes)
+    loader, untinted = user_config.image_loader(), background(changes)
     gallery = [picture(example, loader, len(names), untinted, GALLERY_SIDE) for example in most_changed]
     review = []
     if comparison.offers_review:
@@ -90,7 +90,7 @@ def _write(
 
 
 def assess(
-    stock: Stock,
+    user_config: UserConfig,
     classes: Sequence[str],
     before: Model | None,
     after: Model,
@@ -114,13 +114,13 @@ def assess(
     models = dict(before=before, after=after) if before else dict(after=after)
     sets = dict(target=labelled, validation=validation)
     files = files or Files(before.title if before else '', after.title)
-    comparison, sheet = _write(stock, classes, models, target, sets, folder, files, training, notes, max_images)
-    failures = [shareable(failure) for failure in publish(stock, comparison, sheet, folder)]
+    comparison, sheet = _write(user_config, classes, models, target, sets, folder, files, training, notes, max_images)
+    failures = [shareable(failure) for failure in publish(user_config, comparison, sheet, folder)]
     return dataclasses.replace(comparison, warnings=comparison.warnings + failures)
 
 
 def rehearse(
-    stock: Stock,
+    user_config: UserConfig,
     classes: Sequence[str],
     weights: Mapping[str, Tensor],
     target: Target,
@@ -131,7 +131,7 @@ def rehearse(
     sets = dict(target=labelled, validation=validation)
     with tempfile.TemporaryDirectory() as folder, seeded('rehearsal'):
         _write(
-            stock,
+            user_config,
             classes,
             dict(after=Model('The model', weights)),
             target,

@@ -10,7 +10,7 @@ from mmengine.registry import VISBACKENDS
 from mmengine.visualization import LocalVisBackend
 
 from ..data import journal
-from ..inputs.stock import Stock
+from ..inputs.user_config import UserConfig
 from .comparison import Comparison
 
 FOLDER = 'vis_data'
@@ -28,9 +28,9 @@ def _scalars(comparison: Comparison) -> Iterator[tuple[str, int, float]]:
         yield f'target/changed {comparison.changes.unit}', 1, comparison.changes.overall.changed
 
 
-def publish(stock: Stock, comparison: Comparison, sheet: np.ndarray, folder: Path) -> list[str]:
+def publish(user_config: UserConfig, comparison: Comparison, sheet: np.ndarray, folder: Path) -> list[str]:
     """Whatever `save_dir` the config names, files go under `folder`. Returns a note for each backend that failed."""
-    configs = (stock.entries.get('visualizer') or {}).get('vis_backends') or []
+    configs = (user_config.entries.get('visualizer') or {}).get('vis_backends') or []
     failures, earlier = [], set((folder / FOLDER).rglob('*'))
     for config in [configs] if isinstance(configs, dict) else configs:
         try:

@@ -9,17 +9,17 @@ from ..data.paths import PathLike, absolute, all_absolute
 from ..data.terminal import quiet
 from ..engine.provenance import trained_on
 from ..engine.safe_load import load_checkpoint
-from ..engine.weights import stock_weights
+from ..engine.weights import plain_weights
 from ..errors import InputError
 from ..inputs.classes import check_outputs, class_names
 from ..inputs.labelled import read_labelled, validation_set
-from ..inputs.stock import read_stock
 from ..inputs.target import find_target
+from ..inputs.user_config import read_user_config
 from .assessment import OUTPUTS, Model, assess
 from .changes import MAX_IMAGES
 from .comparison import Comparison
 from .file_names import Files, titles
-from .opening import claimed, replacing
+from .output_folder import claimed, replacing
 
 
 def compare(
@@ -51,26 +51,26 @@ def compare(
     ):
         notes: list[str] = []
         with quiet():
-            stock = read_stock(absolute(config), dict(cfg_options or {}))
+            user_config = read_user_config(absolute(config), dict(cfg_options or {}))
             models, classes = [], []
             for title, path in zip(titles(*paths), paths, strict=True):
                 checkpoint = load_checkpoint(path)
-                models.append(Model(title, stock_weights(checkpoint), trained_on(checkpoint)))
-                network = stock.build_network(models[-1].weights, path)  # to refuse a misfit before any replacing
-                classes.append(class_names(stock, checkpoint))
-                check_outputs(stock, network, classes[-1], checkpoint)
+                models.append(Model(title, plain_weights(checkpoint), trained_on(checkpoint)))
+                network = user_config.build_network(models[-1].weights, path)  # to refuse a misfit before any replacing
+                classes.append(class_names(user_config, checkpoint))
+                check_outputs(user_config, network, classes[-1], checkpoint)
             del network
             if classes[0] != classes[1]:
                 raise InputError(
                     f'The checkpoints do not number their classes alike: {classes[0]} in {paths[0]}, and '
                     f'{classes[1]} in {paths[1]}.'
                 )
-            labelled = read_labelled(labels, stock, classes[0], notes, image_folders=targets) if labels else None
-            validation = validation_set(stock, classes[0], notes)
-            images = find_target(targets, stock, Path(frames), fps=fps)
+            labelled = read_labelled(labels, user_config, classes[0], notes, image_folders=targets) if labels else None
+            validation = validation_set(user_config, classes[0], notes)
+            images = find_target(targets, user_config, Path(frames), fps=fps)
         with replacing(owned, OUTPUTS):
             return assess(
-                stock,
+                user_config,
                 classes[0],
                 models[0],
                 models[1],

@@ -4,7 +4,7 @@ from mmengine.dataset import Compose
 from mmengine.model import BaseModel
 
 from ..formats.predictions import Prediction
-from ..inputs.stock import Stock
+from ..inputs.user_config import UserConfig
 
 SCORE_THR = 0.3  # the score from which a box counts as found, as in mmdet's demos
 
@@ -16,8 +16,10 @@ class Predictor:
         side: the longer side that predictions are given at, at most. By default, the image's own.
     """
 
-    def __init__(self, stock: Stock, classes: int, side: int | None = None, score_thr: float = SCORE_THR) -> None:
-        self.pipeline, self.task = Compose(stock.inference_pipeline()), stock.task
+    def __init__(
+        self, user_config: UserConfig, classes: int, side: int | None = None, score_thr: float = SCORE_THR
+    ) -> None:
+        self.pipeline, self.task = Compose(user_config.inference_pipeline()), user_config.task
         self.classes, self.side, self.score_thr = classes, side, score_thr
 
     def __call__(self, path: str, *networks: BaseModel) -> list[Prediction]:

@@ -22,17 +22,17 @@ from ..data.paths import PathLike, all_absolute, lies_in
 from ..data.terminal import progress, quiet
 from ..engine.provenance import trained_on
 from ..engine.safe_load import load_checkpoint
-from ..engine.weights import stock_weights
+from ..engine.weights import plain_weights
 from ..errors import InputError, raise_if_any
 from ..formats.picked import CVAT, IMAGES, LABEL_STUDIO, OUTPUTS
 from ..formats.writing import Entry
 from ..inputs.classes import check_outputs, class_names
-from ..inputs.stock import Stock, read_stock
 from ..inputs.target import Target, TargetImage, find_target
+from ..inputs.user_config import UserConfig, read_user_config
 from .changes import random_images
 from .drawing import SIDE, colour_of
 from .inference import SCORE_THR, Predictor
-from .opening import claimed, replacing
+from .output_folder import claimed, replacing
 from .selection import image_features, representatives
 
 POOL, MOST_PICKS = 4000, 1000  # images that `pick` chooses among, and that it gives
@@ -60,7 +60,7 @@ class Predictions:
 
 @dataclass(frozen=True)
 class _Job:
-    stock: Stock
+    user_config: UserConfig
     classes: list[str]
     numbers: list[int]  # each class's category id, or its value in a mask
     network: BaseModel
@@ -89,16 +89,19 @@ def _opened(
         others = [path.name for path in owned.path.iterdir() if path.name not in OUTPUTS and path.name[0] != '.']
         raise_if_any(f'{owned.path} holds files that mmda did not write', sorted(others), 'Name an empty folder.')
         with quiet():
-            stock, loaded = read_stock(inputs[0], dict(cfg_options or {})), load_checkpoint(inputs[1])
-            classes, network = class_names(stock, loaded), stock.build_network(stock_weights(loaded), inputs[1])
-            check_outputs(stock, network, classes, loaded)
+            user_config, loaded = read_user_config(inputs[0], dict(cfg_options or {})), load_checkpoint(inputs[1])
+            classes, network = (
+                class_names(user_config, loaded),
+                user_config.build_network(plain_weights(loaded), inputs[1]),
+            )
+            check_outputs(user_config, network, classes, loaded)
             job = _Job(
-                stock,
+                user_config,
                 [printable(str(name)) for name in classes],
-                stock.datasets.stored_numbers(classes),
+                user_config.datasets.stored_numbers(classes),
                 network,
                 trained_on(loaded),
-                find_target(inputs[2:], stock, Path(frames), fps=fps),
+                find_target(inputs[2:], user_config, Path(frames), fps=fps),
                 Path(frames),
                 owned,
             )
@@ -127,8 +130,8 @@ def mask_stems(names: Sequence[str]) -> list[str]:
 
 def _write(job: _Job, images: dict[str, str], copied: set[str], score_thr: float, notes: list[str]) -> Predictions:
     """Predict on `images`, which are paths by name. Those named in `copied` are put in the folder too."""
-    folder, task, found = job.owned.path, job.stock.task, np.zeros(len(job.classes))
-    predictor = Predictor(job.stock, len(job.classes), score_thr=score_thr)
+    folder, task, found = job.owned.path, job.user_config.task, np.zeros(len(job.classes))
+    predictor = Predictor(job.user_config, len(job.classes), score_thr=score_thr)
     places = {name: str(folder / IMAGES / name) if name in copied else path for name, path in images.items()}
     root = Path(os.path.commonpath({os.path.dirname(place) for place in places.values()})).parent
     entries = [
@@ -198,7 +201,9 @@ def _choose(job: _Job, count: int, notes: list[str]) -> list[TargetImage]:
             f'Cannot pick {count} images: the target has {len(pool) - len(labelled)} different ones whose labels the '
             'model has not been trained on.'
         )
-    features = image_features(job.network, Predictor(job.stock, len(job.classes), SIDE), [image.path for image in pool])
+    features = image_features(
+        job.network, Predictor(job.user_config, len(job.classes), SIDE), [image.path for image in pool]
+    )
     return [pool[index] for index in representatives(features, count, labelled)]
 
 

@@ -8,7 +8,7 @@ from mmengine.model import BaseModel
 
 from ..data.names import printable, some
 from ..data.pictures import spread
-from ..inputs.stock import Stock
+from ..inputs.user_config import UserConfig
 from .drawing import SIDE
 from .inference import Predictor
 from .wording import amount
@@ -54,9 +54,11 @@ def hardly_found(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return seen & (target.mean(0) < HARDLY * source.mean(0))
 
 
-def amounts_found(network: BaseModel, stock: Stock, classes: int, paths: Sequence[str], images: int) -> np.ndarray:
+def amounts_found(
+    network: BaseModel, user_config: UserConfig, classes: int, paths: Sequence[str], images: int
+) -> np.ndarray:
     """(N, K): the boxes, or the % of the pixels, of each class in up to `images` evenly spaced files."""
-    predictor = Predictor(stock, classes, SIDE)
+    predictor = Predictor(user_config, classes, SIDE)
     return np.array([predictor(path, network)[0].amounts(classes) for path in spread(paths, images)]).reshape(
         -1, classes
     )
@@ -64,7 +66,7 @@ def amounts_found(network: BaseModel, stock: Stock, classes: int, paths: Sequenc
 
 def describe_shift(
     network: BaseModel,
-    stock: Stock,
+    user_config: UserConfig,
     classes: Sequence[str],
     source: Sequence[str],
     target: Sequence[str],
@@ -72,9 +74,11 @@ def describe_shift(
 ) -> Shift:
     """Predict on up to `images` evenly spaced files of each of `source` and `target`. `network` is in eval mode."""
     names = [printable(str(name)) for name in classes]
-    on_source, on_target = (amounts_found(network, stock, len(names), paths, images) for paths in (source, target))
+    on_source, on_target = (
+        amounts_found(network, user_config, len(names), paths, images) for paths in (source, target)
+    )
     return Shift(
-        stock.task.unit,
+        user_config.task.unit,
         names,
         (on_source.sum(0) / max(len(on_source), 1)).tolist(),
         on_target.mean(0).tolist(),

@@ -13,7 +13,7 @@ from .ranks import run_ranks
 
 
 def adapt(args: Namespace) -> int:
-    """Fit a stock model to a folder of unlabelled images."""
+    """Fit your model to a folder of unlabelled images."""
     if args.gpus > 1 and args.launcher == 'none':
         return run_ranks([sys.executable, '-m', 'mmda_plugins.cli', *args.argv, '--launcher', 'pytorch'], args.gpus)
     from ..apis import adapt
@@ -65,7 +65,7 @@ def label(args: Namespace) -> None:
 
 
 def export(args: Namespace) -> None:
-    """Turn one of our checkpoints into a stock checkpoint and config, or convert one of TransDA's authors."""
+    """Turn one of our checkpoints into a plain checkpoint and config, or convert one of TransDA's authors."""
     from ..adapt.export import export
 
     given = Path(Path(urlsplit(args.checkpoint).path).name if '://' in args.checkpoint else args.checkpoint)
@@ -75,9 +75,9 @@ def export(args: Namespace) -> None:
 
 def check(args: Namespace) -> None:
     """Check a config's data and checkpoint, and count images and labels."""
-    from ..adapt.census import print_census
+    from ..adapt.check import print_stats
 
-    print_census(
+    print_stats(
         args.config,
         args.cfg_options,
         checkpoint=args.checkpoint,

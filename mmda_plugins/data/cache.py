@@ -38,9 +38,13 @@ def source_stamp(instance: Any) -> str:
     return stamp(getattr(sys.modules.get(type(instance).__module__), '__file__', None) or '')
 
 
-def signature(steps: Iterable[Any]) -> str:
+def signature(transforms: Iterable[Any]) -> str:
     """Of built transforms: their settings, and the state of the files that define them."""
-    return re.sub(r' at 0x\w+', '', repr([(type(step), vars(step), source_stamp(step)) for step in steps]))
+    return re.sub(
+        r' at 0x\w+',
+        '',
+        repr([(type(transform), vars(transform), source_stamp(transform)) for transform in transforms]),
+    )
 
 
 def cache_folder() -> Path:

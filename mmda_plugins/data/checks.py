@@ -12,17 +12,17 @@ from mmengine.dataset import BaseDataset
 from mmengine.registry import DATASETS
 
 from ..errors import InputError, raise_if_any
-from .facts import Facts, error_text
+from .image_info import ImageInfo, error_text
 from .labels import IGNORE, LabelReader, Labels, ignored_labels
 from .names import counted, some
-from .transforms import try_step
+from .transforms import try_transform
 from .walk import branches, build_dataset, kind, leaves, registered
 
 SLACK = 2  # pixels by which tools round sizes and boxes differently
 
 
 @dataclass
-class Census:
+class DatasetStats:
     """A data set's images, its objects or pixels by class name, and what was odd but usable."""
 
     images: int = 0
@@ -45,7 +45,7 @@ def _no_images(leaf: BaseDataset, role: str) -> InputError:
 
 
 def _being_read(error: BaseException) -> str:
-    """The XML file that a stock reader had reached. Its errors do not say."""
+    """The XML file that a toolbox's reader had reached. Its errors do not say."""
     frames = [frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__)]
     return next((str(names['xml_path']) for names in frames if 'xml_path' in names), '')
 
@@ -110,7 +110,7 @@ class _LeafCheck:
             elif labels.unit and (problem := self._misfit(record, image, labels) or self._count(labels)):
                 yield f'{file} {problem}'
 
-    def add_to(self, census: Census) -> list[str]:
+    def add_to(self, stats: DatasetStats) -> list[str]:
         """Returns the problems. A leaf that had none is not looked through again."""
         problems: list[str] = []
 
@@ -118,27 +118,29 @@ class _LeafCheck:
             problems.extend(self)
             return None if problems else [self.unit, list(self.totals.items()), self.other_size, self.unreadable]
 
-        steps = [type(step).__name__ for step in self.reader.pipeline if self.training]  # which may resize masks
-        found = self.reader.remember(f'check {len(self.classes)} {self.ignored} {steps}', look)
+        transforms = [
+            type(transform).__name__ for transform in self.reader.pipeline if self.training
+        ]  # which may resize masks
+        found = self.reader.remember(f'check {len(self.classes)} {self.ignored} {transforms}', look)
         unit, totals, other_size, unreadable = found or ('', (), (), ())
-        census.images, census.unit = census.images + len(self.leaf), unit or census.unit
-        census.counts.update(dict.fromkeys(self.classes, 0))
+        stats.images, stats.unit = stats.images + len(self.leaf), unit or stats.unit
+        stats.counts.update(dict.fromkeys(self.classes, 0))
         for label, count in totals:
             if label in self.ignored:
-                census.ignored += count
+                stats.ignored += count
             else:
-                census.totals[label] += count
-                census.counts[self.classes[label]] += count
+                stats.totals[label] += count
+                stats.counts[self.classes[label]] += count
         if other_size:
-            census.notes.append(
+            stats.notes.append(
                 f'The labels of {counted(len(other_size), "image")} are for another size than the image has, and are '
-                f'used as in stock training: {some(other_size)}.'
+                f'used as in plain training: {some(other_size)}.'
             )
         if unreadable:
-            census.notes.append(f'Unreadable, and skipped as the loader has ignore_empty: {some(unreadable)}.')
+            stats.notes.append(f'Unreadable, and skipped as the loader has ignore_empty: {some(unreadable)}.')
         return problems
 
-    def _misfit(self, record: dict, image: Facts, labels: Labels) -> str:
+    def _misfit(self, record: dict, image: ImageInfo, labels: Labels) -> str:
         size = f'{image.width}x{image.height}'
         if labels.unit == 'pixels':
             if len(labels.shape) > 2:
@@ -168,8 +170,8 @@ class _LeafCheck:
         """Whether the pipeline brings an image and its mask to one size before it does anything else with them."""
         if self.resizes is None:
             self.resizes, results = False, record
-            for step in copy.deepcopy(self.reader.pipeline):
-                results = try_step(step, results).results or results
+            for transform in copy.deepcopy(self.reader.pipeline):
+                results = try_transform(transform, results).results or results
                 if 'gt_seg_map' in results and results['gt_seg_map'].shape == results['img'].shape[:2]:
                     self.resizes = 'scale_factor' in results
                     break
@@ -186,20 +188,20 @@ class _LeafCheck:
         return ''
 
 
-def _problems(dataset: BaseDataset, census: Census, role: str) -> Iterator[str]:
+def _problems(dataset: BaseDataset, stats: DatasetStats, role: str) -> Iterator[str]:
     for branch in branches(dataset):
         if not len(branch[0]):
             raise _no_images(branch[0], role)
-        yield from _LeafCheck(branch, training=role in ('source', 'target_like')).add_to(census)
-    if census.ignored and len(census.counts) > 1 and set(census.totals) <= {0}:
+        yield from _LeafCheck(branch, training=role in ('source', 'target_like')).add_to(stats)
+    if stats.ignored and len(stats.counts) > 1 and set(stats.totals) <= {0}:
         yield (
             f'The masks in {leaves(dataset)[0].data_prefix.get("seg_map_path")} hold no class but the first. If they '
             f'are saved as 0 and 255, save them as 0 and 1: {IGNORE} means "ignore this pixel".'
         )
 
 
-def check_dataset(dataset: BaseDataset, role: str) -> Census:
+def check_dataset(dataset: BaseDataset, role: str) -> DatasetStats:
     """Raise an error that names every unusable file of `dataset`, or return its counts."""
-    census = Census()
-    raise_if_any(f'The {role} data cannot be used', _problems(dataset, census, role))
-    return census
+    stats = DatasetStats()
+    raise_if_any(f'The {role} data cannot be used', _problems(dataset, stats, role))
+    return stats

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ..errors import InputError, raise_if_any
-from .facts import facts_of
+from .image_info import image_infos
 from .owned import OwnedFolder, remove_files
 from .paths import lies_in
 
 
 def images_digest(paths: Iterable[str]) -> str:
     """Of the images' contents and order, wherever they lie."""
-    return hashlib.sha256(repr([facts.crc for facts in facts_of(paths)]).encode()).hexdigest()
+    return hashlib.sha256(repr([info.crc for info in image_infos(paths)]).encode()).hexdigest()
 
 
 def derived_folder(path: str | Path) -> OwnedFolder:
@@ -43,16 +43,16 @@ def plan_files(
         raise InputError(
             f'{folder.path} was made with another {what}. Name another folder, or pass --overwrite to replace it.'
         )
-    facts = dict(zip(inputs, facts_of(inputs.values()), strict=True))
+    info = dict(zip(inputs, image_infos(inputs.values()), strict=True))
     raise_if_any(
         'Some images cannot be used',
-        (f'{inputs[name]} {fact.problem}' for name, fact in facts.items() if fact.problem),
+        (f'{inputs[name]} {fact.problem}' for name, fact in info.items() if fact.problem),
     )
-    stale = {name for name, crc in folder.inputs.items() if changed or name in facts and facts[name].crc != crc}
+    stale = {name for name, crc in folder.inputs.items() if changed or name in info and info[name].crc != crc}
     folder.refuse_foreign(*stale, *(inputs.keys() - folder.inputs.keys()))
     remove_files(folder.path, stale)
     kept = {name: crc for name, crc in folder.inputs.items() if name not in stale}
-    folder.recipe, folder.inputs = recipe, kept | {name: fact.crc for name, fact in facts.items()}
+    folder.recipe, folder.inputs = recipe, kept | {name: fact.crc for name, fact in info.items()}
     return [name for name in inputs if not (folder.path / name).exists()]
 
 
@@ -65,8 +65,8 @@ def problems(path: str | Path, inputs: Mapping[str, str]) -> Iterator[str]:
     if folder.has_manifest and not folder.complete:
         yield f'{folder.path} is unfinished'
         return
-    outputs = facts_of(str(folder.path / name) for name in inputs)
-    for name, original, made in zip(inputs, facts_of(inputs.values()), outputs, strict=True):
+    outputs = image_infos(str(folder.path / name) for name in inputs)
+    for name, original, made in zip(inputs, image_infos(inputs.values()), outputs, strict=True):
         if made.problem:
             yield f'{folder.path / name} {made.problem}'
         elif (made.width, made.height) != (original.width, original.height):

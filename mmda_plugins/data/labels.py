@@ -1,4 +1,4 @@
-"""The labels of a data set, as its own steps give them before any augmentation."""
+"""The labels of a data set, as its own transforms give them before any augmentation."""
 
 import contextlib
 import copy
@@ -16,13 +16,13 @@ from mmengine.dataset import BaseDataset
 from PIL import Image
 
 from .cache import cached, remembered, signature, source_stamp, stamp
-from .facts import PILLOW_ERRORS, Facts, error_text, facts_of
 from .folder import ImageFolder
-from .transforms import try_step
+from .image_info import PILLOW_ERRORS, ImageInfo, error_text, image_infos
+from .transforms import try_transform
 from .walk import branches
 
 IGNORE = 255
-TRIED = 50  # records, of which one is used to find the steps
+TRIED = 50  # records, of which one is used to find the transforms
 
 
 class Labels(NamedTuple):
@@ -53,7 +53,7 @@ def _describe(results: dict, record: dict) -> Labels:
 
 
 def _cut_values(path: str) -> str:
-    """Stock's loader keeps a mask's lower 8 bits, so that 257 would pass for class 1."""
+    """mmseg's loader keeps a mask's lower 8 bits, so that 257 would pass for class 1."""
     with contextlib.suppress(*PILLOW_ERRORS), Image.open(path) as mask:
         values = np.unique(np.array(mask)).tolist() if mask.mode.startswith('I') else []
         if beyond := [value for value in values if IGNORE < value < 2**16 - 1]:
@@ -62,7 +62,7 @@ def _cut_values(path: str) -> str:
 
 
 class LabelReader:
-    """Runs those steps of a branch that decide the labels: the ones that draw no random number and move no pixel.
+    """Runs the transforms of a branch that decide the labels: those that draw no random number and move no pixel.
 
     Args:
         branch: a built leaf and its wrappers, from `branches`.
@@ -71,59 +71,61 @@ class LabelReader:
     def __init__(self, branch: Sequence[Any]) -> None:
         self.leaf = branch[0]
         pipelines = [getattr(level, 'pipeline', ()) for level in branch]
-        self.pipeline = [step for steps in pipelines for step in getattr(steps, 'transforms', steps)]
-        self.first: list[Callable] = []  # the steps before the image is loaded
+        self.pipeline = [
+            transform for transforms in pipelines for transform in getattr(transforms, 'transforms', transforms)
+        ]
+        self.first: list[Callable] = []  # the transforms before the image is loaded
         while self.pipeline and len(self.leaf):
-            results = try_step(self.pipeline[0], self.record(0)).results
+            results = try_transform(self.pipeline[0], self.record(0)).results
             if not results or 'img' in results:
                 break
             if 'img_path' in results:
                 self.first.append(self.pipeline.pop(0))
-            else:  # one step is the whole pipeline, as for CycleGAN, so the files are read plainly
+            else:  # one transform is the whole pipeline, as for CycleGAN, so the files are read plainly
                 self.pipeline = []
         self.loader: BaseTransform = self.pipeline[0] if self.pipeline else None
-        self.loads_masks = any(getattr(step, 'with_mask', False) for step in self.pipeline)
-        self.steps: list[Callable] = []
+        self.loads_masks = any(getattr(transform, 'with_mask', False) for transform in self.pipeline)
+        self.transforms: list[Callable] = []
         self.quick: list[Callable] | None = []  # the same without the image and objects' masks, if that will do
         if self.loader and not isinstance(self.leaf, ImageFolder) and (sample := self._sample()):
-            self._choose_steps(*sample)
+            self._choose_transforms(*sample)
 
     def record(self, index: int) -> dict:
         record = self.leaf.get_data_info(index)
-        for step in self.first:
-            record = step(record)
+        for transform in self.first:
+            record = transform(record)
         return record
 
     def _sample(self) -> tuple[dict, dict] | None:
         """One of the first records, with objects if any has some, and what the loader makes of it."""
         first = [self.record(index) for index in range(min(len(self.leaf), TRIED))]
         for record in sorted(first, key=lambda record: not record.get('instances')):
-            readable = not next(facts_of([str(record['img_path'])], loader=self.loader)).problem
-            if readable and (results := try_step(self.loader, record).results):
+            readable = not next(image_infos([str(record['img_path'])], loader=self.loader)).problem
+            if readable and (results := try_transform(self.loader, record).results):
                 return record, results
         return None
 
-    def _choose_steps(self, record: dict, results: dict) -> None:
+    def _choose_transforms(self, record: dict, results: dict) -> None:
         self.quick, augmented = None, results
-        for step in copy.deepcopy(self.pipeline[1:]):
-            if hasattr(step, 'get_indexes'):  # it mixes several images
+        for transform in copy.deepcopy(self.pipeline[1:]):
+            if hasattr(transform, 'get_indexes'):  # it mixes several images
                 continue
-            effect, in_turn = try_step(step, results), try_step(step, augmented)
+            effect, in_turn = try_transform(transform, results), try_transform(transform, augmented)
             augmented = in_turn.results or augmented
             if effect.draws or effect.error and not in_turn.error:  # the latter needs what an augmentation leaves
                 continue
             mask, after = results.get('gt_seg_map'), (effect.results or {}).get('gt_seg_map')
             relabels = np.shape(after) == np.shape(mask) and not np.array_equal(after, mask)
             if effect.error or effect.keeps_image or relabels:
-                self.steps.append(step)
+                self.transforms.append(transform)
                 results = effect.results or results
             if effect.error:  # each record that it fails on will be named
                 return
-        # Most steps need neither the image nor each object's mask, which take far longer to decode than the labels.
-        self.quick = [copy.copy(step) for step in self.steps]
-        for step in self.quick:
-            if getattr(step, 'with_mask', False):
-                step.with_mask = False  # type: ignore[attr-defined]
+        # Most transforms need neither the image nor objects' masks, which take far longer to decode than labels.
+        self.quick = [copy.copy(transform) for transform in self.transforms]
+        for transform in self.quick:
+            if getattr(transform, 'with_mask', False):
+                transform.with_mask = False  # type: ignore[attr-defined]
         if self.describe(record, results['img'].shape[:2]) != _describe(results, record):
             self.quick = None
 
@@ -135,26 +137,26 @@ class LabelReader:
     def load(self, record: dict, size: tuple[int, int]) -> dict:
         results = dict(pickle.loads(pickle.dumps(record)), img_shape=size, ori_shape=size)
         doubt = self.box_without_mask(record)  # which may be what the real transforms fail on
-        for step in [self.loader, *self.steps] if self.quick is None or doubt else self.quick:
-            results = step(results) or results
+        for transform in [self.loader, *self.transforms] if self.quick is None or doubt else self.quick:
+            results = transform(results) or results
         return results
 
     def describe(self, record: dict, size: tuple[int, int]) -> Labels:
         try:
             labels = _describe(self.load(record, size), record)
-        except Exception as error:  # whatever the user's steps raise
+        except Exception as error:  # whatever the user's transforms raise
             return Labels(
                 'is missing' if isinstance(error, FileNotFoundError) else f'fails to load ({error_text(error)})'
             )
-        if labels.unit == 'pixels' and any(getattr(step, 'with_seg', False) for step in self.steps):
+        if labels.unit == 'pixels' and any(getattr(transform, 'with_seg', False) for transform in self.transforms):
             return Labels(problem) if (problem := _cut_values(record['seg_map_path'])) else labels
         return labels
 
-    def __iter__(self) -> Iterator[tuple[dict, Facts, Labels]]:
-        """Each record, with the facts of its image and its labels."""
+    def __iter__(self) -> Iterator[tuple[dict, ImageInfo, Labels]]:
+        """Each record, with its `ImageInfo` and its labels."""
         records = [self.record(index) for index in range(len(self.leaf))]
         paths = [str(record['img_path']) for record in records]
-        images = list(facts_of(paths, loader=self.loader))
+        images = list(image_infos(paths, loader=self.loader))
         if isinstance(self.leaf, ImageFolder):
             return zip(records, images, [Labels()] * len(records), strict=True)
         stamps = []
@@ -167,7 +169,7 @@ class LabelReader:
             size = image.height, image.width
             return list(Labels(image.problem) if image.problem else self.describe(records[index], size))
 
-        answers = cached(signature(self.steps), paths, answer, stamps)
+        answers = cached(signature(self.transforms), paths, answer, stamps)
         return zip(records, images, map(Labels._make, answers), strict=True)
 
     @functools.cached_property
@@ -175,8 +177,8 @@ class LabelReader:
         """Which data set this is, and a digest of all that its labels depend on; empty if a file cannot be seen."""
         leaf = self.leaf
         listed = leaf.data_bytes if leaf.serialize_data else pickle.dumps(leaf.data_list)
-        steps = signature([*self.first, *self.pipeline[:1], *self.steps])
-        name = f'{leaf.ann_file} {leaf.data_prefix} {len(leaf)} {steps}'
+        transforms = signature([*self.first, *self.pipeline[:1], *self.transforms])
+        name = f'{leaf.ann_file} {leaf.data_prefix} {len(leaf)} {transforms}'
         state = f'{hashlib.sha256(listed).hexdigest()} {type(leaf)} {source_stamp(leaf)}'
 
         def files() -> list[str]:
@@ -189,7 +191,7 @@ class LabelReader:
         return name, hashlib.sha256(repr([state, stamps]).encode()).hexdigest() if all(stamps) else ''
 
     def remember(self, question: str, answer: Callable[[], Any]) -> Any:
-        """`answer()` about the whole leaf, which is not worked out again until its records, steps or files change."""
+        """`answer()` about the whole leaf, which is kept until its records, transforms or files change."""
         name, state = self._state
         return remembered(f'{question} of {name}', state, answer) if state else answer()
 

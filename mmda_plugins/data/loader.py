@@ -1,4 +1,4 @@
-"""The training data loader, made from a stock `train_dataloader` config."""
+"""The training data loader, made from the user's `train_dataloader` config."""
 
 import shlex
 from typing import Any
@@ -12,7 +12,7 @@ from .sampling import StepSampler
 from .streams import as_streams, collate_source, collate_streams, has_streams
 from .walk import registered
 
-# The stock samplers keep state, which a resumed run could only replay. Ours draws alike without it.
+# The toolboxes' samplers keep state, which a resumed run could only replay. Ours draws alike without it.
 PLAIN = {'DefaultSampler', 'InfiniteSampler', 'BatchSampler'}
 BY_CLASS, BY_ASPECT_RATIO = 'ClassAwareSampler', 'AspectRatioBatchSampler'
 NOT_PASSED_ON = ('dataset', 'sampler', 'batch_sampler', 'collate_fn', 'worker_init_fn', 'persistent_workers')

@@ -12,9 +12,9 @@ from mmengine.registry import DATASETS
 from torch.utils.data import Dataset
 
 from ..errors import InputError, raise_if_any
-from .checks import Census, check_dataset
+from .checks import DatasetStats, check_dataset
 from .derived import problems
-from .facts import facts_of
+from .image_info import image_infos
 from .labels import label_counts
 from .sampling import Balance, Draw, ImageSampler, capped, class_balanced, rare_classes_first
 from .seeding import seeded
@@ -64,8 +64,8 @@ class Stream:
     def plan_batches(self, batch_size: int, by_aspect_ratio: bool, balance: Balance | None) -> None:
         groups, chances = np.zeros(len(self.dataset)), None
         if by_aspect_ratio:
-            facts = facts_of(record['img_path'] for record in self._records())
-            groups = np.array([image.width < image.height for image in facts])
+            info = image_infos(record['img_path'] for record in self._records())
+            groups = np.array([image.width < image.height for image in info])
         if balance and self.labelled and self.domain == 'source':
             counts = label_counts(self.dataset)
             chances = capped(balance([counts[record['img_path']] for record in self._records()]))
@@ -138,7 +138,7 @@ class DomainStreams(Dataset):
         self._first = next(iter(self.streams.values())).dataset
         self.metainfo, self.rare_classes = {**metainfo_of(self._first), **(metainfo or {})}, rare_classes
 
-    def check(self, config: str = 'CONFIG') -> dict[str, Census]:
+    def check(self, config: str = 'CONFIG') -> dict[str, DatasetStats]:
         """Check every file that training will read. `config` is named in the command that would mend a problem."""
         found = {
             name: check_dataset(stream.dataset, name) for name, stream in self.streams.items() if name != 'target_like'
@@ -182,7 +182,7 @@ def has_streams(dataset: Any) -> bool:
 
 
 def as_streams(dataset: Any) -> DomainStreams:
-    """A training data set, or its config, as streams: a stock one becomes the source."""
+    """A training data set, or its config, as streams: a plain one becomes the source."""
     if not has_streams(dataset):
         return DomainStreams(dataset)
     return DATASETS.build(dataset) if isinstance(dataset, dict) else dataset
@@ -195,7 +195,7 @@ def _stacked(samples: list[dict]) -> dict:
 
 
 def collate_streams(slots: list[list[tuple[str, dict]]]) -> dict[str, dict]:
-    """Gather samples into one stock batch per stream. An unlabelled one holds that of its weak views under 'weak'."""
+    """Gather samples into one plain batch per stream. An unlabelled one holds that of its weak views under 'weak'."""
     samples: dict[str, list[dict]] = {}
     for slot in slots:
         for stream, sample in slot:
@@ -204,5 +204,5 @@ def collate_streams(slots: list[list[tuple[str, dict]]]) -> dict[str, dict]:
 
 
 def collate_source(slots: list[list[tuple[str, dict]]]) -> dict[str, list]:
-    """The stock batch that a model without streams expects."""
+    """The plain batch that a model without streams expects."""
     return collate_streams(slots)['source']

@@ -40,7 +40,7 @@ def match_fourier(image: np.ndarray, reference: np.ndarray, half_width: float = 
     return np.fft.irfft2(spectrum, (height, width), axes=(0, 1)).round().clip(0, 255).astype(np.uint8)
 
 
-def look(images: Iterable[np.ndarray]) -> np.ndarray:
+def colour_stats(images: Iterable[np.ndarray]) -> np.ndarray:
     """A domain's colours: each image's three means and three deviations in CIELAB units, averaged over the images."""
     return np.mean([cv2.meanStdDev(cv2.cvtColor(np.float32(x) / 255, cv2.COLOR_BGR2Lab)) for x in images], 0).ravel()
 

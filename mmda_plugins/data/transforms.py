@@ -13,19 +13,19 @@ from mmcv.transforms import BaseTransform, Compose
 from mmengine.registry import TRANSFORMS
 
 from ..errors import InputError
-from .facts import error_text
+from .image_info import error_text
 from .seeding import seeded
 from .walk import full_pipeline, kind
 
-LABEL_WORDS = re.compile('gt_|seg_|_map|instances|ann|label|mask')  # in the key that a step misses
-STEPS = 4000  # a side, in which a position is told; every code is then exact in float32
+LABEL_WORDS = re.compile('gt_|seg_|_map|instances|ann|label|mask')  # in the key that a transform misses
+POSITIONS = 4000  # a side, in which a position is told; every code is then exact in float32
 FIRST_CODE = 256  # above any value that a transform pads a label map with
 TRIALS = 4
 SIDE = 160  # of the made-up image, at most
 
 
 class Trial(NamedTuple):
-    """What one step did to one sample."""
+    """What one transform did to one sample."""
 
     results: dict | None  # None if it dropped the sample, or failed
     error: Exception | None
@@ -38,25 +38,25 @@ def _generators() -> tuple:
     return random.getstate(), key.tobytes(), position, torch.get_rng_state().numpy().tobytes()
 
 
-def try_step(step: Callable, results: dict, seed: tuple = ('trial',)) -> Trial:
-    """Run a built step on a copy of `results`, leaving the random generators as they were."""
+def try_transform(transform: Callable, results: dict, seed: tuple = ('trial',)) -> Trial:
+    """Run a built transform on a copy of `results`, leaving the random generators as they were."""
     given = copy.deepcopy(results)
     image = given.get('img')
     with seeded(*seed):
         before = _generators()
         try:
-            after = step(given)
-        except Exception as error:  # whatever the user's step raises
+            after = transform(given)
+        except Exception as error:  # whatever the user's transform raises
             return Trial(None, error, _generators() != before, False)
         draws = _generators() != before
     return Trial(after, None, draws, after is None or after.get('img') is image)
 
 
-def build_step(step: dict) -> BaseTransform:
+def build_transform(transform: dict) -> BaseTransform:
     try:
-        return TRANSFORMS.build(copy.deepcopy(step))
+        return TRANSFORMS.build(copy.deepcopy(transform))
     except Exception as error:
-        raise InputError(f'The pipeline step {kind(step)} cannot be built: {error_text(error)}') from error
+        raise InputError(f'The pipeline transform {kind(transform)} cannot be built: {error_text(error)}') from error
 
 
 def _plain_sample(loader: dict) -> dict:
@@ -75,8 +75,8 @@ def _made_up_labels(results: dict) -> dict:
     )
 
 
-def step_roles(pipeline: Sequence[dict]) -> list[str]:
-    """For each step of a pipeline that starts by loading an image, one of these. No file is read.
+def transform_roles(pipeline: Sequence[dict]) -> list[str]:
+    """For each transform of a pipeline that starts by loading an image, one of these. No file is read.
 
     'image': it runs without labels, and makes none.
     'labels': it loads or changes labels, and leaves the image alone.
@@ -84,10 +84,10 @@ def step_roles(pipeline: Sequence[dict]) -> list[str]:
     'both': it changes the image, and needs labels to do so.
     """
     roles, results = ['image'], _plain_sample(pipeline[0])
-    for step in map(build_step, pipeline[1:]):
-        effect = try_step(step, results)
+    for transform in map(build_transform, pipeline[1:]):
+        effect = try_transform(transform, results)
         if isinstance(effect.error, KeyError | AssertionError) and 'img' in results:
-            labelled = try_step(step, given := {**results, **_made_up_labels(results)})
+            labelled = try_transform(transform, given := {**results, **_made_up_labels(results)})
             after = labelled.results or given
             if labelled.error and not LABEL_WORDS.search(str(effect.error)):
                 roles.append('image')  # it objects to something else about the made-up sample
@@ -117,13 +117,13 @@ def inference_pipeline(config: Mapping) -> list[dict]:
             'The config has no test_dataloader, val_dataloader or test_pipeline, so the scale at which '
             'the model is used is unknown.'
         )
-    roles = step_roles(pipeline)
+    roles = transform_roles(pipeline)
     if 'both' in roles:
         raise InputError(
-            f'The test step {kind(pipeline[roles.index("both")])} changes the image and needs its labels, so the model '
-            'cannot be run on an unlabelled image. Let it pass over labels that are not there.'
+            f'The test transform {kind(pipeline[roles.index("both")])} changes the image and needs its labels, so '
+            'the model cannot be run on an unlabelled image. Let it pass over labels that are not there.'
         )
-    return [copy.deepcopy(step) for step, role in zip(pipeline, roles, strict=True) if role == 'image']
+    return [copy.deepcopy(transform) for transform, role in zip(pipeline, roles, strict=True) if role == 'image']
 
 
 class Effect(enum.Flag):
@@ -135,8 +135,8 @@ class Effect(enum.Flag):
 
 def position_codes(height: int, width: int) -> np.ndarray:
     """Each pixel's place in the frame, as a float32 code. As a label map, it follows the image through a pipeline."""
-    rows, columns = ((2 * np.arange(side) + 1) * STEPS // (2 * side) for side in (height, width))
-    return np.add.outer(np.float32(rows * STEPS + FIRST_CODE), np.float32(columns))
+    rows, columns = ((2 * np.arange(side) + 1) * POSITIONS // (2 * side) for side in (height, width))
+    return np.add.outer(np.float32(rows * POSITIONS + FIRST_CODE), np.float32(columns))
 
 
 def _always(config: Any) -> Any:
@@ -149,16 +149,16 @@ def _always(config: Any) -> Any:
     return type(config)(map(_always, config)) if isinstance(config, list | tuple) else config
 
 
-def effect_of(step: dict, like: np.ndarray) -> Effect:
-    """What `step` does to an image of the type, range and channels of `like`, and to its label map."""
+def effect_of(transform: dict, like: np.ndarray) -> Effect:
+    """What `transform` does to an image of the type, range and channels of `like`, and to its label map."""
     like = like[:SIDE, :SIDE]
     low, high = float(like.min()), max(float(like.max()), float(like.min()) + 16)
     noise = np.random.default_rng(0).uniform(low, high, like.shape).astype(like.dtype)
     flat, codes, effect = np.broadcast_to(noise[:1, :1], like.shape), position_codes(*like.shape[:2]), Effect.NONE
-    transform = Compose([_always(copy.deepcopy(step))])
+    built = Compose([_always(copy.deepcopy(transform))])
     given = dict(img=noise, img_shape=codes.shape, ori_shape=codes.shape, gt_seg_map=codes, seg_fields=['gt_seg_map'])
     for seed in (('probe', number) for number in range(TRIALS)):
-        trial = try_step(transform, given, seed)
+        trial = try_transform(built, given, seed)
         if trial.error:  # it lacks labels, or other images
             return Effect.NEEDS_LABELS
         made = trial.results or given
@@ -167,7 +167,7 @@ def effect_of(step: dict, like: np.ndarray) -> Effect:
         if more_labels or same_image and not same_map:
             return Effect.NEEDS_LABELS
         if not same_map:
-            made = try_step(transform, dict(given, img=flat.copy()), seed).results or dict(given, img=flat)
+            made = try_transform(built, dict(given, img=flat.copy()), seed).results or dict(given, img=flat)
             inside = made['img'][made['gt_seg_map'] >= FIRST_CODE]
             kept = np.allclose(np.median(inside, 0), flat[0, 0], atol=(high - low) / 200) if len(inside) else True
             effect |= Effect.MOVES_PIXELS if kept else Effect.MOVES_PIXELS | Effect.CHANGES_VALUES
@@ -176,16 +176,18 @@ def effect_of(step: dict, like: np.ndarray) -> Effect:
     return effect
 
 
-def geometry_of(step: Any, like: np.ndarray) -> Any:
-    """The step, or the part of a step that wraps others, which changes no values and needs no labels; or None."""
-    if isinstance(step, list):
-        return [kept for part in step if (kept := geometry_of(part, like)) is not None]
-    if not isinstance(inner := step.get('transforms'), list):
-        return step if effect_of(step, like) in (Effect.NONE, Effect.MOVES_PIXELS) else None
+def geometry_of(transform: Any, like: np.ndarray) -> Any:
+    """The transform, or that part of a wrapper, which changes no values and needs no labels. None if there is none."""
+    if isinstance(transform, list):
+        return [kept for part in transform if (kept := geometry_of(part, like)) is not None]
+    if not isinstance(inner := transform.get('transforms'), list):
+        return transform if effect_of(transform, like) in (Effect.NONE, Effect.MOVES_PIXELS) else None
     if any(isinstance(part, list) for part in inner):  # a choice between lists, which keeps their number
-        return dict(step, transforms=[geometry_of(part if isinstance(part, list) else [part], like) for part in inner])
-    alone = {key: value for key, value in step.items() if not (key == 'prob' and isinstance(value, list))}
+        return dict(
+            transform, transforms=[geometry_of(part if isinstance(part, list) else [part], like) for part in inner]
+        )
+    alone = {key: value for key, value in transform.items() if not (key == 'prob' and isinstance(value, list))}
     kept = [
         part for part in inner if effect_of(dict(alone, transforms=[part]), like) in (Effect.NONE, Effect.MOVES_PIXELS)
     ]
-    return step if kept == inner else dict(alone, transforms=kept) if kept else None
+    return transform if kept == inner else dict(alone, transforms=kept) if kept else None

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from mmcv.transforms import BaseTransform, Compose
@@ -11,7 +10,7 @@ from ..errors import InputError
 from .images import read_image
 from .seeding import seeded
 
-# Stock transforms that change values and move no pixel. A transform of your own says so with `keeps_pixels = True`.
+# The toolboxes' transforms that move no pixel. A transform of your own says so with `keeps_pixels = True`.
 KEEP_PIXELS = frozenset(
     [
         'AdjustGamma',
@@ -39,7 +38,7 @@ KEEP_PIXELS = frozenset(
 )
 
 
-def unwrap(transform: BaseTransform) -> Iterator[Any]:
+def unwrap(transform: BaseTransform | list) -> Iterator[BaseTransform]:
     """The transforms that do the work, under Compose, RandomChoice, RandomApply, RandomResize and their kin."""
     inner = getattr(transform, 'transforms', None) or getattr(transform, 'resize', None)
     if isinstance(transform, list):
@@ -62,7 +61,7 @@ class Views(BaseTransform):
         shared: applied with the same random draws to both views, even when the teacher reads a translation.
         teacher: applied next, to the teacher's view only.
         student: applied next, to the student's view only.
-        extra: by name, the steps of further views, which also start from `shared`. A loss term asks for them by name.
+        extra: by name, the transforms of further views, which also start from `shared`. A loss term asks for them.
     """
 
     def __init__(
@@ -73,9 +72,9 @@ class Views(BaseTransform):
         extra: Mapping[str, Sequence[dict]] | None = None,
     ) -> None:
         self.shared, self.teacher, self.student = (Compose(list(part)) for part in (shared, teacher, student))
-        self.extra = {name: Compose(list(steps)) for name, steps in (extra or {}).items()}
-        for name, steps in (('teacher', self.teacher), ('student', self.student), *self.extra.items()):
-            for transform in unwrap(steps):
+        self.extra = {name: Compose(list(transforms)) for name, transforms in (extra or {}).items()}
+        for name, transforms in (('teacher', self.teacher), ('student', self.student), *self.extra.items()):
+            for transform in unwrap(transforms):
                 if reason := self.why_refused(transform):
                     raise InputError(
                         f'{type(transform).__name__} cannot be in the `{name}` list of {type(self).__name__}: {reason}'

@@ -46,8 +46,8 @@ def levels(dataset: Any) -> list[Any]:
 
 
 def full_pipeline(dataset: dict) -> list[dict]:
-    """The steps that an image of the first leaf goes through, those of its wrappers included."""
-    return copy.deepcopy([step for level in branches(dataset)[0] for step in level.get('pipeline') or ()])
+    """The transforms that an image of the first leaf goes through, those of its wrappers included."""
+    return copy.deepcopy([transform for level in branches(dataset)[0] for transform in level.get('pipeline') or ()])
 
 
 def registered(registry: Registry, part: Mapping) -> Any:

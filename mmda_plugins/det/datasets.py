@@ -13,14 +13,14 @@ from mmengine.dataset import BaseDataset
 from ..data.checks import open_dataset
 from ..data.names import counted, is_background, name_key, some
 from ..data.pictures import spread
-from ..data.transforms import step_roles
+from ..data.transforms import transform_roles
 from ..data.walk import branches, full_pipeline, kind, leaves, nested, records
 from ..errors import InputError, raise_if_any
 from ..formats import coco, voc
 from ..inputs.classes import numberings
 from ..inputs.datasets import Datasets, GivenLabels
-from ..inputs.stock import LOADERS, ROLES, Stock
-from .readers.kinds import Reader, annotation_file, metric_family
+from ..inputs.user_config import LOADERS, ROLES, UserConfig
+from .readers.kinds import LeafKind, annotation_file, metric_family
 
 # What PackDetInputs keeps by default.
 META_KEYS = ('img_id', 'img_path', 'ori_shape', 'img_shape', 'scale_factor', 'flip', 'flip_direction')
@@ -31,7 +31,7 @@ XML_SAMPLE = 2000  # files of a set in which the names that it leaves out are lo
 def _categories(leaf: dict) -> list[dict]:
     """Of a COCO leaf whose file is at hand."""
     file = annotation_file(leaf)
-    return coco.survey(file).categories if Reader(leaf).coco and os.path.isfile(file) else []
+    return coco.contents(file).categories if LeafKind(leaf).coco and os.path.isfile(file) else []
 
 
 def _other_names(categories: list[dict], classes: Sequence) -> list[str]:
@@ -39,33 +39,35 @@ def _other_names(categories: list[dict], classes: Sequence) -> list[str]:
     return [item['name'] for item in categories if item['objects'] and name_key(item['name']) not in known]
 
 
-def _with_labels(steps: list[dict]) -> list[dict]:
+def _with_labels(transforms: list[dict]) -> list[dict]:
     """A test pipeline whose samples hold their boxes, as each kind of metric reads them."""
-    *steps, pack = steps
-    if 'labels' not in step_roles(steps):
-        steps.append(dict(type='LoadAnnotations'))
+    *transforms, pack = transforms
+    if 'labels' not in transform_roles(transforms):
+        transforms.append(dict(type='LoadAnnotations'))
     return [
-        *steps,
+        *transforms,
         dict(pack, meta_keys=tuple(dict.fromkeys([*pack.get('meta_keys', META_KEYS), 'img_id', 'instances']))),
     ]
 
 
-def _without_masks(steps: list[dict]) -> list[dict]:
+def _without_masks(transforms: list[dict]) -> list[dict]:
     changes = dict(with_mask=False, by_mask=False, with_seg=False)
     return [
-        {key: changes.get(key, value) for key, value in step.items()} for step in steps if kind(step) != 'CopyPaste'
+        {key: changes.get(key, value) for key, value in transform.items()}
+        for transform in transforms
+        if kind(transform) != 'CopyPaste'
     ]
 
 
-def _left_out_names(stock: Stock, classes: list[str]) -> list[str]:
+def _left_out_names(user_config: UserConfig, classes: list[str]) -> list[str]:
     """The names that the config's own data sets pass over, and those that the user has asked to."""
-    names = stock.names('ignore_classes')
+    names = user_config.names('ignore_classes')
     for role in ROLES:
-        for leaf in leaves(config) if (config := stock.dataset_config(role)) else ():
+        for leaf in leaves(config) if (config := user_config.dataset_config(role)) else ():
             with contextlib.suppress(InputError):  # which is reported when the data set itself is read
                 names += [*leaf.get('ignore_classes', ()), *_other_names(_categories(leaf), classes)]
-                if Reader(leaf).xml:
-                    names += _xml_names(stock.open(leaf, role))
+                if LeafKind(leaf).xml:
+                    names += _xml_names(user_config.open(leaf, role))
     known = {name_key(name) for name in classes}
     return sorted({str(name) for name in names if name_key(name) not in known})
 
@@ -79,18 +81,20 @@ class BoxDatasets(Datasets):
     numbered_by_files = True
 
     def numbering(self, leaf: dict) -> tuple[list, list, dict[str, list]]:
-        """Stock COCO readers number the classes in the file's order, whatever order `metainfo` has."""
-        listed, reader, categories = self.listed_classes(leaf), Reader(leaf), _categories(leaf)
+        """mmdet's COCO readers number the classes in the file's order, whatever order `metainfo` has."""
+        listed, reader, categories = self.listed_classes(leaf), LeafKind(leaf), _categories(leaf)
         if reader.by_name:
             spelling = {name_key(name): str(name) for name in listed}
             ids = {spelling[key]: [item['id']] for item in categories if (key := name_key(item['name'])) in spelling}
             return listed, listed, ids
         waiting = Counter(listed)
         kept = [item for item in categories if item['name'] in waiting]
-        if categories and not reader.numbers_as_stock:
+        if categories and not reader.numbers_as_mmdet:
             by_id = {item['id']: item for item in categories}
             kept = [
-                by_id[number] for number in getattr(self.stock.open(leaf, 'source'), 'cat_ids', ()) if number in by_id
+                by_id[number]
+                for number in getattr(self.user_config.open(leaf, 'source'), 'cat_ids', ())
+                if number in by_id
             ]
             if not {item['name'] for item in kept} <= set(listed):  # the class names them in a way of its own
                 return listed, listed, {}
@@ -102,7 +106,7 @@ class BoxDatasets(Datasets):
     def aligned(self, config: dict, classes: list[str], notes: list[str]) -> dict:
         config = copy.deepcopy(config)
         for leaf in leaves(config):
-            (listed, numbered, _), reader, file = self.numbering(leaf), Reader(leaf), annotation_file(leaf)
+            (listed, numbered, _), reader, file = self.numbering(leaf), LeafKind(leaf), annotation_file(leaf)
             own = [str(name) for name in numbered]
             is_text = isinstance((leaf.get('metainfo') or {}).get('classes'), str)  # as in classes=('cat')
             if own == classes and numbered == listed and not is_text:
@@ -112,7 +116,7 @@ class BoxDatasets(Datasets):
             elif reader.replaceable:
                 leaf.update(type='NamedCocoDataset', ignore_classes=_other_names(_categories(leaf), classes))
                 notes.append(
-                    f'{file} numbers its classes {own}, and the model {classes}. They are matched by name here; stock '
+                    f'{file} numbers its classes {own}, and the model {classes}. They are matched by name here; plain '
                     '`mim train` and `mim test` go by number, and so mix these classes up.'
                 )
             else:
@@ -122,13 +126,13 @@ class BoxDatasets(Datasets):
             leaf['metainfo'] = dict(leaf.get('metainfo') or {}, classes=tuple(numbered if own == classes else classes))
         return config
 
-    def survey(self, dataset: BaseDataset, notes: list[str]) -> list[str]:
+    def review_labels(self, dataset: BaseDataset, notes: list[str]) -> list[str]:
         excused = []
         for leaf in leaves(dataset):
-            reader, classes, others = Reader(dict(type=type(leaf))), set(leaf.metainfo['classes']), []
+            reader, classes, others = LeafKind(dict(type=type(leaf))), set(leaf.metainfo['classes']), []
             excused += [str(name) for name in classes if is_background(name)]
             if reader.coco and os.path.isfile(leaf.ann_file):
-                categories, orphans, shared_id = coco.survey(leaf.ann_file)
+                categories, orphans, shared_id = coco.contents(leaf.ann_file)
                 if shared_id:  # mmdet would keep one of the two, and give it the objects of both
                     raise InputError(f'{leaf.ann_file}: {shared_id}.')
                 others = [item['name'] for item in categories if item['objects'] and item['name'] not in classes]
@@ -137,7 +141,7 @@ class BoxDatasets(Datasets):
                 excused += [str(item['name']) for item in categories if item['name'] in parents or item['objects']]
                 if orphans:
                     notes.append(
-                        f'Skipped, as in stock training: {counted(orphans, "annotation")} of an image or a category '
+                        f'Skipped, as in plain training: {counted(orphans, "annotation")} of an image or a category '
                         f'that {leaf.ann_file} does not list.'
                     )
             elif reader.xml:
@@ -151,24 +155,24 @@ class BoxDatasets(Datasets):
             return ''
         for leaf in leaves(config):
             with contextlib.suppress(InputError):
-                if (reader := Reader(leaf)).coco and (objection := coco.stock_objection(annotation_file(leaf))):
-                    return f"\n{annotation_file(leaf)}: {objection}. type='NamedCocoDataset' is less strict."
+                if (reader := LeafKind(leaf)).coco and (entry := coco.entry_that_mmdet_refuses(annotation_file(leaf))):
+                    return f"\n{annotation_file(leaf)}: {entry}. type='NamedCocoDataset' is less strict."
                 if reader.xml and not reader.by_name:
                     return "\ntype='NamedVOCDataset' is less strict."
         return ''
 
     def scoring(self, config: dict, metrics: list[dict], notes: list[str]) -> tuple[dict, list[dict]]:
-        dataset, config = self.stock.open(config, 'validation'), copy.deepcopy(config)
+        dataset, config = self.user_config.open(config, 'validation'), copy.deepcopy(config)
         classes = leaves(dataset)[0].metainfo['classes']
         for metric in metrics:
             family, file = metric_family(metric), metric.get('ann_file')
             if family in ('coco', 'coco-like') and file and '://' not in file:
                 self._check_file(file, dataset)
                 if family == 'coco':
-                    metric['ignore_classes'] = _other_names(coco.survey(file).categories, classes)
+                    metric['ignore_classes'] = _other_names(coco.contents(file).categories, classes)
             if family in ('coco', 'coco-like') and 'segm' in metric.get('metric', ()):
                 if not any(
-                    'mask' in key for part in nested(self.stock.entries['model']) for key in part.keys() - PADDING
+                    'mask' in key for part in nested(self.user_config.entries['model']) for key in part.keys() - PADDING
                 ):
                     raise InputError("val_evaluator scores 'segm', and the model predicts no masks.")
                 if not _has_masks(dataset):
@@ -206,18 +210,21 @@ class BoxDatasets(Datasets):
     def labelled(
         self, given: GivenLabels, classes: list[str], metrics: list[dict], notes: list[str]
     ) -> tuple[dict, list[dict]]:
-        paths, model = given.paths, self.stock.dataset_config('validation') or self.stock.dataset_config('test')
-        steps = full_pipeline(model) if model else self.stock.inference_pipeline()
+        paths, model = (
+            given.paths,
+            self.user_config.dataset_config('validation') or self.user_config.dataset_config('test'),
+        )
+        transforms = full_pipeline(model) if model else self.user_config.inference_pipeline()
         config = dict(
             type='LabelledBoxes',
             paths=paths,
             metainfo=dict(classes=tuple(classes)),
-            ignore_classes=_left_out_names(self.stock, classes),
+            ignore_classes=_left_out_names(self.user_config, classes),
             test_mode=True,
-            pipeline=_with_labels(_without_masks(steps)),
+            pipeline=_with_labels(_without_masks(transforms)),
         )
         config = self.completed(config, given)
-        dataset = self.stock.open(config, 'labelled')
+        dataset = self.user_config.open(config, 'labelled')
         notes += dataset.notes
         kept = [metric for metric in metrics if metric_family(metric)]
         if others := [kind(metric) for metric in metrics if metric not in kept]:
@@ -232,24 +239,28 @@ class BoxDatasets(Datasets):
                 notes.append(f'Not every object in {some(paths)} has a mask, so only their boxes are used.')
         if not kept:
             is_voc = any(
-                Reader(leaves(self.stock.entries[key]['dataset'])[0]).xml
+                LeafKind(leaves(self.user_config.entries[key]['dataset'])[0]).xml
                 for key in LOADERS.values()
-                if self.stock.entries.get(key)
+                if self.user_config.entries.get(key)
             )
             kept = [dict(type='VOCMetric', eval_mode='area') if is_voc else dict(type='CocoMetric')]
         for metric in kept:
             self._by_class(metric)
         return config, kept
 
-    def training_steps(self, leaf: dict, pipelines: list[list[dict]]) -> list[list[dict]]:
+    def training_pipelines(self, leaf: dict, pipelines: list[list[dict]]) -> list[list[dict]]:
         """Without masks unless every object has one: the samples then have boxes alone, as pseudo-labels do."""
         dataset = open_dataset(leaf, 'labelled')
         if not _has_masks(dataset):
-            return [_without_masks(steps) for steps in pipelines]
+            return [_without_masks(transforms) for transforms in pipelines]
         if any(isinstance(item['mask'], dict) for record in records(dataset) for item in record['instances']):
             # Kept as polygons, a run-length mask would be replaced by an ignored one.
             return [
-                [step | dict(poly2mask=True) if 'poly2mask' in step else step for step in steps] for steps in pipelines
+                [
+                    transform | dict(poly2mask=True) if 'poly2mask' in transform else transform
+                    for transform in transforms
+                ]
+                for transforms in pipelines
             ]
         return pipelines
 
@@ -261,7 +272,7 @@ class BoxDatasets(Datasets):
 
     def stored_numbers(self, classes: list[str]) -> list[int]:
         """A class that the COCO files lack gets a free id."""
-        given = next((item.ids for item in numberings(self.stock) if item.ids), {})
+        given = next((item.ids for item in numberings(self.user_config) if item.ids), {})
         waiting = {name: list(ids) for name, ids in given.items()}
         last = max((number for ids in given.values() for number in ids if isinstance(number, int)), default=0)
         return [waiting[name].pop(0) if waiting.get(name) else (last := last + 1) for name in classes]

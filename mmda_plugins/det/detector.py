@@ -14,7 +14,7 @@ from ..engine.attributes import replaced
 from ..engine.batch import View
 from ..engine.model import PseudoLabelStats, TeacherStudent
 from ..engine.parts import Losses
-from .anatomy import box_classes
+from .networks import box_classes
 from .outputs import DetOutputs
 from .roi_align import use_quick_roi_align
 

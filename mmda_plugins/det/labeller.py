@@ -16,9 +16,9 @@ from ..engine.attributes import replaced
 from ..engine.batch import View
 from ..engine.model import TeacherStudent
 from ..engine.parts import Labeller
-from .anatomy import needs_masks, scores_by_softmax
 from .boxes import voted_boxes
 from .confidence import ConfidenceBranchRoIHead
+from .networks import needs_masks, scores_by_softmax
 from .outputs import DetOutputs
 from .passes import predictions, without_masks
 

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from ..engine.attributes import replaced
 from ..engine.parts import Losses
 from ..engine.step_outputs import StepOutputs, given_features, once
-from .anatomy import fewest_boxes
 from .boxes import has_area, project_boxes, project_masks
+from .networks import fewest_boxes
 from .passes import Features, has_batch_statistics, joint_features, passes_can_be_joined, without_masks
 from .unlisted import sparing_unlisted
 

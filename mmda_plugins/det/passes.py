@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ..data.seeding import seeded
 from ..engine.attributes import replaced
 from ..engine.step_outputs import given_features
-from .anatomy import predicts_singly
+from .networks import predicts_singly
 
 Features = tuple[Tensor, ...]
 

@@ -21,8 +21,8 @@ from ..formats import coco, cvat, label_studio, picked
 from ..formats.predictions import Boxes, Size
 from ..formats.writing import Add, Colour
 from ..task import TASKS, Pipelines, Task, run_test_step
-from .anatomy import box_classes, class_head, has_plain_roi_head
 from .datasets import BoxDatasets
+from .networks import box_classes, class_head, has_plain_roi_head
 from .tallies import MatchTally, tallies_of
 
 
@@ -56,14 +56,18 @@ class Detection(Task):
 
     def shared_transforms(self, pipelines: Pipelines) -> list[dict]:
         """The teacher reads the target as the model is tested, flipped only if the config trains with flips."""
-        return pipelines.test + [step for step in nested(pipelines.train) if kind(step) == 'RandomFlip'][:1]
+        return (
+            pipelines.test + [transform for transform in nested(pipelines.train) if kind(transform) == 'RandomFlip'][:1]
+        )
 
     def fitted(self, augmentation: list[dict], network: BaseDetector) -> list[dict]:
         """Unless the preprocessor pads to the stride, the pipeline's own sizes may be all that the neck takes."""
         if getattr(network.data_preprocessor, 'pad_size_divisor', 1) > 1:
             return augmentation
         resizing = ('RandomZoom', 'RandomCropOrPad')
-        return [dict(step, keep_size=True) if kind(step) in resizing else step for step in augmentation]
+        return [
+            dict(transform, keep_size=True) if kind(transform) in resizing else transform for transform in augmentation
+        ]
 
     def network_config(self, network: BaseDetector, config: dict, confidence_branch: bool) -> tuple[dict, list[str]]:
         notes = []

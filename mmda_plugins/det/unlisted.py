@@ -45,7 +45,7 @@ class _Sparing:
         self.unlisted, self.was_used = unlisted, False
 
     def class_loss(self, loss: nn.Module, classes: int) -> Callable:
-        stock, is_softmax = loss.forward, not getattr(loss, 'use_sigmoid', True)
+        original, is_softmax = loss.forward, not getattr(loss, 'use_sigmoid', True)
 
         def forward(scores: Tensor, target: Any, *args: Any, **kwargs: Any) -> Tensor:
             self.was_used = True
@@ -53,18 +53,18 @@ class _Sparing:
                 scores = _merged(scores, target, classes, self.unlisted)
             elif scores.requires_grad and scores.shape[1] in (classes, classes + 1):
                 scores = _only_rising(scores, self.unlisted)
-            return stock(scores, target, *args, **kwargs)
+            return original(scores, target, *args, **kwargs)
 
         return forward
 
     def ssd_loss(self, head: SSDHead) -> Callable:
         """SSD takes its cross-entropy itself, and has no module for it."""
-        stock = head.loss_by_feat_single
+        original = head.loss_by_feat_single
 
         def single(scores: Tensor, boxes: Tensor, anchors: Tensor, labels: Tensor, *args: Any, **kwargs: Any) -> Any:
             self.was_used = True
             scores = _merged(scores, labels, head.num_classes, self.unlisted)
-            return stock(scores, boxes, anchors, labels, *args, **kwargs)
+            return original(scores, boxes, anchors, labels, *args, **kwargs)
 
         return single
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import torch
 from mmcv.transforms import BaseTransform
-from mmdet.datasets import transforms as stock
+from mmdet.datasets import transforms as mmdet_transforms
 from mmdet.datasets.transforms.geometric import GeomTransform
 from mmdet.registry import TRANSFORMS
 from mmdet.structures.mask import BitmapMasks, PolygonMasks
@@ -14,7 +14,14 @@ from mmdet.structures.mask import BitmapMasks, PolygonMasks
 from ..data.views import Views, keeps_pixels
 
 # These keep `homography_matrix` true, or only pad right and below. Your own says so with `tracks_homography = True`.
-TRACKED = (stock.Resize, stock.RandomFlip, stock.RandomCrop, stock.Pad, stock.ResizeShortestEdge, GeomTransform)
+TRACKED = (
+    mmdet_transforms.Resize,
+    mmdet_transforms.RandomFlip,
+    mmdet_transforms.RandomCrop,
+    mmdet_transforms.Pad,
+    mmdet_transforms.ResizeShortestEdge,
+    GeomTransform,
+)
 META_KEYS = ('img_id', 'img_path', 'ori_shape', 'img_shape', 'scale_factor', 'homography_matrix')
 
 
@@ -33,7 +40,7 @@ class DetViews(Views):
         dict(type='DetViews', shared=[dict(type='RandomFlip', prob=0.5)], student=[dict(type='StrongColour')])
     """
 
-    _pack = stock.PackDetInputs(meta_keys=META_KEYS)
+    _pack = mmdet_transforms.PackDetInputs(meta_keys=META_KEYS)
 
     def why_refused(self, transform: BaseTransform) -> str | None:
         if is_tracked(transform):
@@ -136,14 +143,18 @@ class RandomZoom(BaseTransform):
             zoomed['gt_bboxes'] = copy.deepcopy(zoomed['gt_bboxes'])
         if zoomed['img'].dtype == np.int64:  # as CopyPaste leaves it, and OpenCV cannot resize it
             zoomed['img'] = zoomed['img'].astype(np.float32)
-        zoomed = stock.Resize(scale=(max(round(width * factor), 1), max(round(height * factor), 1)))(zoomed)
+        zoomed = mmdet_transforms.Resize(scale=(max(round(width * factor), 1), max(round(height * factor), 1)))(zoomed)
         for _ in range(np.random.randint(4) if self.turn else 0):
             turn_left(zoomed)
-        zoomed = stock.RandomCrop((width, height), allow_negative_crop=not len(results.get('gt_bboxes', ())))(zoomed)
+        zoomed = mmdet_transforms.RandomCrop(
+            (width, height), allow_negative_crop=not len(results.get('gt_bboxes', ()))
+        )(zoomed)
         if zoomed is None:
             return results
         zoomed['scale_factor'] = tuple(np.multiply(results.get('scale_factor', 1.0), zoomed['scale_factor']).tolist())
         zoomed.pop('pad_shape', None)
         if self.keep_size:
-            zoomed = stock.Pad(size=(width, height), pad_val=dict(img=float(zoomed['img'].mean()), seg=255))(zoomed)
+            zoomed = mmdet_transforms.Pad(size=(width, height), pad_val=dict(img=float(zoomed['img'].mean()), seg=255))(
+                zoomed
+            )
         return zoomed

@@ -1,4 +1,4 @@
-"""Changing a stock object for the length of a block."""
+"""Changing another library's object for the length of a block."""
 
 import contextlib
 from collections.abc import Iterator

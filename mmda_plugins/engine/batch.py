@@ -27,18 +27,18 @@ class Batch(NamedTuple):
 class StreamPreprocessor(BaseDataPreprocessor):
     """Runs the network's own preprocessor on each stream, so that each has its own size and padding."""
 
-    def __init__(self, stock: nn.Module, memory_format: torch.memory_format) -> None:
+    def __init__(self, plain: nn.Module, memory_format: torch.memory_format) -> None:
         super().__init__()
-        self.stock, self.memory_format = stock, memory_format
+        self.plain, self.memory_format = plain, memory_format
 
     def settings(self, batch: dict, labelled: bool) -> dict[str, Any]:
-        """The stock preprocessor's attributes that differ for this batch."""
+        """The user's preprocessor's attributes that differ for this batch."""
         # A batch augmentation would resize the two views of the target apart, or mix unlabelled images.
         return {} if labelled else dict(batch_augments=None)
 
     def _view(self, stream: str, batch: dict, labelled: bool) -> View:
-        with replaced(self.stock, **self.settings(batch, labelled)):
-            made = self.stock(dict(inputs=batch['inputs'], data_samples=batch['data_samples']), True)
+        with replaced(self.plain, **self.settings(batch, labelled)):
+            made = self.plain(dict(inputs=batch['inputs'], data_samples=batch['data_samples']), True)
         for sample in made['data_samples']:
             sample.set_field(stream, 'stream', field_type='metainfo')
         return View(made['inputs'].contiguous(memory_format=self.memory_format), made['data_samples'])
@@ -47,7 +47,7 @@ class StreamPreprocessor(BaseDataPreprocessor):
         if 'inputs' in data:
             if training:
                 raise InputError("An adaptation model trains on a data set of type 'DomainStreams'.")
-            return self.stock(data, training)
+            return self.plain(data, training)
         batches = {}
         for stream, batch in data.items():
             weak = self._view(stream, batch['weak'], labelled=False) if 'weak' in batch else None

@@ -21,7 +21,7 @@ FEWEST_LABELS = 0.25  # an image, at first; a stray box or two say nothing of va
 
 
 @dataclass
-class Reading:
+class HealthReading:
     """The state of the pseudo-labels on the probe images after `step` iterations."""
 
     step: int
@@ -37,8 +37,8 @@ class Reading:
 
 
 def diagnose(
-    start: Reading,
-    now: Reading,
+    start: HealthReading,
+    now: HealthReading,
     source_shares: np.ndarray,
     classes: list[str],
     vanish: float = 0.5,
@@ -107,7 +107,7 @@ class HealthGuard(Hook):
     ) -> None:
         self.interval, self.images, self.strikes, self.act = interval, images, strikes, act
         self.limits = dict(vanish=vanish, fade=fade, swallow=swallow, squeeze=squeeze, drift=drift)
-        self.readings: list[Reading] = []
+        self.readings: list[HealthReading] = []
         self.fallback: dict[str, torch.Tensor] = {}
 
     def _record(self) -> dict[str, Any]:
@@ -118,7 +118,7 @@ class HealthGuard(Hook):
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
         if runner._resume and 'health' in checkpoint:
-            self.readings = [Reading(**migrated_reading(reading)) for reading in checkpoint['health']['readings']]
+            self.readings = [HealthReading(**migrated_reading(reading)) for reading in checkpoint['health']['readings']]
             self.fallback = {key: value.cpu() for key, value in checkpoint['health']['fallback'].items()}
 
     def before_train(self, runner: Any) -> None:
@@ -130,7 +130,7 @@ class HealthGuard(Hook):
         if since >= 0 and (since % self.interval == 0 or self.is_last_train_iter(runner)):
             self._watch(runner, self._read(runner, runner.iter + 1))
 
-    def _read(self, runner: Any, step: int) -> Reading:
+    def _read(self, runner: Any, step: int) -> HealthReading:
         model = unwrapped(runner)
         with watching(model):
             stats = [model.pseudo_label_stats(weak) for weak in probe_views(runner, self.images)]
@@ -138,9 +138,9 @@ class HealthGuard(Hook):
             torch.stack(parts).cpu().double().mean(0).tolist() for parts in zip(*stats, strict=True)
         )
         agreement = shared / total if total else 1.0
-        return Reading(step, counts, agreement, model.target_weight.trust, '', evidence)
+        return HealthReading(step, counts, agreement, model.target_weight.trust, '', evidence)
 
-    def _watch(self, runner: Any, reading: Reading) -> None:
+    def _watch(self, runner: Any, reading: HealthReading) -> None:
         model = unwrapped(runner)
         classes, weight = model.class_names, model.target_weight
         source_shares = (model.source_counts / model.source_counts.sum().clamp(min=1)).cpu().numpy()

@@ -32,7 +32,7 @@ HISTORY = 1000  # values kept of each logged scalar; mmengine would keep, copy a
 class AdaptationLoop(IterBasedTrainLoop):
     """An iteration-based loop that checks the data first, and whose every step depends on (seed, step, rank) alone.
 
-    It draws and collates batches itself; see `build_loader`. It trains stock models on stock data sets too. A step
+    It draws and collates batches itself; see `build_loader`. It trains plain models on plain data sets too. A step
     with a non-finite loss is skipped, and `PATIENCE` of them in a row stop the run on all ranks.
 
     Args:

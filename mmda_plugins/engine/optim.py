@@ -42,7 +42,7 @@ class StudentOptimWrapper(OptimWrapper):
     """mmengine's wrapper, with mixed precision on any device, and with gradients averaged over the ranks.
 
     A step whose loss is not finite on some rank, or whose scaled gradients overflow, is skipped on all of them. The
-    side networks' parameter groups are kept from stock schedulers and clipping, which act on all groups.
+    side networks' parameter groups are kept from the user's schedulers and clipping, which act on all groups.
     """
 
     device: str
@@ -130,7 +130,7 @@ def _loss_scaler(device: str, loss_scale: Any) -> Any:
 
 
 def build_student_optim(model: Any, config: dict, amp: bool | str = False) -> StudentOptimWrapper:
-    """Build `config` on the student alone, so that `paramwise_cfg` and constructors see the stock names."""
+    """Build `config` on the student alone, so that `paramwise_cfg` and constructors see the plain names."""
     config, device = copy.deepcopy(config), next(model.parameters()).device.type
     optimizer = config.get('optimizer')
     if optimizer is None:

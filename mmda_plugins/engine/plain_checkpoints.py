@@ -5,7 +5,7 @@ from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
 from .model import unwrapped
-from .weights import BOTH_NETWORKS, stock_weights, with_both_networks
+from .weights import BOTH_NETWORKS, plain_weights, with_both_networks
 
 
 @HOOKS.register_module()
@@ -22,7 +22,7 @@ class PlainCheckpoints(Hook):
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         checkpoint[BOTH_NETWORKS] = checkpoint['state_dict']
-        checkpoint['state_dict'] = stock_weights(checkpoint, unwrapped(runner).predict_with)
+        checkpoint['state_dict'] = plain_weights(checkpoint, unwrapped(runner).predict_with)
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         with_both_networks(checkpoint)

@@ -7,7 +7,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from ..data.cache import file_digests
-from ..data.facts import facts_of
+from ..data.image_info import image_infos
 from ..data.labels import LabelReader
 from ..data.streams import DomainStreams
 from ..data.walk import branches, records
@@ -18,9 +18,9 @@ def image_digests(dataset: BaseDataset) -> dict[str, set[str]]:
     found: dict[str, set[str]] = {}
     for reader in map(LabelReader, branches(dataset)):
         indices = range(len(reader.leaf))
-        loaded = facts_of((str(reader.record(index)['img_path']) for index in indices), loader=reader.loader)
-        for record, facts in zip(records(reader.leaf), loaded, strict=True):
-            found[str(record['img_path'])] = set() if facts.problem else {facts.digest}
+        loaded = image_infos((str(reader.record(index)['img_path']) for index in indices), loader=reader.loader)
+        for record, info in zip(records(reader.leaf), loaded, strict=True):
+            found[str(record['img_path'])] = set() if info.problem else {info.digest}
     files = list(filter(os.path.isfile, found))  # a loader of one's own may need no file
     for path, digest in zip(files, file_digests(files), strict=True):
         found[path].add(digest)

@@ -129,7 +129,7 @@ def _check_shape(config: dict, weights: Mapping[str, torch.Tensor]) -> None:
     )
 
 
-def go_on(old: Snapshot, new: Snapshot, config: dict, checkpoint: dict) -> list[str]:
+def check_resume(old: Snapshot, new: Snapshot, config: dict, checkpoint: dict) -> list[str]:
     """Check that `config` can resume from `checkpoint`. Returns a sentence for each way that this alters the run."""
     changes, step = what_changed(old, new), checkpoint['meta']['iter']
     steps = config['train_cfg'].get('max_iters')

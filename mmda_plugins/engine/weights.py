@@ -1,4 +1,4 @@
-"""A stock network's weights: taking them from a checkpoint, and judging whether they fit."""
+"""A plain network's weights: taking them from a checkpoint, and judging whether they fit."""
 
 import copy
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ..errors import raise_if_any
 
 BOTH_NETWORKS = 'teacher_student_state_dict'  # the key of a checkpoint whose `state_dict` is a plain one
-ADDED = ('roi_head.confidence.',)  # the parts that we add to a stock network, which no stock checkpoint has
+ADDED = ('roi_head.confidence.',)  # the parts that we add to a plain network, which no plain checkpoint has
 
 
 def with_both_networks(checkpoint: dict) -> dict:
@@ -18,8 +18,8 @@ def with_both_networks(checkpoint: dict) -> dict:
     return checkpoint
 
 
-def stock_weights(checkpoint: dict, network: str = 'teacher') -> dict[str, Tensor]:
-    """One network's weights under their stock names, from our checkpoint or a stock one."""
+def plain_weights(checkpoint: dict, network: str = 'teacher') -> dict[str, Tensor]:
+    """One network's weights under their plain names, from our checkpoint or a plain one."""
     weights = {key.removeprefix('module.'): value for key, value in checkpoint['state_dict'].items()}
     if any(key.startswith('student.') for key in weights):
         weights = {

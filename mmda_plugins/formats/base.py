@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from ..data.facts import error_text
+from ..data.image_info import error_text
 from ..data.names import ClassNames, is_background
 from ..errors import InputError
 from .shapes import UNPAINTED, VOID, Shape

@@ -98,7 +98,7 @@ def read_coco(path: str) -> dict:
     return content
 
 
-def stock_objection(path: str) -> str:
+def entry_that_mmdet_refuses(path: str) -> str:
     """The first entry that is not as mmdet's own reader needs it, if there is one."""
     content = _load(path)
     for part, fields in (('images', ('width', 'height')), ('annotations', ('area',))):
@@ -109,7 +109,7 @@ def stock_objection(path: str) -> str:
     return ''
 
 
-class Survey(NamedTuple):
+class Contents(NamedTuple):
     """What a COCO file holds."""
 
     categories: list[dict]  # in the file's order: `id`, `name`, `supercategory`, and the number of `objects`
@@ -117,7 +117,7 @@ class Survey(NamedTuple):
     shared_id: str  # which two entries have one id; empty if none do
 
 
-def survey(path: str) -> Survey:
+def contents(path: str) -> Contents:
     def answer(_: int) -> list:
         content = _load(path)
         images = {image.get('id') for image in content['images']}
@@ -129,7 +129,7 @@ def survey(path: str) -> Survey:
         orphans = len(content['annotations']) - sum(item['objects'] for item in categories)
         return ['', categories, orphans, _shared_id(content)]
 
-    return Survey(*cached('coco contents', [path], answer)[0][1:])
+    return Contents(*cached('coco contents', [path], answer)[0][1:])
 
 
 def labelled_annotations(content: dict, names: ClassNames, label_of: Callable[[str], int | None]) -> list[dict]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..data.facts import facts_of
+from ..data.image_info import image_infos
 from ..data.names import counted, some
 from ..data.paths import absolute, lies_in
 from ..errors import InputError
@@ -33,8 +33,8 @@ def _listed_beside(context: Context) -> frozenset[int] | None:
 
 def _complete(found: list[ImageLabels], path: str, context: Context) -> None:
     sizeless = [labels for labels in found if not all(labels.size)]
-    for labels, facts in zip(sizeless, facts_of(labels.image for labels in sizeless), strict=True):
-        labels.size = facts.width, facts.height
+    for labels, info in zip(sizeless, image_infos(labels.image for labels in sizeless), strict=True):
+        labels.size = info.width, info.height
     used, flat = frozenset(shape.label for labels in found for shape in labels.shapes), 0
     beside = _listed_beside(context) if any(labels.listed is None for labels in found) else None
     for labels in found:

@@ -15,8 +15,8 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from ..data.atomic import write_atomic
-from ..data.facts import PILLOW_ERRORS
 from ..data.folder import read_list
+from ..data.image_info import PILLOW_ERRORS
 from ..data.images import EXTENSIONS
 from ..data.labels import IGNORE
 from ..data.names import is_background

@@ -1,1 +1,1 @@
-"""What the user brings: a stock config, its data sets, a checkpoint, target images, and labels for some of them."""
+"""What the user brings: a config, its data sets, a checkpoint, target images, and labels for some of them."""

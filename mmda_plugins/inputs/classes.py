@@ -9,7 +9,7 @@ from torch import nn
 from ..data.names import counted, name_key, some
 from ..data.walk import leaves
 from ..errors import InputError
-from .stock import ROLES, Stock
+from .user_config import ROLES, UserConfig
 
 
 class Numbering(NamedTuple):
@@ -20,12 +20,12 @@ class Numbering(NamedTuple):
     ids: dict[str, list]  # in its COCO file, by name; empty without one
 
 
-def numberings(stock: Stock) -> Iterator[Numbering]:
+def numberings(user_config: UserConfig) -> Iterator[Numbering]:
     """Those of the source, the validation set and the test set, as far as they can be had."""
     for role in ROLES:
         with contextlib.suppress(InputError):  # which is reported when the data set itself is read
-            if config := stock.dataset_config(role):
-                listed, numbered, ids = stock.datasets.numbering(leaves(config)[0])
+            if config := user_config.dataset_config(role):
+                listed, numbered, ids = user_config.datasets.numbering(leaves(config)[0])
                 if listed:
                     yield Numbering(list(map(str, listed)), list(map(str, numbered)), ids)
 
@@ -44,29 +44,31 @@ def _clash(one: list[str], other: list[str]) -> bool:
     return any(key in shared and others[number : number + 1] != [key] for number, key in enumerate(keys))
 
 
-def _numbered_without_source(stock: Stock, first: Numbering) -> list[str]:
-    """Stock testing takes its file to be numbered as the source's was."""
-    whole = (item for item in numberings(stock) if item.listed == first.listed and set(item.ids) == set(item.listed))
+def _numbered_without_source(user_config: UserConfig, first: Numbering) -> list[str]:
+    """Plain testing takes its file to be numbered as the source's was."""
+    whole = (
+        item for item in numberings(user_config) if item.listed == first.listed and set(item.ids) == set(item.listed)
+    )
     return next(whole, first).numbered
 
 
-def class_names(stock: Stock, checkpoint: dict | None = None) -> list[str]:
+def class_names(user_config: UserConfig, checkpoint: dict | None = None) -> list[str]:
     """The classes by the model's output number. That is the source's numbering, where its annotations are at hand.
 
-    Stock training records the config's list in a checkpoint, even if a COCO file numbered the classes otherwise. What
+    Plain training records the config's list in a checkpoint, even if a COCO file numbered the classes otherwise. What
     `mmda adapt` and `mmda export` write records the true order.
     """
     recorded, meta = recorded_classes(checkpoint), (checkpoint or {}).get('meta') or {}
     names, is_true_order = recorded, False
-    if first := next(numberings(stock), None):
+    if first := next(numberings(user_config), None):
         names = first.numbered
         is_true_order = 'cfg' in meta and 'iter' not in meta or _clash(recorded, first.listed)
-        source_is_read = stock.dataset_config('source') and (first.ids or not stock.absent_files('source'))
-        if stock.datasets.numbered_by_files and not source_is_read:
+        source_is_read = user_config.dataset_config('source') and (first.ids or not user_config.absent_files('source'))
+        if user_config.datasets.numbered_by_files and not source_is_read:
             is_reordered = is_true_order and sorted(recorded) == sorted(first.listed)
-            names = recorded if is_reordered else _numbered_without_source(stock, first)
+            names = recorded if is_reordered else _numbered_without_source(user_config, first)
     if not names:
-        raise InputError(f'{stock.path} names no classes: give its data set metainfo=dict(classes=(...)).')
+        raise InputError(f'{user_config.path} names no classes: give its data set metainfo=dict(classes=(...)).')
     # A longer recorded list is a data set class's default, or else is refused by `check_outputs`.
     if is_true_order and len(recorded) <= len(names) and _clash(recorded, names):
         raise InputError(
@@ -77,17 +79,17 @@ def class_names(stock: Stock, checkpoint: dict | None = None) -> list[str]:
     return names
 
 
-def check_outputs(stock: Stock, network: nn.Module, names: list[str], checkpoint: dict | None) -> None:
+def check_outputs(user_config: UserConfig, network: nn.Module, names: list[str], checkpoint: dict | None) -> None:
     """Refuse more names than the model has outputs, and fewer unless it is known to be trained with as few.
 
-    Stock training allows a head with outputs to spare. The checkpoint's recorded names vouch for such a head; where
+    Plain training allows a head with outputs to spare. The checkpoint's recorded names vouch for such a head; where
     there are none, the user can, with `spare_outputs=True` in the config.
     """
-    outputs, recorded = stock.task.count_outputs(network, len(names)), recorded_classes(checkpoint)
+    outputs, recorded = user_config.task.count_outputs(network, len(names)), recorded_classes(checkpoint)
     if len(names) == outputs:
         return
     mismatch = (
-        f'The model of {stock.path} predicts {outputs} classes, and there are names for {len(names)} '
+        f'The model of {user_config.path} predicts {outputs} classes, and there are names for {len(names)} '
         f"({some(names, 8)}). List all of its classes, in the order of training, in the data sets' "
         'metainfo=dict(classes=(...)); a shorter list does not select classes. To train for other classes, set the '
         "head's num_classes, and give any checkpoint as the config's load_from."
@@ -98,5 +100,5 @@ def check_outputs(stock: Stock, network: nn.Module, names: list[str], checkpoint
         raise InputError(
             f'{mismatch} The checkpoint was trained with {counted(len(recorded), "name")} ({some(recorded, 8)}).'
         )
-    if not recorded and not stock.entries.get('spare_outputs'):
+    if not recorded and not user_config.entries.get('spare_outputs'):
         raise InputError(f'{mismatch} If the other outputs were never trained, add --cfg-options spare_outputs=True.')

@@ -12,7 +12,7 @@ from ..data.walk import records, registered
 from ..errors import InputError
 
 if TYPE_CHECKING:
-    from .stock import Stock
+    from .user_config import UserConfig
 
 
 class GivenLabels(NamedTuple):
@@ -28,8 +28,8 @@ class Datasets(ABC):
 
     numbered_by_files = False  # whether an annotation file decides the classes' numbers, whatever the config lists
 
-    def __init__(self, stock: 'Stock') -> None:
-        self.stock = stock
+    def __init__(self, user_config: 'UserConfig') -> None:
+        self.user_config = user_config
 
     @abstractmethod
     def numbering(self, leaf: dict) -> tuple[list, list, dict[str, list]]:
@@ -43,7 +43,7 @@ class Datasets(ABC):
         """A data set's config, changed only if it would number its classes otherwise than `classes` does."""
 
     @abstractmethod
-    def survey(self, dataset: BaseDataset, notes: list[str]) -> list[str]:
+    def review_labels(self, dataset: BaseDataset, notes: list[str]) -> list[str]:
         """Note what a built data set leaves out of its files. Returns the classes that are rightly without labels."""
 
     @abstractmethod
@@ -57,7 +57,7 @@ class Datasets(ABC):
         """A data set of the labelled images, and those of `metrics` that can score it."""
 
     @abstractmethod
-    def training_steps(self, leaf: dict, pipelines: list[list[dict]]) -> list[list[dict]]:
+    def training_pipelines(self, leaf: dict, pipelines: list[list[dict]]) -> list[list[dict]]:
         """The pipelines of a source's leaf and wrappers, for the labels of a leaf that `labelled` made."""
 
     @abstractmethod
@@ -69,7 +69,7 @@ class Datasets(ABC):
         """What the user's label files store for each class: its category id, or its value in a mask."""
 
     def explain(self, config: dict, error: InputError) -> str:
-        """What more can be said of a data set that stock code failed to build."""
+        """What more can be said of a data set that the toolbox's code failed to build."""
         return ''
 
     def listed_classes(self, leaf: dict) -> list:
@@ -80,7 +80,7 @@ class Datasets(ABC):
         if classes := reader._load_metainfo(leaf.get('metainfo')).get('classes'):
             return [classes] if isinstance(classes, str) else list(classes)
         try:
-            return list(self.stock.open(leaf, 'source').metainfo.get('classes') or ())
+            return list(self.user_config.open(leaf, 'source').metainfo.get('classes') or ())
         except InputError:
             return []
 
@@ -88,6 +88,6 @@ class Datasets(ABC):
         """The config of a `LabelledBoxes` or `LabelledMasks`, with the image folders only if it needs them."""
         config = config if given.split == 'train' else dict(config, split=given.split)
         searching = dict(config, image_folders=given.image_folders) if given.image_folders else config
-        images = [record['img_path'] for record in records(self.stock.open(searching, 'labelled'))]
+        images = [record['img_path'] for record in records(self.user_config.open(searching, 'labelled'))]
         is_needed = any(lies_in(image, folder) for image in images for folder in given.image_folders)
         return searching if is_needed else config

@@ -11,7 +11,7 @@ from mmcv.transforms import BaseTransform, LoadImageFromFile
 from ..data.atomic import write_atomic
 from ..data.cache import cached, file_digests
 from ..data.derived import derived_folder
-from ..data.facts import facts_of
+from ..data.image_info import image_infos
 from ..data.names import counted, printable, some
 from ..errors import InputError, raise_if_any
 from .stacks import TIFFS, stack_channels, write_pages
@@ -33,7 +33,7 @@ def kinds_of(paths: Sequence[str], loader: BaseTransform) -> dict[str, Kind]:
     counts = cached('stack', tiffs, lambda index: ['', stack_channels(tiffs[index])])
     stacks = {path: channels for path, (_, channels) in zip(tiffs, counts, strict=True) if channels}
     if type(loader) is not LoadImageFromFile:  # one of the user's own may read the pages as one image's channels
-        loaded = zip(stacks.items(), facts_of(stacks, loader=loader), strict=True)
+        loaded = zip(stacks.items(), image_infos(stacks, loader=loader), strict=True)
         stacks = {path: channels for (path, channels), image in loaded if image.grey or image.channels != channels}
     kinds.update((path, 'stack') for path in stacks)
     return kinds

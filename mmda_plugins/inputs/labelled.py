@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from mmengine.evaluator import Evaluator
 from mmengine.registry import METRICS
 
-from ..data.checks import Census, check_dataset
-from ..data.facts import error_text, facts_of
+from ..data.checks import DatasetStats, check_dataset
+from ..data.image_info import error_text, image_infos
 from ..data.names import some
 from ..data.paths import all_absolute
 from ..data.terminal import quiet
-from ..data.transforms import build_step
+from ..data.transforms import build_transform
 from ..data.walk import branches, kind, leaves, metainfo_of, records, registered
 from ..errors import InputError, raise_if_any
 from .datasets import GivenLabels
 from .pixels import pixel_problems
-from .stock import ROLES, Stock
+from .user_config import ROLES, UserConfig
 
 WRITERS = ('DumpResults', 'DumpDetResults', 'DumpProposals', 'DumpODVGResults')
 OUTPUT = re.compile(r'(^|_)(out|output|outfile|save|dump|results?)_(dir|file|path|prefix|folder)')
@@ -30,32 +30,34 @@ class LabelledSet:
     dataset: dict  # with the test pipeline, and labels
     metrics: list[dict]  # the config's own, writing no file of the user's
     images: list[str]
-    census: Census
-    stock: Stock
+    stats: DatasetStats
+    user_config: UserConfig
 
     def for_training(self, source: dict) -> dict:
-        """These images and labels under the training pipeline of `source`, and its wrappers that have steps."""
+        """These images and labels under the training pipeline of `source`, and its wrappers that have transforms."""
         first, *wrappers = copy.deepcopy(branches(source)[0])
         wrappers = [wrapper for wrapper in wrappers if wrapper.get('pipeline')]
         parts = []
-        if any(record.get('unlisted') for record in records(self.stock.open(self.dataset, 'labelled'))):
+        if any(record.get('unlisted') for record in records(self.user_config.open(self.dataset, 'labelled'))):
             pack = [first, *wrappers][-1]['pipeline'][-1]  # the loss reads these of each sample
-            pack['meta_keys'] = (*build_step(pack).meta_keys, 'unlisted', 'background')
+            pack['meta_keys'] = (*build_transform(pack).meta_keys, 'unlisted', 'background')
         for leaf in leaves(copy.deepcopy(self.dataset)):
-            pipelines = self.stock.datasets.training_steps(leaf, [level['pipeline'] for level in (first, *wrappers)])
+            pipelines = self.user_config.datasets.training_pipelines(
+                leaf, [level['pipeline'] for level in (first, *wrappers)]
+            )
             parts.append(dict(leaf, pipeline=pipelines[0], test_mode=False))
         dataset = dict(type='ConcatDataset', datasets=parts) if parts[1:] else parts[0]
-        for wrapper, steps in zip(wrappers, pipelines[1:], strict=True):
-            dataset = dict(wrapper, dataset=dataset, pipeline=steps)
+        for wrapper, transforms in zip(wrappers, pipelines[1:], strict=True):
+            dataset = dict(wrapper, dataset=dataset, pipeline=transforms)
         return dataset
 
     def without(self, images: Collection[str]) -> 'LabelledSet | None':
         """The set without the images that have the same pixels as any of `images`; None if that leaves none."""
-        loader, dataset = self.stock.image_loader(), copy.deepcopy(self.dataset)
-        unwanted = {facts.digest for facts in facts_of(images, loader=loader)}
-        keep = iter(facts.digest not in unwanted for facts in facts_of(self.images, loader=loader))
+        loader, dataset = self.user_config.image_loader(), copy.deepcopy(self.dataset)
+        unwanted = {info.digest for info in image_infos(images, loader=loader)}
+        keep = iter(info.digest not in unwanted for info in image_infos(self.images, loader=loader))
         parts = []
-        for leaf, built in zip(leaves(dataset), leaves(self.stock.open(self.dataset, 'labelled')), strict=True):
+        for leaf, built in zip(leaves(dataset), leaves(self.user_config.open(self.dataset, 'labelled')), strict=True):
             given = leaf.get('indices') or 0
             numbers = range(min(given, 0), len(built)) if isinstance(given, int) else given
             if kept := [numbers[index] for index in range(len(built)) if next(keep)]:
@@ -63,16 +65,18 @@ class LabelledSet:
         if parts == leaves(dataset) or not parts:
             return self if parts else None
         dataset = dict(type='ConcatDataset', datasets=parts) if parts[1:] else parts[0]
-        built = self.stock.open(dataset, 'labelled')
+        built = self.user_config.open(dataset, 'labelled')
         paths = [record['img_path'] for record in records(built)]
         # With its file, a metric would count the objects of the images that are left out as missed.
         metrics = [dict(metric, ann_file=None) if 'ann_file' in metric else metric for metric in self.metrics]
-        return replace(self, dataset=dataset, metrics=metrics, images=paths, census=check_dataset(built, 'labelled'))
+        return replace(self, dataset=dataset, metrics=metrics, images=paths, stats=check_dataset(built, 'labelled'))
 
 
-def _metrics(stock: Stock) -> list[dict]:
+def _metrics(user_config: UserConfig) -> list[dict]:
     """The config's metrics, without those that only write files, and with no file of the user's to write."""
-    evaluator = copy.deepcopy(stock.entries.get('val_evaluator') or stock.entries.get('test_evaluator') or [])
+    evaluator = copy.deepcopy(
+        user_config.entries.get('val_evaluator') or user_config.entries.get('test_evaluator') or []
+    )
     if isinstance(evaluator, dict):
         evaluator = evaluator.get('metrics', evaluator)
     metrics = [
@@ -86,23 +90,25 @@ def _metrics(stock: Stock) -> list[dict]:
             if built.__module__.startswith(('mmdet.', 'mmseg.', 'mmda_plugins.')):
                 del metric[key]
             else:  # the user's own metric may need the argument
-                metric[key] = os.path.join(stock.scratch.name, f'{index}_{os.path.basename(metric[key].rstrip("/"))}')
+                metric[key] = os.path.join(
+                    user_config.scratch.name, f'{index}_{os.path.basename(metric[key].rstrip("/"))}'
+                )
     return metrics
 
 
-def _checked(stock: Stock, config: dict, metrics: list[dict], role: str, notes: list[str]) -> LabelledSet:
+def _checked(user_config: UserConfig, config: dict, metrics: list[dict], role: str, notes: list[str]) -> LabelledSet:
     """Check every file, and that the metrics can score a made-up prediction."""
-    dataset = stock.open(config, role)
-    census = check_dataset(dataset, role)
-    notes += census.notes
-    if census.unit and not census.totals:
-        raise InputError(f'The {role} data has no {census.unit} of the classes {some(list(census.counts))}.')
+    dataset = user_config.open(config, role)
+    stats = check_dataset(dataset, role)
+    notes += stats.notes
+    if stats.unit and not stats.totals:
+        raise InputError(f'The {role} data has no {stats.unit} of the classes {some(list(stats.counts))}.')
     index = next((index for index in range(len(dataset)) if dataset.get_data_info(index).get('instances', True)), 0)
     try:
         with quiet():
             evaluator, data = Evaluator(copy.deepcopy(metrics)), dataset[index]
             evaluator.dataset_meta = metainfo_of(dataset)
-            evaluator.process([stock.datasets.trial_prediction(data['data_samples'])], data)
+            evaluator.process([user_config.datasets.trial_prediction(data['data_samples'])], data)
             for metric in evaluator.metrics:
                 metric.compute_metrics(metric.results)
     except Exception as error:  # whatever the user's metrics raise
@@ -114,27 +120,29 @@ def _checked(stock: Stock, config: dict, metrics: list[dict], role: str, notes: 
                 f'{some([kind(metric) for metric in metrics])} cannot score the {role} data: {reason}'
             ) from error
         notes.append(f'{kind(own[0])} could not score a trial prediction on the {role} data ({reason}).')
-    return LabelledSet(config, metrics, [record['img_path'] for record in records(dataset)], census, stock)
+    return LabelledSet(config, metrics, [record['img_path'] for record in records(dataset)], stats, user_config)
 
 
-def validation_set(stock: Stock, classes: list[str], notes: list[str], required: bool = False) -> LabelledSet | None:
+def validation_set(
+    user_config: UserConfig, classes: list[str], notes: list[str], required: bool = False
+) -> LabelledSet | None:
     """The config's validation set. None if it has none, or, unless it is `required`, if its files are not there."""
-    config = stock.dataset_config('validation')
-    if not config or not stock.entries.get('val_evaluator'):
+    config = user_config.dataset_config('validation')
+    if not config or not user_config.entries.get('val_evaluator'):
         return None
-    if not required and (absent := stock.absent_data('validation')):
+    if not required and (absent := user_config.absent_data('validation')):
         notes.append(f"The config's validation set is not scored: {absent} is not there.")
         return None
     try:
-        metrics = _metrics(stock)
-        if 'dataset_prefixes' in stock.entries['val_evaluator']:  # an evaluator with a metric for each data set
+        metrics = _metrics(user_config)
+        if 'dataset_prefixes' in user_config.entries['val_evaluator']:  # an evaluator with a metric for each data set
             config, metrics = leaves(config)[0], metrics[:1]
             notes.append('Of the validation sets that are scored apart, only the first is used.')
-        stock.open(config, 'validation')
-        config = stock.datasets.aligned(config, classes, notes)
-        stock.datasets.survey(stock.open(config, 'validation'), notes)
-        config, metrics = stock.datasets.scoring(config, metrics, notes)
-        return _checked(stock, config, metrics, 'validation', notes) if metrics else None
+        user_config.open(config, 'validation')
+        config = user_config.datasets.aligned(config, classes, notes)
+        user_config.datasets.review_labels(user_config.open(config, 'validation'), notes)
+        config, metrics = user_config.datasets.scoring(config, metrics, notes)
+        return _checked(user_config, config, metrics, 'validation', notes) if metrics else None
     except InputError as error:
         raise InputError(
             f"{error}\nThat is the config's validation set. To go on without it, add --cfg-options val_dataloader=None"
@@ -155,7 +163,7 @@ def _without_predictions(labelled: LabelledSet, predicted: list[str], role: str,
 
 def read_labelled(
     paths: Sequence[str],
-    stock: Stock,
+    user_config: UserConfig,
     classes: list[str],
     notes: list[str],
     role: str = 'labelled target',
@@ -169,11 +177,11 @@ def read_labelled(
         for_training: whether they are trained on. If not, predictions that nobody has corrected are left out.
     """
     given = GivenLabels(all_absolute(paths), all_absolute(image_folders), 'train' if for_training else 'val')
-    config, metrics = stock.datasets.labelled(given, classes, _metrics(stock), notes)
-    labelled = _checked(stock, config, metrics, role, notes)
-    images = dict(zip(labelled.images, facts_of(labelled.images, loader=stock.image_loader()), strict=True))
-    raise_if_any(f'The {role} data cannot be used', pixel_problems(stock, images))
-    found = list(records(stock.open(config, role)))
+    config, metrics = user_config.datasets.labelled(given, classes, _metrics(user_config), notes)
+    labelled = _checked(user_config, config, metrics, role, notes)
+    images = dict(zip(labelled.images, image_infos(labelled.images, loader=user_config.image_loader()), strict=True))
+    raise_if_any(f'The {role} data cannot be used', pixel_problems(user_config, images))
+    found = list(records(user_config.open(config, role)))
     for path, unlisted in dict.fromkeys((record['label_set'], tuple(record['unlisted'])) for record in found):
         if unlisted:
             names = some([classes[label] for label in unlisted], 8)
@@ -185,9 +193,9 @@ def read_labelled(
     return labelled
 
 
-def held_out_images(stock: Stock) -> list[str]:
+def held_out_images(user_config: UserConfig) -> list[str]:
     """The labelled images of the config's validation and test sets, as far as they are at hand."""
-    datasets = [dataset for role in ROLES[1:] if (dataset := stock.try_open(role)) is not None]
+    datasets = [dataset for role in ROLES[1:] if (dataset := user_config.try_open(role)) is not None]
     # A test set without labels, as for a challenge's server, is as good a target as any.
     datasets = [
         dataset

@@ -5,52 +5,52 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from mmengine.dataset import Compose
 
-from ..data.facts import Facts, error_text, facts_of
+from ..data.image_info import ImageInfo, error_text, image_infos
 from ..data.names import counted, some
 from ..data.pictures import spread
 from ..data.seeding import seeded
 from ..data.walk import leaves
-from .stock import ROLES, Stock
+from .user_config import ROLES, UserConfig
 
 SAMPLE = 32  # of the config's own images
 
 
-def _own_images(stock: Stock) -> dict[str, Facts]:
+def _own_images(user_config: UserConfig) -> dict[str, ImageInfo]:
     """A sample of the images that the config names; empty if they are not at hand."""
     for role in ROLES:
-        if (dataset := stock.try_open(role)) is not None:
+        if (dataset := user_config.try_open(role)) is not None:
             leaf = leaves(dataset)[0]
             paths = [leaf.get_data_info(index)['img_path'] for index in spread(range(len(leaf)), SAMPLE)]
-            facts = zip(paths, facts_of(paths, loader=stock.image_loader()), strict=True)
-            if found := {path: image for path, image in facts if not image.problem}:
+            info = zip(paths, image_infos(paths, loader=user_config.image_loader()), strict=True)
+            if found := {path: image for path, image in info if not image.problem}:
                 return found
     return {}
 
 
-def _is_squashed(images: Sequence[Facts]) -> bool:
+def _is_squashed(images: Sequence[ImageInfo]) -> bool:
     """Whether 16-bit files lost their lower 8 bits on loading, and had little else: under a quarter of the range."""
     cut = [image for image in images if image.stored_bits > 8 and image.bits == 8]
     return bool(cut) and max(image.high for image in cut) - min(image.low for image in cut) < 64
 
 
-def _peak(stock: Stock, path: str) -> float:
+def _peak(user_config: UserConfig, path: str) -> float:
     """The highest value that the model is given of an image."""
     with seeded('trial'):
-        return float(Compose(stock.inference_pipeline())(dict(img_path=path, img_id=0))['inputs'].float().max())
+        return float(Compose(user_config.inference_pipeline())(dict(img_path=path, img_id=0))['inputs'].float().max())
 
 
-def pixel_problems(stock: Stock, images: dict[str, Facts]) -> Iterator[str]:
-    mean = np.atleast_1d((stock.entries['model'].get('data_preprocessor') or {}).get('mean') or 0)
+def pixel_problems(user_config: UserConfig, images: dict[str, ImageInfo]) -> Iterator[str]:
+    mean = np.atleast_1d((user_config.entries['model'].get('data_preprocessor') or {}).get('mean') or 0)
     try:
-        _peak(stock, min(images, key=lambda path: images[path].width * images[path].height))
-    except Exception as error:  # whatever the user's steps raise
+        _peak(user_config, min(images, key=lambda path: images[path].width * images[path].height))
+    except Exception as error:  # whatever the user's transforms raise
         yield f"The config's test pipeline fails on a plain image: {error_text(error)}"
         return
     kinds = {(image.channels, image.stored_bits, image.bits) for image in images.values()}
-    loader = stock.inference_pipeline()[0]
+    loader = user_config.inference_pipeline()[0]
     if kinds == {(3, 8, 8)} and mean.max() <= 255 and not loader.keys() & {'imdecode_backend', 'color_type'}:
         return
-    own = _own_images(stock)
+    own = _own_images(user_config)
     channels = {image.channels for image in own.values()} or ({len(mean)} if len(mean) > 1 else set())
     if channels and (odd := [path for path, image in images.items() if image.channels not in channels]):
         yield (
@@ -68,9 +68,9 @@ def pixel_problems(stock: Stock, images: dict[str, Facts]) -> Iterator[str]:
         )
     for bits in sorted({image.bits for image in images.values()} - {image.bits for image in own.values()}):
         paths = [path for path, image in images.items() if image.bits == bits]
-        peak = _peak(stock, max(paths, key=lambda path: images[path].high))
+        peak = _peak(user_config, max(paths, key=lambda path: images[path].high))
         if own:
-            expected = _peak(stock, max(own, key=lambda path: own[path].high))
+            expected = _peak(user_config, max(own, key=lambda path: own[path].high))
         elif mean.max() > 1:
             expected = 2 * float(mean.max())
         else:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from mmengine.dataset import BaseDataset
 from mmengine.registry import DATASETS
 
-from ..data.checks import Census, check_dataset
+from ..data.checks import DatasetStats, check_dataset
 from ..data.names import some
 from ..data.walk import leaves, registered
 from ..errors import InputError
 from .classes import class_names
-from .stock import Stock
+from .user_config import UserConfig
 
 NO_SOURCE = 'To adapt a checkpoint without it, add --no-source.'
 
@@ -21,7 +21,7 @@ class Source:
     config: dict
     dataset: BaseDataset
     classes: list[str]
-    census: Census
+    stats: DatasetStats
 
 
 def _chose_classes(leaf: dict) -> bool:
@@ -30,46 +30,46 @@ def _chose_classes(leaf: dict) -> bool:
     return leaf.get('indices') is None and (is_own or 'classes' in (leaf.get('metainfo') or {}))
 
 
-def _check_classes(stock: Stock, source: Source, notes: list[str]) -> None:
+def _check_classes(user_config: UserConfig, source: Source, notes: list[str]) -> None:
     findings: list[str] = []
-    excused = {*stock.datasets.survey(source.dataset, findings), *stock.names('absent_classes')}
+    excused = {*user_config.datasets.review_labels(source.dataset, findings), *user_config.names('absent_classes')}
     notes += findings
     files = some([leaf.ann_file or leaf.data_prefix.get('seg_map_path', '') for leaf in leaves(source.dataset)])
-    if not source.census.totals:
+    if not source.stats.totals:
         raise InputError(
             ' '.join([f'The source has no labels of its classes, {some(source.classes)}, in {files}.', *findings])
         )
-    absent = [name for name, count in source.census.counts.items() if not count]
+    absent = [name for name, count in source.stats.counts.items() if not count]
     if wrong := [name for name in absent if name not in excused and any(map(_chose_classes, leaves(source.config)))]:
         raise InputError(
-            ' '.join([f'The source has no {source.census.unit} of {wrong} in {files}.', *findings])
+            ' '.join([f'The source has no {source.stats.unit} of {wrong} in {files}.', *findings])
             + f' Correct the names or the labels. If that is meant, add: --cfg-options absent_classes="{wrong}"'
         )
     if absent:
-        notes.append(f'The source has no {source.census.unit} of {some(absent, 8)}.')
+        notes.append(f'The source has no {source.stats.unit} of {some(absent, 8)}.')
 
 
-def read_source(stock: Stock, notes: list[str]) -> Source:
-    """The source as stock training reads it, with every file checked."""
-    config = stock.dataset_config('source')
+def read_source(user_config: UserConfig, notes: list[str]) -> Source:
+    """The source as plain training reads it, with every file checked."""
+    config = user_config.dataset_config('source')
     if not config:
         raise InputError(
             'The config has no train_dataloader. Adaptation goes on training on the labelled source data, so it needs '
             f'the config that the model was trained with. {NO_SOURCE}'
         )
     try:
-        stock.open(config, 'source')  # first, so that a file that cannot be read is named as such
-        classes = class_names(stock)
-        config = stock.datasets.aligned(config, classes, notes)
-        dataset = stock.open(config, 'source')
+        user_config.open(config, 'source')  # first, so that a file that cannot be read is named as such
+        classes = class_names(user_config)
+        config = user_config.datasets.aligned(config, classes, notes)
+        dataset = user_config.open(config, 'source')
         source = Source(config, dataset, classes, check_dataset(dataset, 'source'))
     except InputError as error:
-        if not (absent := stock.absent_data('source')):
+        if not (absent := user_config.absent_data('source')):
             raise
         raise InputError(
             f"Adaptation needs the config's labelled source data, and {absent} is not there (relative paths start "
             f'at {os.getcwd()}; --cfg-options can point elsewhere). {NO_SOURCE}'
         ) from error
-    notes += source.census.notes
-    _check_classes(stock, source, notes)
+    notes += source.stats.notes
+    _check_classes(user_config, source, notes)
     return source

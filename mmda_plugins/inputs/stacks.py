@@ -10,7 +10,7 @@ from pathlib import Path
 from tifffile import DATATYPE, TiffFile, TiffPage
 
 from ..data.atomic import write_atomic
-from ..data.facts import TOO_LARGE, error_text
+from ..data.image_info import TOO_LARGE, error_text
 from ..data.images import MAX_PIXELS
 from ..errors import InputError
 

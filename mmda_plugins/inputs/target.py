@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from ..data.atomic import write_atomic
 from ..data.derived import derived_folder
-from ..data.facts import Facts, facts_of
 from ..data.folder import lineage, root_names
+from ..data.image_info import ImageInfo, image_infos
 from ..data.images import EXTENSIONS, Listing, list_folder
 from ..data.names import counted, printable, some
 from ..data.pairing import stem
@@ -22,7 +22,7 @@ from ..data.paths import all_absolute
 from ..errors import InputError, raise_if_any
 from .extraction import Kind, extract, kinds_of
 from .pixels import pixel_problems
-from .stock import Stock
+from .user_config import UserConfig
 from .video import VIDEOS
 
 SHORTEST_SIDE, LONGEST_RATIO = 8, 100  # beyond these, a resized image can have a side of no pixels
@@ -94,7 +94,7 @@ def _skipped(root: str, listing: Listing, used: Collection[str]) -> Iterator[str
             yield f'Skipped in {root}, {reason}: {some(names, LISTED)}.'
 
 
-def _list(given: list[str], stock: Stock, notes: list[str]) -> tuple[dict[str, list[str]], dict[str, Kind]]:
+def _list(given: list[str], user_config: UserConfig, notes: list[str]) -> tuple[dict[str, list[str]], dict[str, Kind]]:
     """The names of the image files below each root, and the files that hold several images.
 
     A root that is an image file has the one name ''.
@@ -102,7 +102,7 @@ def _list(given: list[str], stock: Stock, notes: list[str]) -> tuple[dict[str, l
     listings = {root: list_folder(root) for root in given if os.path.isdir(root)}
     below = {root: listings[root].files if root in listings else [''] for root in given}
     paths = {root: [_join(root, name) for name in names] for root, names in below.items()}
-    kinds = kinds_of([path for root in given for path in paths[root]], stock.image_loader())
+    kinds = kinds_of([path for root in given for path in paths[root]], user_config.image_loader())
     found, problems = {}, []
     for root in given:
         used = {path for path in paths[root] if path in kinds or path.lower().endswith(EXTENSIONS)}
@@ -125,7 +125,7 @@ def _join(start: str, below: str) -> str:
     return os.path.join(start, below) if below else start
 
 
-def _masks(images: dict[str, Facts], places: dict[str, str]) -> set[str]:
+def _masks(images: dict[str, ImageInfo], places: dict[str, str]) -> set[str]:
     """Images of few colours are masks if their names say so, if they are mostly flat and lie beside a photograph of
     their name and size, or if they are flat greys too dark to be anything but class numbers."""
     if all(image.colours > FEW_COLOURS for image in images.values()):
@@ -152,7 +152,7 @@ def _collapse(skipped: set[str], kept: Collection[str]) -> list[str]:
 
 
 def find_target(
-    paths: Sequence[str], stock: Stock, frames: Path, exclude: Collection[str] = (), fps: float = 1.0
+    paths: Sequence[str], user_config: UserConfig, frames: Path, exclude: Collection[str] = (), fps: float = 1.0
 ) -> Target:
     """The usable images of `paths`, as the config's loader reads them.
 
@@ -164,7 +164,7 @@ def find_target(
     if not 0 < fps < math.inf:
         raise InputError(f'The frames to take of each second must be a number above 0, not {fps}.')
     notes: list[str] = []
-    listed, kinds = _list(_roots(paths), stock, notes)
+    listed, kinds = _list(_roots(paths), user_config, notes)
     origins = extract(kinds, frames, fps, notes)
     listed.update((folder, list_folder(folder).files) for folder in origins)
     # `name` is what an `ImageFolder` calls an image. The user knows it by `title`, after the file that it came from.
@@ -181,8 +181,8 @@ def find_target(
                 extracted.add(name)
             else:
                 files[name], places[name], titles[name] = path, os.path.join(place, below), _join(heading, below)
-    loader = stock.image_loader()
-    images = dict(zip(files, facts_of(files.values(), loader=loader), strict=True))
+    loader = user_config.image_loader()
+    images = dict(zip(files, image_infos(files.values(), loader=loader), strict=True))
     problems = (printable(f'{files[name]} {image.problem}') for name, image in images.items() if image.problem)
     raise_if_any('The target data cannot be used', problems)
 
@@ -199,12 +199,13 @@ def find_target(
     leave_out(slivers, f'as under {SHORTEST_SIDE} pixels across, or over {LONGEST_RATIO} times as long as wide')
     if images:
         raise_if_any(
-            'The target data cannot be used', pixel_problems(stock, {files[name]: images[name] for name in images})
+            'The target data cannot be used',
+            pixel_problems(user_config, {files[name]: images[name] for name in images}),
         )
     leave_out([name for name, image in images.items() if image.flat == 1], 'as blank, of one colour')
     if not images:
         raise InputError(' '.join([f'No image of the target is left in {some(paths)}.', *notes]))
-    tested = {image.digest for image in facts_of(exclude, loader=loader)}
+    tested = {image.digest for image in image_infos(exclude, loader=loader)}
     held_out = [name for name, image in images.items() if image.digest in tested]
     if len(held_out) < len(images):
         leave_out(held_out, 'as labelled test images')

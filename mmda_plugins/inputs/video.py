@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image, ImageSequence
 
-from ..data.facts import PILLOW_ERRORS, TOO_LARGE
+from ..data.image_info import PILLOW_ERRORS, TOO_LARGE
 from ..data.images import MAX_PIXELS, write_image
 from ..errors import InputError
 from .containers import container_problem, is_transport_stream

@@ -12,37 +12,37 @@ from mmengine.registry import DATASETS, METRICS
 from mmseg.structures import SegDataSample
 from PIL import Image
 
-from ..data.facts import PILLOW_ERRORS
+from ..data.image_info import PILLOW_ERRORS
 from ..data.images import read_mask
 from ..data.labels import IGNORE
 from ..data.names import ClassNames, name_key
 from ..data.pictures import spread
-from ..data.transforms import build_step, step_roles, try_step
+from ..data.transforms import build_transform, transform_roles, try_transform
 from ..data.walk import full_pipeline, kind, leaves, nested, records, registered
 from ..errors import InputError
 from ..formats.base import Context
 from ..formats.label_set import paired
 from ..inputs.datasets import Datasets, GivenLabels
-from ..inputs.stock import ROLES, Stock
+from ..inputs.user_config import ROLES, UserConfig
 
 
 class Encoding:
     """How the config reads a mask file for scoring: as its validation set does, or else as its test set or source."""
 
-    def __init__(self, stock: Stock) -> None:
-        self.stock, self.pipeline = stock, stock.inference_pipeline()
-        self.steps: list[dict] = [dict(type='LoadAnnotations')]
+    def __init__(self, user_config: UserConfig) -> None:
+        self.user_config, self.pipeline = user_config, user_config.inference_pipeline()
+        self.transforms: list[dict] = [dict(type='LoadAnnotations')]
         self.settings: dict[str, Any] = dict(label_map=None, reduce_zero_label=False)
         self.palette: list = []
         for role in (*ROLES[1:], ROLES[0]):
-            pipeline = full_pipeline(config) if (config := stock.dataset_config(role)) else []
-            if config and (steps := _label_steps(pipeline)):
-                self.steps = steps
+            pipeline = full_pipeline(config) if (config := user_config.dataset_config(role)) else []
+            if config and (transforms := _label_transforms(pipeline)):
+                self.transforms = transforms
                 self.pipeline = self.pipeline if role == 'source' else pipeline
-                self._copy_settings(leaves(stock.try_open(role) or _unopened(leaves(config)[0]))[0])
+                self._copy_settings(leaves(user_config.try_open(role) or _unopened(leaves(config)[0]))[0])
                 break
-        if not _label_steps(self.pipeline):
-            self.pipeline[-1:-1] = self.steps
+        if not _label_transforms(self.pipeline):
+            self.pipeline[-1:-1] = self.transforms
 
     def _copy_settings(self, leaf: BaseDataset) -> None:
         names = ('label_map', 'reduce_zero_label', 'ignore_index', 'img_suffix', 'seg_map_suffix')
@@ -52,30 +52,32 @@ class Encoding:
             self.palette = list(leaf.metainfo.get('palette') or ())
 
     def load(self, path: str, size: tuple[int, int]) -> np.ndarray | None:
-        """The class numbers that the config's steps make of a file; None if they make no mask of it."""
+        """The class numbers that the config's transforms make of a file; None if they make no mask of it."""
         results: dict | None = dict(self.settings, seg_map_path=path, seg_fields=[], img_shape=size, ori_shape=size)
-        for step in map(build_step, self.steps):
-            results = results and try_step(step, dict(results, img=np.ones((*size, 3), np.uint8))).results
+        for transform in map(build_transform, self.transforms):
+            results = results and try_transform(transform, dict(results, img=np.ones((*size, 3), np.uint8))).results
         mask = (results or {}).get('gt_seg_map')
         return mask if np.shape(mask) == size else None
 
     def table(self) -> list[int]:
         """The class number of each grey value."""
-        path = os.path.join(self.stock.scratch.name, 'values.png')
+        path = os.path.join(self.user_config.scratch.name, 'values.png')
         Image.fromarray(np.arange(256, dtype=np.uint8).reshape(16, 16).repeat(8, 0).repeat(8, 1)).save(path)
         mask = self.load(path, (128, 128))
         return list(range(256)) if mask is None else mask[4::8, 4::8].ravel().astype(int).tolist()
 
 
-def _model_ignores(stock: Stock) -> list[int]:
+def _model_ignores(user_config: UserConfig) -> list[int]:
     return [
-        part['ignore_index'] for part in nested(stock.entries['model']) if isinstance(part.get('ignore_index'), int)
+        part['ignore_index']
+        for part in nested(user_config.entries['model'])
+        if isinstance(part.get('ignore_index'), int)
     ]
 
 
-def _ignored_value(stock: Stock, classes: list[str]) -> dict:
+def _ignored_value(user_config: UserConfig, classes: list[str]) -> dict:
     """Tells a data set of a value beyond the classes that the model ignores. That changes no label."""
-    values = [value for value in _model_ignores(stock) if len(classes) <= value < IGNORE]
+    values = [value for value in _model_ignores(user_config) if len(classes) <= value < IGNORE]
     return dict(ignore_index=values[0]) if values else {}
 
 
@@ -86,25 +88,32 @@ def _unopened(leaf: dict) -> Any:
     return type('Settings', (), leaf)()
 
 
-def _label_steps(pipeline: list[dict]) -> list[dict]:
+def _label_transforms(pipeline: list[dict]) -> list[dict]:
     return (
-        [step for step, role in zip(pipeline, step_roles(pipeline), strict=True) if role == 'labels']
+        [transform for transform, role in zip(pipeline, transform_roles(pipeline), strict=True) if role == 'labels']
         if pipeline
         else []
     )
 
 
-def _replace_label_steps(pipelines: list[list[dict]], steps: list[dict]) -> list[list[dict]]:
-    """`steps` take the place of the first step that loads or changes labels, and the others go."""
-    roles, waiting = iter(step_roles([step for pipeline in pipelines for step in pipeline])), [steps]
+def _replace_label_transforms(pipelines: list[list[dict]], transforms: list[dict]) -> list[list[dict]]:
+    """`transforms` take the place of the first transform that loads or changes labels, and the others go."""
+    roles, waiting = (
+        iter(transform_roles([transform for pipeline in pipelines for transform in pipeline])),
+        [transforms],
+    )
     return [
-        [new for step in pipeline for new in ([step] if next(roles) != 'labels' else waiting.pop() if waiting else [])]
+        [
+            new
+            for transform in pipeline
+            for new in ([transform] if next(roles) != 'labels' else waiting.pop() if waiting else [])
+        ]
         for pipeline in pipelines
     ]
 
 
 def _own_loader(dataset: BaseDataset, encoding: Encoding, classes: list[str]) -> dict | None:
-    """The step that reads these labels, unless the config's own steps do."""
+    """The transform that reads these labels, unless the config's own transforms do."""
     if 'seg_shapes' in dataset.get_data_info(0):
         return dict(type='LoadShapeMask')
     if legend := dataset.legend:
@@ -132,7 +141,7 @@ def _colour_loader(colours: dict[tuple, int], values: Sequence[int | None]) -> d
 
 
 def _check_values(folder: str, dataset: BaseDataset, table: list[int], stored: list[int]) -> None:
-    """Refuse masks that the config's steps would flatten, as a threshold at 127 does to masks of 0 and 1."""
+    """Refuse masks that the config's transforms would flatten, as a threshold at 127 does to masks of 0 and 1."""
     values: set[int] = set()
     for index in spread(range(len(dataset)), 20):
         with contextlib.suppress(*PILLOW_ERRORS):  # the checks will name a bad file
@@ -140,7 +149,7 @@ def _check_values(folder: str, dataset: BaseDataset, table: list[int], stored: l
             values.update(np.unique(mask).tolist() if mask.ndim == 2 and mask.dtype.itemsize == 1 else ())
     if len(values) > 1 and len({table[value] for value in values}) == 1 and table[min(values)] != IGNORE:
         raise InputError(
-            f"The masks in {folder} hold the values {sorted(map(int, values))}, of which the config's steps make "
+            f"The masks in {folder} hold the values {sorted(map(int, values))}, of which the config's transforms make "
             f'one class. Save the classes as your own masks do: {stored}.'
         )
 
@@ -153,7 +162,7 @@ class MaskDatasets(Datasets):
         """Masks hold numbers, not names, so all that can be done is to see that the lists agree."""
         config = copy.deepcopy(config)
         for leaf in leaves(config):
-            leaf.update(_ignored_value(self.stock, classes))
+            leaf.update(_ignored_value(self.user_config, classes))
             own = [str(name) for name in self.listed_classes(leaf)]
             keys, wanted = ([name_key(name) for name in names] for names in (own, classes))
             if len(keys) != len(wanted) or any(
@@ -164,9 +173,9 @@ class MaskDatasets(Datasets):
                 notes.append(f"A {kind(leaf)} calls its classes {own}; they are taken as the model's {classes}.")
         return config
 
-    def survey(self, dataset: BaseDataset, notes: list[str]) -> list[str]:
+    def review_labels(self, dataset: BaseDataset, notes: list[str]) -> list[str]:
         leaf = leaves(dataset)[0]
-        ignored = {getattr(leaf, 'ignore_index', IGNORE), *_model_ignores(self.stock)}
+        ignored = {getattr(leaf, 'ignore_index', IGNORE), *_model_ignores(self.user_config)}
         return [str(name) for label, name in enumerate(leaf.metainfo['classes']) if label in ignored]
 
     def scoring(self, config: dict, metrics: list[dict], notes: list[str]) -> tuple[dict, list[dict]]:
@@ -181,12 +190,12 @@ class MaskDatasets(Datasets):
     def labelled(
         self, given: GivenLabels, classes: list[str], metrics: list[dict], notes: list[str]
     ) -> tuple[dict, list[dict]]:
-        encoding, parts = Encoding(self.stock), []
+        encoding, parts = Encoding(self.user_config), []
         defaults = dict(
             label_map=None, reduce_zero_label=False, ignore_index=IGNORE, img_suffix='.jpg', seg_map_suffix='.png'
         )
         settings = {name: value for name, value in encoding.settings.items() if value != defaults[name]}
-        if ignored := self.stock.names('ignore_classes'):
+        if ignored := self.user_config.names('ignore_classes'):
             settings.update(ignore_classes=ignored)
         context = Context(ClassNames(classes, ignored), split=given.split)
         for labels, images in paired(given.paths, given.image_folders, context, for_segmentor=True):
@@ -195,29 +204,29 @@ class MaskDatasets(Datasets):
                 labels=labels,
                 **(dict(images=images) if images else {}),
                 metainfo=dict(classes=tuple(classes)),
-                **settings | _ignored_value(self.stock, classes),
+                **settings | _ignored_value(self.user_config, classes),
                 test_mode=True,
                 pipeline=encoding.pipeline,
             )
             config = self.completed(config, given)
-            dataset = self.stock.open(config, 'labelled')
+            dataset = self.user_config.open(config, 'labelled')
             notes += dataset.notes
             if loader := _own_loader(dataset, encoding, classes):
-                config['pipeline'] = _replace_label_steps([encoding.pipeline], [loader])[0]
+                config['pipeline'] = _replace_label_transforms([encoding.pipeline], [loader])[0]
             else:
                 _check_values(labels, dataset, encoding.table(), self.stored_numbers(classes))
             parts.append(config)
         return self.scoring(dict(type='ConcatDataset', datasets=parts) if parts[1:] else parts[0], metrics, notes)
 
-    def training_steps(self, leaf: dict, pipelines: list[list[dict]]) -> list[list[dict]]:
+    def training_pipelines(self, leaf: dict, pipelines: list[list[dict]]) -> list[list[dict]]:
         """The masks are read as they are for scoring, even if the source's are stored in another way."""
-        own = _label_steps(leaf['pipeline'])
-        same = own == _label_steps([step for steps in pipelines for step in steps])
-        return pipelines if same else _replace_label_steps(pipelines, own)
+        own = _label_transforms(leaf['pipeline'])
+        same = own == _label_transforms([transform for transforms in pipelines for transform in transforms])
+        return pipelines if same else _replace_label_transforms(pipelines, own)
 
     def stored_numbers(self, classes: list[str]) -> list[int]:
         """The inverse of reading a mask. Of several values for a class: its own number, else 255, else the lowest."""
-        encoding = Encoding(self.stock)
+        encoding = Encoding(self.user_config)
         if len(classes) > IGNORE:  # 16-bit masks, of which mmseg's own loader would keep the lower 8 bits
             return [label + bool(encoding.settings['reduce_zero_label']) for label in range(len(classes))]
         table = encoding.table()

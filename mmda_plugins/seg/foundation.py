@@ -30,8 +30,8 @@ from ..engine.sharding import on_main_rank
 from ..errors import InputError
 from ..foundation import DEFAULT_MODEL, FrozenEncoder, PixelProbe, PredictionStore
 from ..foundation.store import compact, sampled
-from .anatomy import last_head
 from .maps import labels_of, likeliest, mean_iou, resized
+from .networks import last_head
 from .passes import predict_pass
 from .views import frame_positions
 

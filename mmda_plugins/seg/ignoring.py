@@ -1,4 +1,4 @@
-"""Keeping ignored pixels out of any stock loss.
+"""Keeping ignored pixels out of any loss.
 
 Most pixels of a pseudo-label map may be ignored. mmseg's `DiceLoss` reads such a pixel as "none of the classes", and
 its `CrossEntropyLoss` fails on one if it has class weights.
@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from ..data.labels import IGNORE
 from ..engine.attributes import replaced
-from .anatomy import losses_of, scores_each_pixel
+from .networks import losses_of, scores_each_pixel
 
 
 def leaves_ignored_pixels_alone(loss: nn.Module, channels: int, ignore_index: int) -> bool:
@@ -83,13 +83,13 @@ def without_image_losses(head: nn.Module, samples: list) -> contextlib.AbstractC
 
     EncNet has one, on which classes an image holds. It would teach that a class under the threshold is absent.
     """
-    stock = head.loss_by_feat
+    original = head.loss_by_feat
 
     def loss_by_feat(*given: Any) -> dict[str, Tensor]:
         if not hasattr(head, 'image_losses'):
             with torch.no_grad():
-                blind = stock(*(list(map(_all_ignored, part)) if part is samples else part for part in given))
+                blind = original(*(list(map(_all_ignored, part)) if part is samples else part for part in given))
             head.image_losses = {name for name, value in blind.items() if 'loss' in name and value > 0}
-        return {name: value for name, value in stock(*given).items() if name not in head.image_losses}
+        return {name: value for name, value in original(*given).items() if name not in head.image_losses}
 
     return contextlib.nullcontext() if scores_each_pixel(head) else replaced(head, loss_by_feat=loss_by_feat)

@@ -9,9 +9,9 @@ from torch import Tensor
 from ..data.labels import IGNORE
 from ..engine.parts import Losses
 from ..engine.step_outputs import StepOutputs, given_features, once
-from .anatomy import auxiliary_heads, classifies_masks, has_plain_loss, last_head, scores_each_pixel
 from .ignoring import ignoring, without_image_losses
 from .maps import PixelLabels, labels_of
+from .networks import auxiliary_heads, classifies_masks, has_plain_loss, last_head, scores_each_pixel
 from .passes import SegPass, forward_pass, predict_pass, predicted_logits, split_pass
 from .unlisted import sparing_unlisted
 

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from ..engine.attributes import evaluating, replaced
 from ..engine.parts import Losses
 from ..engine.step_outputs import given_features
-from .anatomy import classifies_masks, is_plain
+from .networks import classifies_masks, is_plain
 
 
 def _class_logits(logits: Tensor) -> Tensor:

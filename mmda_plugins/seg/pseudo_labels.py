@@ -24,7 +24,7 @@ from ..data.walk import nested, records
 from ..engine.differences import as_json
 from ..engine.safe_load import load_checkpoint
 from ..engine.sharding import fill_folder
-from ..engine.weights import check_fit, stock_weights
+from ..engine.weights import check_fit, plain_weights
 from ..errors import InputError, raise_if_any
 
 
@@ -98,7 +98,7 @@ def label_target(config: Config, checkpoint: str | Path, overwrite: bool = False
     model.predict_with = 'teacher' if model.mopl else 'student'
     network, weights = (
         getattr(model, model.predict_with),
-        stock_weights(load_checkpoint(checkpoint), model.predict_with),
+        plain_weights(load_checkpoint(checkpoint), model.predict_with),
     )
     check_fit(network, weights, f'{checkpoint} does not fit the model of {config.filename}')
     network.load_state_dict(weights, strict=False)

@@ -36,7 +36,7 @@ def _with_every_class(head: dict[str, Tensor]) -> dict[str, Tensor]:
 
 
 def from_transda(saved: Mapping[str, Mapping[str, Tensor]]) -> dict:
-    """A stock checkpoint of the momentum network that their train.py saves. The discriminators are left out."""
+    """A plain checkpoint of the momentum network that their train.py saves. The discriminators are left out."""
     weights = {}
     for theirs, ours in PARTS.items():
         if theirs in saved:

@@ -15,9 +15,9 @@ from ..engine.batch import StreamPreprocessor, View
 from ..engine.model import PseudoLabelStats, TeacherStudent
 from ..engine.parts import Losses
 from ..errors import InputError
-from .anatomy import pixel_classes
 from .ignoring import losses_that_read_ignored
 from .maps import class_counts, labels_of, likeliest
+from .networks import pixel_classes
 from .outputs import SegOutputs
 
 SHARE_MOMENTUM = 0.95  # of the running count of the target's pixels, for the log
@@ -34,7 +34,7 @@ class _SegStreamPreprocessor(StreamPreprocessor):
 
     def settings(self, batch: dict, labelled: bool) -> dict[str, Any]:
         settings = super().settings(batch, labelled)
-        least, divisor = getattr(self.stock, 'size', None), getattr(self.stock, 'size_divisor', None) or 1
+        least, divisor = getattr(self.plain, 'size', None), getattr(self.plain, 'size_divisor', None) or 1
         if least or self.one_size:  # mmseg pads up to `size`, and cannot stack unequal images beyond it
             shapes = [least or (1, 1), *self._shapes, *(image.shape for image in batch['inputs'])]
             size = (max(shape[axis] for shape in shapes) for axis in (-2, -1))

@@ -23,7 +23,7 @@ from ..data.owned import OwnedFolder, read_record, refuse_inside, remove_files
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.outputs import checkpoint_names, remove_logs, runner_files
 from ..engine.safe_load import load_checkpoint
-from ..engine.snapshot import AGAIN, Snapshot, assumed_snapshot, go_on, take_snapshot, what_changed
+from ..engine.snapshot import AGAIN, Snapshot, assumed_snapshot, check_resume, take_snapshot, what_changed
 from ..errors import InputError, raise_if_any
 
 RECORD = 'stage.json'
@@ -88,7 +88,7 @@ class Stage:
             if old['scores'] is not None:
                 self._keep(old, before, now, for_later)
                 return old['scores']
-            for change in (changes := go_on(before, now, entries, load_checkpoint(last))):
+            for change in (changes := check_resume(before, now, entries, load_checkpoint(last))):
                 print(change, flush=True)
             changes = old['changes'] + changes
         self._save(dict(snapshot=now, changes=changes, scores=None))

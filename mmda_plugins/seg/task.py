@@ -23,8 +23,8 @@ from ..formats import cvat, label_studio, masks, picked
 from ..formats.predictions import LabelMap, Size, resized
 from ..formats.writing import Add, Colour
 from ..task import TASKS, Pipelines, Task, run_test_step
-from .anatomy import pixel_classes
 from .datasets import MaskDatasets
+from .networks import pixel_classes
 from .tallies import PixelTally, tallies_of
 
 # A segmentor holds one number for each class and pixel, and its features take about as much as 32 classes.
@@ -65,10 +65,18 @@ class Segmentation(Task):
 
     def shared_transforms(self, pipelines: Pipelines) -> list[dict]:
         """Both views get the source's scaling, cropping and flipping, and any change of values that testing makes."""
-        fixed = [step for step in pipelines.test if effect_of(step, pipelines.image) == Effect.CHANGES_VALUES]
-        steps = [{key: value for key, value in step.items() if key != 'cat_max_ratio'} for step in pipelines.train]
-        shared = [kept for step in steps if (kept := step if step in fixed else geometry_of(step, pipelines.image))]
-        return shared + [step for step in fixed if step not in shared]
+        fixed = [
+            transform for transform in pipelines.test if effect_of(transform, pipelines.image) == Effect.CHANGES_VALUES
+        ]
+        transforms = [
+            {key: value for key, value in transform.items() if key != 'cat_max_ratio'} for transform in pipelines.train
+        ]
+        shared = [
+            kept
+            for transform in transforms
+            if (kept := transform if transform in fixed else geometry_of(transform, pipelines.image))
+        ]
+        return shared + [transform for transform in fixed if transform not in shared]
 
     def forced_labels(self, model: TeacherStudent, present: bool) -> AbstractContextManager:
         return replaced(model.labeller, threshold=0.0 if present else 2.0)

@@ -16,7 +16,7 @@ from torch import Tensor
 from ..data.labels import IGNORE
 from ..engine.attributes import replaced
 from ..errors import InputError
-from .anatomy import losses_of
+from .networks import losses_of
 
 NEVER = -1e4  # a logit that half precision holds
 

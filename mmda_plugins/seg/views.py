@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..data.images import read_mask
 from ..data.labels import IGNORE
-from ..data.transforms import FIRST_CODE, STEPS, position_codes
+from ..data.transforms import FIRST_CODE, POSITIONS, position_codes
 from ..data.views import Views, keeps_pixels, unwrap
 from ..engine.batch import View
 
@@ -72,4 +72,4 @@ def frame_positions(view: View, size: Sequence[int]) -> tuple[Tensor, Tensor]:
         for own in (sample.positions for sample in view.samples)
     ]
     codes = F.interpolate(torch.stack(padded)[:, None], size, mode='nearest-exact')[:, 0].long()
-    return (torch.stack([codes % STEPS, codes.clamp(min=0) // STEPS], 3) + 0.5) / STEPS, codes >= 0
+    return (torch.stack([codes % POSITIONS, codes.clamp(min=0) // POSITIONS], 3) + 0.5) / POSITIONS, codes >= 0

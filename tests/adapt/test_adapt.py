@@ -10,7 +10,7 @@ import torch
 from mmda_plugins.data.labels import label_counts
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.safe_load import load_checkpoint
-from mmda_plugins.engine.weights import stock_weights
+from mmda_plugins.engine.weights import plain_weights
 from support.tiny import DETECTOR, SEGMENTOR, det_config, mmda, same_weights, train
 
 # For a process that cannot import us.
@@ -95,7 +95,7 @@ def test_a_checkpoint_is_the_start_and_keeps_its_class_numbers():
     assert adapt(DETECTOR, '--checkpoint', 'stock/iter_1.pth', '--cfg-options', 'optim_wrapper.optimizer.lr=0') == 0
     adapted = load_checkpoint('out/adapted.pth')
     assert adapted['meta']['dataset_meta']['classes'] == ('triangle', 'square', 'disc')
-    torch.testing.assert_close(adapted['state_dict'], stock_weights(load_checkpoint('stock/iter_1.pth')))
+    torch.testing.assert_close(adapted['state_dict'], plain_weights(load_checkpoint('stock/iter_1.pth')))
     ours = train(load_config('out/config.py', dict(work_dir='again', log_level='WARNING'))).train_dataloader.dataset
     assert label_counts(ours.streams['source'].dataset) == label_counts(stock.train_dataloader.dataset)
 

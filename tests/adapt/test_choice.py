@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from mmda_plugins.adapt.choice import lost_classes
-from mmda_plugins.inputs.stock import read_stock
+from mmda_plugins.inputs.user_config import read_user_config
 from support.tiny import DETECTOR, mmda, same_weights
 
 NO_SOURCE = np.zeros((0, 2))
@@ -42,7 +42,7 @@ def test_a_stray_box_is_no_evidence():
 )
 def test_a_run_that_destroys_the_model_hands_back_the_checkpoint_and_says_so(settings, handed_back, capsys):
     torch.manual_seed(0)
-    network = read_stock(DETECTOR).build_network()
+    network = read_user_config(DETECTOR).build_network()
     network.roi_head.bbox_head.fc_cls.bias.data[0] = 1.0  # it finds discs, and training soon teaches it background
     torch.save(dict(state_dict=(start := network.state_dict()), meta={}), 'start.pth')
     words = '--checkpoint', 'start.pth', '--target', 'scenes/murky', '--steps', 6, '--work-dir', 'out'

@@ -8,10 +8,10 @@ import torch
 
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.safe_load import load_checkpoint
-from mmda_plugins.engine.weights import stock_weights
-from mmda_plugins.inputs.stock import plain, read_stock
-from support.stocks import BACKBONE
+from mmda_plugins.engine.weights import plain_weights
+from mmda_plugins.inputs.user_config import plain, read_user_config
 from support.tiny import LOAD, SEGMENTOR, mmda, train
+from support.user_configs import BACKBONE
 from support.zoo import write_config
 
 PACK = dict(type='PackSegInputs')
@@ -19,7 +19,7 @@ PACK = dict(type='PackSegInputs')
 
 def mean_iou(weights):
     """On the murky test scenes, whose labels no run reads."""
-    network, confusion = read_stock('my_config.py').build_network(weights), np.zeros(4)
+    network, confusion = read_user_config('my_config.py').build_network(weights), np.zeros(4)
     for index in range(4):
         image = torch.from_numpy(cv2.imread(f'scenes/murky_test/images/{index:04}.jpg')).permute(2, 0, 1)
         with torch.no_grad():
@@ -51,6 +51,6 @@ def test_adaptation_beats_the_checkpoint_and_the_same_training_without_the_targe
     for method in ('source', 'default'):
         words = '--checkpoint', 'start.pth', '--target', 'scenes/murky', '--steps', 60, '--method', method
         assert mmda('adapt', 'my_config.py', *words, '--work-dir', method) == 0
-        scores[method] = mean_iou(stock_weights(load_checkpoint(f'{method}/adapted.pth')))
+        scores[method] = mean_iou(plain_weights(load_checkpoint(f'{method}/adapted.pth')))
     print(scores)
     assert scores['default'] > max(scores['before'] + 20, scores['source'] + 10), scores

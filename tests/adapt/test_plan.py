@@ -20,7 +20,7 @@ from mmda_plugins.adapt.plan.streams import uncovered_share
 from mmda_plugins.adapt.recipe import Recipe
 from mmda_plugins.adapt.rehearsal import Costs
 from mmda_plugins.adapt.request import Request, seconds_in
-from mmda_plugins.adapt.run_configs import as_begun
+from mmda_plugins.adapt.run_configs import with_stored_length
 from mmda_plugins.data.owned import file_digest
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.history import logged_series
@@ -99,7 +99,8 @@ def test_the_second_teacher_is_dropped_only_if_the_budget_cannot_hold_it(budget,
 def test_a_resumed_run_keeps_what_its_budget_decided():
     request, length = Request('', [], 'x.pth', time=60), dict(train_cfg=dict(max_iters=30))
     with_it, without = (
-        as_begun(request, dict(length, model=model)) for model in (dict(refiners=[dict(type='FoundationProbe')]), {})
+        with_stored_length(request, dict(length, model=model))
+        for model in (dict(refiners=[dict(type='FoundationProbe')]), {})
     )
     assert (without.steps, without.time, without.settings, with_it.settings) == (30, None, dict(foundation=None), {})
 

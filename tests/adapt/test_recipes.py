@@ -14,7 +14,7 @@ from mmda_plugins.adapt.request import Request
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.history import logged_series
 from mmda_plugins.errors import InputError
-from mmda_plugins.inputs.stock import read_stock
+from mmda_plugins.inputs.user_config import read_user_config
 from support.tiny import DETECTOR, ROOT, SEGMENTOR, first_batch, mmda, runner_for
 
 SHIPPED = sorted(f'{path.parent.name}/{path.stem}' for path in config_root().glob('recipes/*/*.py'))
@@ -77,7 +77,7 @@ def test_the_plugins_term_has_a_gradient_under_every_recipe_that_we_ship(name, p
     config, labels = (DETECTOR, 'scenes/murky_test/boxes.json') if 'det/' in name else (SEGMENTOR, 'scenes/murky_test')
     text = (ROOT / 'examples/mic_recipe.py').read_text()
     Path('mine.py').write_text(text.replace("based_on = 'default'", f"_base_ = '{config_root()}/recipes/{name}.py'"))
-    torch.save(dict(state_dict=read_stock(config).build_network().state_dict()), 'start.pth')
+    torch.save(dict(state_dict=read_user_config(config).build_network().state_dict()), 'start.pth')
     words = ['--checkpoint', 'start.pth', '--recipe', 'mine.py', '--steps', 2, '--dry-run', '--set', 'threshold=0.1']
     if 'source_free' in name:
         words.append('--no-source')

@@ -11,9 +11,9 @@ from mmengine.registry import RUNNERS
 
 from mmda_plugins.engine.history import logged_series
 from mmda_plugins.engine.safe_load import load_checkpoint
-from mmda_plugins.engine.weights import stock_weights
+from mmda_plugins.engine.weights import plain_weights
 from mmda_plugins.errors import InputError
-from mmda_plugins.inputs.stock import read_stock
+from mmda_plugins.inputs.user_config import read_user_config
 from support.tiny import DETECTOR, ROOT, SEGMENTOR, same_weights
 
 BY_EPOCH = """
@@ -50,10 +50,10 @@ def test_transda_keeps_the_users_warm_up_validation_and_checkpoints_and_resumes(
     assert Config.fromfile('run/five.py').param_scheduler[0] == dict(
         type='LinearLR', by_epoch=False, end=2, start_factor=0.25
     )
-    plain = read_stock('mine.py').build_network()
+    plain = read_user_config('mine.py').build_network()
     plain.load_state_dict(torch.load('run/iter_12.pth')['state_dict'])
     assert same_weights(plain.state_dict(), model.teacher.state_dict())
-    assert same_weights(stock_weights(load_checkpoint('run/iter_12.pth'), 'student'), model.student.state_dict())
+    assert same_weights(plain_weights(load_checkpoint('run/iter_12.pth'), 'student'), model.student.state_dict())
     resumed = runner(resume=True, load_from='run/iter_8.pth', work_dir='again').train()
     assert same_weights(resumed.state_dict(), model.state_dict())
 

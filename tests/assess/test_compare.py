@@ -19,8 +19,8 @@ from mmda_plugins.data.owned import file_digest
 from mmda_plugins.errors import InputError
 from mmda_plugins.formats.predictions import Boxes
 from mmda_plugins.inputs.labelled import validation_set
-from mmda_plugins.inputs.stock import read_stock
 from mmda_plugins.inputs.target import find_target
+from mmda_plugins.inputs.user_config import read_user_config
 from scenes import write_split
 from support.painted import classifier, guesser, segmentor
 from support.tiny import DETECTOR, mmda
@@ -111,7 +111,7 @@ def test_users_names_stay_text_and_the_page_stands_alone(models, here, monkeypat
     monkeypatch.setenv('SERVICE_TOKEN', 'abc123xyz456')
     names = ['all', '</script><b>', 7, '$a^$']
     classes = {f'{part}_dataloader.dataset.metainfo.classes': names for part in ('train', 'val', 'test')}
-    stock = read_stock(segmentor(**classes), {})
+    user_config = read_user_config(segmentor(**classes), {})
     shutil.move('scenes/murky/images/0000.jpg', os.fsdecode(b'scenes/murky/images/caf\xe9 <i>{{7*7}}.jpg'))
     reading = dict(step=1, counts=[1, 2, 0, 4], agreement=0.5, trust=1.0, alarm='')
     training = Training(
@@ -122,12 +122,12 @@ def test_users_names_stay_text_and_the_page_stands_alone(models, here, monkeypat
         pseudo_counts=[3, 1, 0, 2],
     )
     result = assess(
-        stock,
+        user_config,
         names,
         *(Model(f'{here}/{path}', weights(path)) for path in models),
-        find_target(['scenes/murky'], stock, Path('frames')),
+        find_target(['scenes/murky'], user_config, Path('frames')),
         Path('out'),
-        validation=validation_set(stock, [str(name) for name in names], []),
+        validation=validation_set(user_config, [str(name) for name in names], []),
         training=training,
     )
     assert result.summary()[0].startswith('Warning: No pseudo-labels for 7:')
@@ -149,11 +149,11 @@ def test_the_page_stays_within_its_size(models, monkeypatch):
 
 @pytest.mark.parametrize('scale', [None, (64, 48)], ids=['tiled', 'resized'])
 def test_a_huge_image_with_many_classes_never_has_all_its_logits_in_memory(seg, scale, monkeypatch):
-    stock = read_stock(segmentor(classes=150), {})
-    network = stock.build_network(weights(classifier('many.pth', classes=150)))
-    pipeline = stock.inference_pipeline()
+    user_config = read_user_config(segmentor(classes=150), {})
+    network = user_config.build_network(weights(classifier('many.pth', classes=150)))
+    pipeline = user_config.inference_pipeline()
     pipeline[1:1] = [dict(type='Resize', scale=scale)] if scale else []
-    predictor, sizes = inference.Predictor(stock, 150), []
+    predictor, sizes = inference.Predictor(user_config, 150), []
     predictor.pipeline = Compose(pipeline)
     (stock_result,) = predictor('scenes/murky/images/0000.jpg', network)
     monkeypatch.setattr('mmda_plugins.seg.task.MOST_LOGITS', 150 * 64 * 48)
@@ -171,10 +171,10 @@ def test_a_huge_image_with_many_classes_never_has_all_its_logits_in_memory(seg, 
 
 
 def test_boxes_predicted_for_a_picture_are_the_stock_ones_scaled(det):
-    stock = read_stock(DETECTOR, {})
-    network = stock.build_network(weights(guesser('a.pth')))
+    user_config = read_user_config(DETECTOR, {})
+    network = user_config.build_network(weights(guesser('a.pth')))
     full, half = (
-        inference.Predictor(stock, 3, side)('scenes/murky/images/0000.jpg', network)[0] for side in (None, 64)
+        inference.Predictor(user_config, 3, side)('scenes/murky/images/0000.jpg', network)[0] for side in (None, 64)
     )
     assert len(full.boxes) and half.size == (48, 64)
     np.testing.assert_allclose(half.boxes * 2, full.boxes, atol=1e-3)
@@ -228,32 +228,35 @@ def test_nothing_is_lost_to_a_comparison(models):
 
 
 def test_the_rehearsal_meets_a_broken_metric_and_leaves_no_trace(models, here):
-    stock = read_stock(segmentor(), {})
-    target, validation = find_target(['scenes/murky'], stock, Path('frames')), validation_set(stock, CLASSES, [])
+    user_config = read_user_config(segmentor(), {})
+    target, validation = (
+        find_target(['scenes/murky'], user_config, Path('frames')),
+        validation_set(user_config, CLASSES, []),
+    )
     files, state = set(here.rglob('*')), torch.get_rng_state()
-    rehearse(stock, CLASSES, weights('new.pth'), target, None, validation)
+    rehearse(user_config, CLASSES, weights('new.pth'), target, None, validation)
     assert set(here.rglob('*')) == files and torch.equal(state, torch.get_rng_state())
     validation.metrics[0]['iou_metrics'] = ['mNothing']
     with pytest.raises(KeyError, match='mNothing'):
-        rehearse(stock, CLASSES, weights('new.pth'), target, None, validation)
+        rehearse(user_config, CLASSES, weights('new.pth'), target, None, validation)
 
 
 def test_the_plan_names_the_classes_that_are_hardly_found(models):
     source = np.array([[4, 4, 1], [4, 4, 1], [4, 4, 0], [4, 4, 0]])
     assert hardly_found(source, np.array([[1, 0.7, 0]])).tolist() == [False, True, False]
-    stock = read_stock(segmentor(), {})
+    user_config = read_user_config(segmentor(), {})
     cv2.imwrite('white.png', np.full((20, 30, 3), 200, np.uint8))
     clear = sorted(map(str, Path('scenes/clear/images').iterdir()))
-    network = stock.build_network(weights('old.pth'))
-    shift = describe_shift(network, stock, CLASSES, clear, ['white.png'])
+    network = user_config.build_network(weights('old.pth'))
+    shift = describe_shift(network, user_config, CLASSES, clear, ['white.png'])
     assert shift.target == [100, 0, 0, 0] and shift.hardly_found == CLASSES[1:]
     assert 'Hardly found on the target: disc, square, triangle' in shift.lines()[1]
-    assert describe_shift(network, stock, CLASSES, clear, clear).hardly_found == []
+    assert describe_shift(network, user_config, CLASSES, clear, clear).hardly_found == []
 
 
 def test_a_model_with_mmcvs_sync_batch_norm_is_scored_without_a_process_group(models):
     head = {'model.decode_head.num_convs': 1, 'model.decode_head.norm_cfg': dict(type='BN')}
-    torch.save(dict(state_dict=read_stock(segmentor(**head), {}).build_network().state_dict()), 'bn.pth')
+    torch.save(dict(state_dict=read_user_config(segmentor(**head), {}).build_network().state_dict()), 'bn.pth')
     config = segmentor('sync.py', **{**head, 'model.decode_head.norm_cfg': dict(type='MMSyncBN')})
     assert compare(config, 'bn.pth', 'bn.pth', 'scenes/murky', 'out', max_images=1).validation.images == 4
 

@@ -14,7 +14,7 @@ from mmda_plugins.data.paths import short_names
 from mmda_plugins.data.walk import build_dataset
 from mmda_plugins.inputs.classes import class_names
 from mmda_plugins.inputs.labelled import read_labelled
-from mmda_plugins.inputs.stock import read_stock
+from mmda_plugins.inputs.user_config import read_user_config
 from mmda_plugins.task import task_of
 from scenes import write_split
 from support.painted import classifier, guesser, segmentor
@@ -22,9 +22,9 @@ from support.tiny import DETECTOR
 
 
 def opened(config, checkpoint, *paths):
-    stock = read_stock(config, {})
-    network = stock.build_network(torch.load(checkpoint)['state_dict'])
-    return network, read_labelled(paths, stock, class_names(stock), [])
+    user_config = read_user_config(config, {})
+    network = user_config.build_network(torch.load(checkpoint)['state_dict'])
+    return network, read_labelled(paths, user_config, class_names(user_config), [])
 
 
 def test_a_camera_that_loses_is_not_hidden_by_one_that_gains(seg):
@@ -53,7 +53,7 @@ def test_a_set_with_no_objects_or_no_image_left_has_no_verdict_and_spoils_no_oth
     ).label_sets.values()
     assert (seen.images, seen.left_out, seen.verdict) == (0, 2, 'not measured')
     assert empty.images == 2 and 'nothing of these classes' in empty.scores[0].reason
-    alone = read_labelled(paths[2:], labelled.stock, class_names(labelled.stock), [])
+    alone = read_labelled(paths[2:], labelled.user_config, class_names(labelled.user_config), [])
     np.testing.assert_equal(
         full.evaluator, score_set(networks, alone.dataset, alone.metrics, task_of('mmdet')).evaluator
     )
@@ -82,7 +82,7 @@ def test_boxes_of_an_unlisted_class_are_not_false_in_that_image(det):
 def test_pixels_predicted_as_an_unlisted_class_count_neither_way(seg):
     network, labelled = opened(segmentor(), classifier('a.pth', 'scenes/clear'), 'scenes/murky_test')
     dataset = build_dataset(labelled.dataset)
-    result = labelled.stock.task.infer(network, dataset[0], 4)
+    result = labelled.user_config.task.infer(network, dataset[0], 4)
     found, truth = result.pred_sem_seg.data.numpy(), result.gt_sem_seg.data.numpy()
     label = int(np.bincount(found[found > 0]).argmax())
     dataset.data_list[0]['unlisted'] = [label]

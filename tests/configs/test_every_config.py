@@ -19,7 +19,7 @@ from mmda_plugins import config_root
 from mmda_plugins.data.walk import kind, nested
 from mmda_plugins.engine.attributes import replaced
 from mmda_plugins.engine.configs import config_text, load_config
-from mmda_plugins.inputs.stock import plain, without_pretraining
+from mmda_plugins.inputs.user_config import plain, without_pretraining
 from support.miniatures import write_miniatures
 from support.tiny import logged, mmda, train
 

@@ -5,7 +5,14 @@ import pytest
 from mmda_plugins.data.appearance import MaskBlocks, RandomRestyle, StrongColour, colour_matrix
 from mmda_plugins.data.images import read_image
 from mmda_plugins.data.seeding import seeded
-from mmda_plugins.data.styles import look, match_colour, match_fourier, match_histogram, opposite_polarity, polarity
+from mmda_plugins.data.styles import (
+    colour_stats,
+    match_colour,
+    match_fourier,
+    match_histogram,
+    opposite_polarity,
+    polarity,
+)
 
 RANDOM = np.random.default_rng(0)
 IMAGE = RANDOM.integers(90, 160, (100, 120, 3), np.uint8)
@@ -69,7 +76,7 @@ def test_restyling_darkens_a_clear_scene_and_keeps_its_type():
 
 def test_a_look_is_the_mean_of_the_images_lab_means_and_deviations():
     white, halves = np.full((2, 2, 3), 255, np.uint8), np.repeat(np.uint8([0, 255]), 6).reshape(2, 2, 3)
-    assert look([white, halves]).tolist() == pytest.approx([75, 0, 0, 25, 0, 0], abs=0.1)
+    assert colour_stats([white, halves]).tolist() == pytest.approx([75, 0, 0, 25, 0, 0], abs=0.1)
 
 
 @pytest.mark.parametrize('channels', [(3,), (), (5,)])

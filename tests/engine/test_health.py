@@ -6,10 +6,10 @@ import pytest
 import torch
 from mmengine.hooks import Hook
 
-from mmda_plugins.engine.health import Reading, diagnose
+from mmda_plugins.engine.health import HealthReading, diagnose
 from support.tiny import runner_for, same_weights, seg_config, train
 
-START, SOURCE = Reading(0, [6, 3, 1], 0.9), np.array([0.3, 0.6, 0.1])
+START, SOURCE = HealthReading(0, [6, 3, 1], 0.9), np.array([0.3, 0.6, 0.1])
 
 
 @pytest.mark.parametrize(
@@ -25,13 +25,15 @@ START, SOURCE = Reading(0, [6, 3, 1], 0.9), np.array([0.3, 0.6, 0.1])
     ],
 )
 def test_diagnosis(counts, agreement, expected):
-    found = diagnose(START, Reading(1, counts, agreement), SOURCE, ['a', 'b', 'c'])
+    found = diagnose(START, HealthReading(1, counts, agreement), SOURCE, ['a', 'b', 'c'])
     assert expected in found and bool(found) == bool(expected)
 
 
 @pytest.mark.parametrize(('first', 'counts', 'agreement'), [(0, [0, 0.06, 0], 0.3), (0.12, [0, 0, 0], 1.0)])
 def test_a_stray_box_or_two_raise_no_alarm(first, counts, agreement):
-    assert not diagnose(Reading(0, [0, first, 0], 1.0), Reading(1, counts, agreement), np.array([0, 1, 0]), 'abc')
+    assert not diagnose(
+        HealthReading(0, [0, first, 0], 1.0), HealthReading(1, counts, agreement), np.array([0, 1, 0]), 'abc'
+    )
 
 
 @pytest.mark.parametrize(
@@ -46,7 +48,7 @@ def test_a_stray_box_or_two_raise_no_alarm(first, counts, agreement):
     ],
 )
 def test_a_class_that_never_reached_the_threshold_is_seen_to_fade(before, after, fades):
-    start, now = (Reading(0, [3, 6, 0], 0.9, evidence=evidence) for evidence in (before, after))
+    start, now = (HealthReading(0, [3, 6, 0], 0.9, evidence=evidence) for evidence in (before, after))
     assert diagnose(start, now, SOURCE, ['a', 'b', 'c'])[:11] == ('c is fading' if fades else '')
 
 

@@ -7,17 +7,17 @@ import torch
 from mmda_plugins.errors import InputError
 from mmda_plugins.inputs.classes import check_outputs, class_names
 from support.micro import unpack
-from support.stocks import BOXES, PIXELS, det_stock, seg_stock
 from support.tiny import mmda
+from support.user_configs import BOXES, PIXELS, det_user_config, seg_user_config
 
-TASKS = pytest.mark.parametrize(('make', 'classes'), [(det_stock, BOXES), (seg_stock, PIXELS)])
+TASKS = pytest.mark.parametrize(('make', 'classes'), [(det_user_config, BOXES), (seg_user_config, PIXELS)])
 
 
 def check(make, names, outputs, checkpoint, **entries):
-    stock = make(**entries)
-    model = stock.entries['model']
+    user_config = make(**entries)
+    model = user_config.entries['model']
     (model.get('bbox_head') or model['decode_head'])['num_classes'] = outputs
-    check_outputs(stock, stock.build_network(), list(names), checkpoint)
+    check_outputs(user_config, user_config.build_network(), list(names), checkpoint)
 
 
 def trained(*classes):
@@ -47,9 +47,9 @@ def test_spare_outputs_need_the_checkpoints_word_or_the_users(make, classes):
 
 
 def test_one_logit_stands_for_two_classes():
-    check(seg_stock, PIXELS[:2], 1, trained())
+    check(seg_user_config, PIXELS[:2], 1, trained())
     with pytest.raises(InputError, match='predicts 2 classes'):
-        check(seg_stock, PIXELS[:3], 1, trained())
+        check(seg_user_config, PIXELS[:3], 1, trained())
 
 
 @TASKS

@@ -19,7 +19,7 @@ from mmda_plugins.engine.configs import config_text
 from mmda_plugins.errors import InputError
 from mmda_plugins.inputs.check import check_inputs
 from mmda_plugins.inputs.labelled import read_labelled, validation_set
-from support.stocks import BOXES, LABELS, LOAD, PIXELS, RESIZE, det_stock, seg_stock
+from support.user_configs import BOXES, LABELS, LOAD, PIXELS, RESIZE, det_user_config, seg_user_config
 
 TEST = 'scenes/murky_test/boxes.json'
 # One square of 32 by 24 pixels, at (16, 12) in an image of 128 by 96.
@@ -90,8 +90,8 @@ def discs_only(sample):
 )  # fmt: skip
 def test_boxes_in_every_form(files, paths):
     write(files)
-    stock = det_stock()
-    (record,) = records(stock.open(read_labelled(paths, stock, list(BOXES), []).dataset, 'labelled'))
+    user_config = det_user_config()
+    (record,) = records(user_config.open(read_labelled(paths, user_config, list(BOXES), []).dataset, 'labelled'))
     assert [(item['bbox_label'], item['bbox']) for item in record['instances']] == [(1, [16, 12, 48, 36])]
     assert (record['width'], record['height']) == (128, 96) and '/c/' not in record['img_path']
 
@@ -115,14 +115,14 @@ def test_boxes_in_every_form(files, paths):
 def test_bad_boxes_are_named(files, message):
     write(files)
     with pytest.raises(InputError, match=message):
-        read_labelled(['d'], det_stock(), list(BOXES), [])
+        read_labelled(['d'], det_user_config(), list(BOXES), [])
 
 
 def test_picked_labels_are_noted_until_corrected_and_give_way_to_a_tools_own():
     def read():
-        return read_labelled(['d'], det_stock(), list(BOXES), notes := [], for_training=True).census.totals, ' '.join(
-            notes
-        )
+        return read_labelled(
+            ['d'], det_user_config(), list(BOXES), notes := [], for_training=True
+        ).stats.totals, ' '.join(notes)
 
     write({'d/annotations.json': coco('a.jpg', category='disc'), 'd/images/a.jpg': IMAGE})
     (owned := OwnedFolder('d')).adopt('annotations.json', 'images')
@@ -130,7 +130,7 @@ def test_picked_labels_are_noted_until_corrected_and_give_way_to_a_tools_own():
     totals, notes = read()
     assert totals == {0: 1} and "still a model's predictions" in notes
     with pytest.raises(InputError, match='nothing can be scored against them'):
-        read_labelled(['d'], det_stock(), list(BOXES), [])
+        read_labelled(['d'], det_user_config(), list(BOXES), [])
     write({'d/images/a.xml': XML})
     assert read() == ({1: 1}, '')
     Path('d/images/a.xml').unlink()
@@ -143,10 +143,10 @@ def test_the_same_files_get_the_same_score_and_no_file_of_the_users_is_written()
         dict(type='CocoMetric', ann_file=TEST, outfile_prefix='mine/results', format_only=True),
         dict(type='DumpDetResults', out_file_path='mine/results.pkl'),
     ]
-    inputs = check_inputs(det_stock(val_evaluator=evaluator), target_val=[TEST], need_source=False)
+    inputs = check_inputs(det_user_config(val_evaluator=evaluator), target_val=[TEST], need_source=False)
     for labelled in (inputs.validation, inputs.target_val):
         assert evaluate(labelled, discs_only)['coco/bbox_mAP'] == 0.333
-    validation_set(seg_stock(val_evaluator=dict(type='IoUMetric', output_dir='mine')), list(PIXELS), [])
+    validation_set(seg_user_config(val_evaluator=dict(type='IoUMetric', output_dir='mine')), list(PIXELS), [])
     assert not Path('mine').exists()
 
 
@@ -162,13 +162,13 @@ def test_the_same_files_get_the_same_score_and_no_file_of_the_users_is_written()
 def test_an_evaluator_that_cannot_score_is_refused(evaluator, message):
     Path('other.json').write_text(coco('a.jpg'))
     with pytest.raises(InputError, match=message):
-        validation_set(det_stock(val_evaluator=dict(type='CocoMetric', **evaluator)), list(BOXES), [])
+        validation_set(det_user_config(val_evaluator=dict(type='CocoMetric', **evaluator)), list(BOXES), [])
 
 
 def test_images_that_are_trained_on_are_not_scored():
     write({'five/a.xml': XML})
     shutil.copy('scenes/murky_test/images/0001.jpg', 'five/a.jpg')
-    inputs = check_inputs(det_stock(), target_val=[TEST], target_labels=['five'], need_source=False)
+    inputs = check_inputs(det_user_config(), target_val=[TEST], target_labels=['five'], need_source=False)
     for labelled in (inputs.validation, inputs.target_val):
         assert [Path(path).name for path in labelled.images] == ['0000.jpg', '0002.jpg', '0003.jpg']
         assert evaluate(labelled, discs_only)['coco/disc_precision'] == 1
@@ -179,10 +179,10 @@ def test_images_that_are_trained_on_are_not_scored():
 @pytest.mark.parametrize('outlines', [True, False])
 def test_training_goes_through_the_sources_wrappers_with_masks_where_there_are_any(outlines):
     write({'d/a.txt': OUTLINE if outlines else YOLO.format(0), 'd/a.jpg': IMAGE})
-    stock = det_stock(val_evaluator=dict(type='CocoMetric', metric=['bbox', 'segm']))
-    labelled = read_labelled(['d'], stock, list(BOXES), [])
+    user_config = det_user_config(val_evaluator=dict(type='CocoMetric', metric=['bbox', 'segm']))
+    labelled = read_labelled(['d'], user_config, list(BOXES), [])
     assert labelled.metrics[0]['metric'] == (['bbox', 'segm'] if outlines else 'bbox')
-    leaf = dict(stock.dataset_config('source'), pipeline=[LOAD, dict(LABELS, with_mask=True)])
+    leaf = dict(user_config.dataset_config('source'), pipeline=[LOAD, dict(LABELS, with_mask=True)])
     steps = [RESIZE, dict(type='FilterAnnotations', by_mask=True), dict(type='PackDetInputs')]
     source = dict(
         type='RepeatDataset', times=3, dataset=dict(type='MultiImageMixDataset', dataset=leaf, pipeline=steps)
@@ -229,9 +229,9 @@ def loaded(config):
 )  # fmt: skip
 def test_masks_in_every_form(files, paths):
     write(files)
-    stock = seg_stock()
-    labelled = read_labelled(paths, stock, list(PIXELS), [])
-    source = dict(stock.dataset_config('source'), pipeline=[LOAD, LABELS, RESIZE, dict(type='PackSegInputs')])
+    user_config = seg_user_config()
+    labelled = read_labelled(paths, user_config, list(PIXELS), [])
+    source = dict(user_config.dataset_config('source'), pipeline=[LOAD, LABELS, RESIZE, dict(type='PackSegInputs')])
     assert all(np.array_equal(mask, MASK) for mask in loaded(labelled.dataset))
     assert all(np.array_equal(mask, MASK[::2, ::2]) for mask in loaded(labelled.for_training(source)))
 
@@ -247,7 +247,7 @@ def test_masks_in_every_form(files, paths):
 def test_bad_masks_are_named(mask, message):
     write({'d/images/a.jpg': IMAGE, 'd/labels/a.png': mask})
     with pytest.raises(InputError, match=message):
-        read_labelled(['d'], seg_stock(), list(PIXELS), [])
+        read_labelled(['d'], seg_user_config(), list(PIXELS), [])
 
 
 @pytest.mark.parametrize('with_data', [True, False])
@@ -262,9 +262,11 @@ def test_masks_are_numbered_as_the_configs_own(options, stored, with_data):
     write({'d/images/a.jpg': IMAGE, 'd/labels/a.png': grey(stored)})
     if not with_data:
         shutil.rmtree('scenes')
-    stock = seg_stock(options, options)
-    assert stock.datasets.stored_numbers(list(PIXELS)) == stored
-    Path('written.py').write_text(config_text(dict(dataset=read_labelled(['d'], stock, list(PIXELS), []).dataset)))
+    user_config = seg_user_config(options, options)
+    assert user_config.datasets.stored_numbers(list(PIXELS)) == stored
+    Path('written.py').write_text(
+        config_text(dict(dataset=read_labelled(['d'], user_config, list(PIXELS), []).dataset))
+    )
     assert np.array_equal(loaded(Config.fromfile('written.py').dataset)[0], MASK)
 
 
@@ -283,9 +285,9 @@ def stripe(name, left):
 
 def test_polygons_train_a_segmentor_and_find_their_images_in_the_target():
     write({'d/a.json': labelme(stripe('square', 32), stripe('triangle', 64)), 'site/north/a.jpg': IMAGE})
-    stock = seg_stock()
-    inputs = check_inputs(stock, target=['site'], target_labels=['d'], need_source=False)
-    source = dict(stock.dataset_config('source'), pipeline=[LOAD, LABELS, RESIZE, dict(type='PackSegInputs')])
+    user_config = seg_user_config()
+    inputs = check_inputs(user_config, target=['site'], target_labels=['d'], need_source=False)
+    source = dict(user_config.dataset_config('source'), pipeline=[LOAD, LABELS, RESIZE, dict(type='PackSegInputs')])
     Path('written.py').write_text(config_text(dict(dataset=inputs.target_labels.for_training(source))))
     sample = build_dataset(Config.fromfile('written.py').dataset)[0]['data_samples']
     assert np.array_equal(sample.gt_sem_seg.data[0], MASK[::2, ::2]) and (sample.unlisted, sample.background) == (
@@ -295,16 +297,16 @@ def test_polygons_train_a_segmentor_and_find_their_images_in_the_target():
     assert 'whose labels do not list them: disc.' in ' '.join(inputs.notes)
     write({'d/a.json': labelme(('square', 'rectangle', [[0, 0], [9, 9]]))})
     with pytest.raises(InputError, match='holds only boxes'):
-        read_labelled(['d', 'site'], stock, list(PIXELS), [])
+        read_labelled(['d', 'site'], user_config, list(PIXELS), [])
 
 
 def test_masks_give_a_detector_boxes_if_a_legend_names_their_values():
     write({'d/images/a.jpg': IMAGE, 'd/masks/a.png': grey((0, 0, 2, 1))})
     with pytest.raises(InputError, match='nothing says which class each value is'):
-        read_labelled(['d'], det_stock(), list(BOXES), [])
+        read_labelled(['d'], det_user_config(), list(BOXES), [])
     write({'d/class_names.txt': '_background_\ntriangle\nsquare'})
-    stock = det_stock()
-    (record,) = records(stock.open(read_labelled(['d'], stock, list(BOXES), []).dataset, 'labelled'))
+    user_config = det_user_config()
+    (record,) = records(user_config.open(read_labelled(['d'], user_config, list(BOXES), []).dataset, 'labelled'))
     assert [(item['bbox_label'], item['bbox']) for item in record['instances']] == [
         (1, [32, 0, 64, 96]),
         (2, [64, 0, 96, 96]),
@@ -313,15 +315,15 @@ def test_masks_give_a_detector_boxes_if_a_legend_names_their_values():
 
 
 def test_a_segmentor_of_over_255_classes_stores_them_as_they_are():
-    assert seg_stock().datasets.stored_numbers([f'class {label}' for label in range(257)]) == list(range(257))
+    assert seg_user_config().datasets.stored_numbers([f'class {label}' for label in range(257)]) == list(range(257))
 
 
 def test_the_configs_own_file_may_lack_an_empty_images_size_but_not_repeat_an_id():
     content = json.loads(Path(TEST).read_text())
     content['images'].append(dict(id=99, file_name='empty.jpg', width=None, height=None))
     write({TEST: json.dumps(content), 'scenes/murky_test/images/empty.jpg': IMAGE})
-    assert len(validation_set(det_stock(), list(BOXES), []).images) == 5
+    assert len(validation_set(det_user_config(), list(BOXES), []).images) == 5
     content['images'][-1].update(content['images'][0], file_name='empty.jpg')
     write({'scenes/clear/boxes.json': json.dumps(content), 'scenes/clear/images/empty.jpg': IMAGE})
     with pytest.raises(InputError, match="'0000.jpg' and 'empty.jpg' share the id"):
-        check_inputs(det_stock())
+        check_inputs(det_user_config())

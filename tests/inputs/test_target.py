@@ -11,7 +11,7 @@ from mmcv.transforms import LoadImageFromFile
 from mmengine.registry import TRANSFORMS
 from PIL import Image
 
-from mmda_plugins.data import facts
+from mmda_plugins.data import info
 from mmda_plugins.data.folder import same_images
 from mmda_plugins.data.owned import file_digest
 from mmda_plugins.data.walk import records
@@ -19,14 +19,14 @@ from mmda_plugins.errors import InputError
 from mmda_plugins.inputs import video
 from mmda_plugins.inputs.check import check_inputs
 from mmda_plugins.inputs.target import find_target
-from support.stocks import LOAD, det_stock, seg_stock
+from support.user_configs import LOAD, det_user_config, seg_user_config
 
 IMAGES = [f'{index:04d}.jpg' for index in range(8)]
 
 
-def find(*paths, stock=None, **options):
+def find(*paths, user_config=None, **options):
     """The target's names and notes, having seen that its config gives the same images."""
-    target = find_target(paths, stock or det_stock(), Path('frames'), **options)
+    target = find_target(paths, user_config or det_user_config(), Path('frames'), **options)
     config = target.dataset([])
     assert [record['img_path'] for record in records(same_images(config))] == [image.path for image in target.images]
     assert len(repr(config)) < 1000
@@ -79,7 +79,7 @@ def test_our_own_outputs_are_left_out_unless_they_are_named():
 
 def test_labelled_test_images_are_left_out_by_their_pixels():
     save('scenes/murky/images/renamed.png', cv2.imread('scenes/murky_test/images/0002.jpg'))
-    inputs = check_inputs(det_stock(), target=['scenes/murky/images'], need_source=False)
+    inputs = check_inputs(det_user_config(), target=['scenes/murky/images'], need_source=False)
     assert [image.name for image in inputs.target.images] == IMAGES
     assert 'Left out of the target, as labelled test images: 1 file (renamed.png).' in inputs.notes
     names, notes = find('scenes/murky_test/images', exclude=inputs.validation.images)
@@ -126,7 +126,7 @@ def test_an_earlier_releases_frames_are_kept_for_its_run_and_not_taken_for_a_new
     old = Path(f'frames/{file_digest("clip.avi")[:12]}{zlib.crc32(b"clip.avi"):08x}-1fps/clip.avi')
     save(old / 'clip_000000.jpg', sideways := np.rot90(photo()))
     (old.parent / '.mmda.json').write_text(json.dumps(dict(format=2, recipe={}, inputs={}, complete=True)))
-    (frame,) = find_target(['clip.avi'], det_stock(), Path('frames')).images
+    (frame,) = find_target(['clip.avi'], det_user_config(), Path('frames')).images
     assert cv2.imread(frame.path).shape == photo().shape
     assert cv2.imread(str(old / 'clip_000000.jpg')).shape == sideways.shape
 
@@ -166,8 +166,8 @@ class LoadPagesAsChannels(LoadImageFromFile):
 
 def test_a_loader_that_reads_pages_as_channels_gets_the_whole_file():
     tifffile.imwrite('bands.tif', photo().transpose(2, 0, 1), photometric='minisblack')
-    assert find('bands.tif', stock=seg_stock(load=dict(type='LoadPagesAsChannels')))[0] == ['bands.tif']
-    assert len(find('bands.tif', stock=seg_stock())[0]) == 3
+    assert find('bands.tif', user_config=seg_user_config(load=dict(type='LoadPagesAsChannels')))[0] == ['bands.tif']
+    assert len(find('bands.tif', user_config=seg_user_config())[0]) == 3
 
 
 def test_every_file_that_is_not_used_is_counted():
@@ -217,7 +217,7 @@ def test_12_bit_images_are_refused_unless_the_source_is_read_alike():
         find('new')
     for path in Path('scenes/clear/images').iterdir():
         save(path.with_suffix('.png'), cv2.imread(str(path)).astype(np.uint16) * 16)
-    assert find('new', stock=seg_stock(source=dict(img_suffix='.png')))[0] == ['a.png']
+    assert find('new', user_config=seg_user_config(source=dict(img_suffix='.png')))[0] == ['a.png']
 
 
 def test_a_loader_that_keeps_the_depth_needs_the_sources_range_and_channels():
@@ -225,28 +225,28 @@ def test_a_loader_that_keeps_the_depth_needs_the_sources_range_and_channels():
     save('deep/a.png', photo().astype(np.uint16) * 16)
     save('grey/a.png', photo()[..., 0])
     with pytest.raises(InputError, match='a.png: .* reads these with 16 bits.* expects up to about 2[0-9][0-9]'):
-        find('deep', stock=seg_stock(load=deep))
+        find('deep', user_config=seg_user_config(load=deep))
     with pytest.raises(InputError, match='gives 1 channel for .*a.png, and the model takes 3'):
-        find('grey', stock=seg_stock(load=deep))
+        find('grey', user_config=seg_user_config(load=deep))
     for path in Path('scenes/clear/images').iterdir():
         save(path.with_suffix('.png'), cv2.imread(str(path)).astype(np.uint16) * 16)
-    stock = seg_stock(source=dict(img_suffix='.png'), load=deep)
-    assert find('deep', stock=stock)[0] == ['a.png']
+    user_config = seg_user_config(source=dict(img_suffix='.png'), load=deep)
+    assert find('deep', user_config=user_config)[0] == ['a.png']
     with pytest.raises(InputError, match='reads these with 8 bits'):
-        find('scenes/murky/images', stock=stock)
+        find('scenes/murky/images', user_config=user_config)
 
 
 def test_tiffs_are_judged_by_the_loader():
     save('signed.tif', photo()[..., 0].astype(np.int16) * 128)
     save('float.tif', photo()[..., 0].astype(np.float32))
-    signed, floating = facts.facts_of(['signed.tif', 'float.tif'])
+    signed, floating = info.image_infos(['signed.tif', 'float.tif'])
     assert (signed.problem, signed.stored_bits) == ('', 16) and 'has 32 bits a channel' in floating.problem
 
 
 def test_a_damaged_cache_costs_only_time():
-    first = list(facts.facts_of(f'scenes/murky/images/{name}' for name in IMAGES))
+    first = list(info.image_infos(f'scenes/murky/images/{name}' for name in IMAGES))
     (file,) = Path('.cache').rglob('*.gz')
     content = bytearray(file.read_bytes())
     content[40:60] = bytes(20)
     file.write_bytes(content)
-    assert list(facts.facts_of(f'scenes/murky/images/{name}' for name in IMAGES)) == first
+    assert list(info.image_infos(f'scenes/murky/images/{name}' for name in IMAGES)) == first

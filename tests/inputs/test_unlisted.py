@@ -9,9 +9,9 @@ import torch
 from mmda_plugins.det.unlisted import sparing_unlisted
 from mmda_plugins.errors import InputError
 from mmda_plugins.inputs.labelled import read_labelled
-from mmda_plugins.inputs.stock import read_stock
-from support.stocks import BOXES, PIXELS, det_stock
+from mmda_plugins.inputs.user_config import read_user_config
 from support.tiny import CONFIGS, DETECTOR, SEGMENTOR, first_batch, runner_for
+from support.user_configs import BOXES, PIXELS, det_user_config
 
 
 def labels_of(names):
@@ -28,9 +28,11 @@ def labels_of(names):
 
 def gradients(task, names, detector=None):
     """Of the losses on the labelled target, by the student's parameter."""
-    stock, config = read_stock(DETECTOR if task == 'det' else SEGMENTOR), CONFIGS[task]()
-    labelled = read_labelled(labels_of(names), stock, list(BOXES if task == 'det' else PIXELS), [], for_training=True)
-    config.train_dataloader.dataset.target_labelled = labelled.for_training(stock.dataset_config('source'))
+    user_config, config = read_user_config(DETECTOR if task == 'det' else SEGMENTOR), CONFIGS[task]()
+    labelled = read_labelled(
+        labels_of(names), user_config, list(BOXES if task == 'det' else PIXELS), [], for_training=True
+    )
+    config.train_dataloader.dataset.target_labelled = labelled.for_training(user_config.dataset_config('source'))
     if detector:
         config.model.detector = dict(
             detector,
@@ -47,7 +49,7 @@ def gradients(task, names, detector=None):
 
 @pytest.mark.parametrize('one_stage', [False, True])
 def test_a_detector_is_not_taught_that_there_is_none_of_it(det, one_stage):
-    detector = det_stock().entries['model'] if one_stage else None
+    detector = det_user_config().entries['model'] if one_stage else None
     partial, whole = (gradients('det', names, detector) for names in (['square', 'triangle'], list(BOXES)))
     scores = 'bbox_head.conv_cls.bias' if one_stage else 'roi_head.bbox_head.fc_cls.bias'
     assert whole[scores][0] > 0 >= partial[scores][0]  # a positive gradient lowers the discs' score

@@ -9,7 +9,7 @@ from mmengine.registry import MODELS
 
 from mmda_plugins import config_root
 from mmda_plugins.engine.configs import load_config
-from mmda_plugins.inputs.stock import without_pretraining
+from mmda_plugins.inputs.user_config import without_pretraining
 from support.tiny import mmda
 
 SWIN = dict(depths=[2, 2, 2, 2], num_heads=[1, 2, 2, 2])

@@ -7,7 +7,7 @@ from mmengine.config import Config
 
 from mmda_plugins.data.walk import kind, leaves, nested
 from mmda_plugins.engine.configs import config_text
-from mmda_plugins.inputs.stock import plain, without_pretraining
+from mmda_plugins.inputs.user_config import plain, without_pretraining
 
 CLASSES = dict(mmdet=('disc', 'square', 'triangle'), mmseg=('ground', 'disc', 'square', 'triangle'))
 SIDE = 64

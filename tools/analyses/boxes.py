@@ -15,7 +15,7 @@ Image = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
 
 
 def _images(subject: Subject) -> Iterator[tuple[str, list[Image]]]:
-    if (task := subject.stock.task).unit != 'boxes':
+    if (task := subject.user_config.task).unit != 'boxes':
         raise InputError('This analysis is for detectors.')
     dataset = build_dataset(subject.test_set)
     for name, network in subject.networks():

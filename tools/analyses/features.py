@@ -46,7 +46,7 @@ def analyse(subject: Subject, figure: Figure) -> Table:
         list(images.values()) for images in (subject.source_images(), images_of(build_dataset(subject.test_set)))
     ]
     count, table = min(IMAGES, *map(len, domains)), {}
-    predictor = Predictor(subject.stock, len(subject.classes))
+    predictor = Predictor(subject.user_config, len(subject.classes))
     panels = figure.subplots(1, len(subject.args.paths) - 1, squeeze=False)[0]
     for axes, (name, network) in zip(panels, subject.networks(), strict=True):
         source, target = (_features(network, predictor, spread(paths, count)) for paths in domains)

@@ -4,14 +4,14 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from mmda_plugins.adapt.export import stock_network
+from mmda_plugins.adapt.export import plain_network
 from mmda_plugins.data.walk import build_dataset, images_of
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.safe_load import load_checkpoint
-from mmda_plugins.engine.weights import stock_weights
+from mmda_plugins.engine.weights import plain_weights
 from mmda_plugins.inputs.classes import class_names
 from mmda_plugins.inputs.labelled import validation_set
-from mmda_plugins.inputs.stock import plain, stock_of
+from mmda_plugins.inputs.user_config import plain, user_config_of
 
 Table = dict[str, dict[str, float]]
 
@@ -20,15 +20,15 @@ class Subject:
     def __init__(self, args: Namespace) -> None:
         self.args = args
         config = plain(load_config(args.paths[0], args.cfg_options))
-        model = stock_network(config)
+        model = plain_network(config)
         source = config['train_dataloader']['dataset']
         self._source = source.get('source', source)
         tested = dict(val_dataloader=config['test_dataloader'], val_evaluator=config['test_evaluator'])
-        self.stock = stock_of(
+        self.user_config = user_config_of(
             dict(config, model=model, train_dataloader=dict(dataset=self._source), **tested), args.paths[0]
         )
-        self.classes = class_names(self.stock)
-        labelled = validation_set(self.stock, self.classes, [], required=True)
+        self.classes = class_names(self.user_config)
+        labelled = validation_set(self.user_config, self.classes, [], required=True)
         assert labelled
         self.test_set, self.metrics = labelled.dataset, labelled.metrics
 
@@ -37,7 +37,10 @@ class Subject:
 
     def networks(self) -> Iterator[tuple[str, Any]]:
         for path in self.args.paths[1:]:
-            yield '/'.join(path.split('/')[-2:]), self.stock.build_network(stock_weights(load_checkpoint(path)), path)
+            yield (
+                '/'.join(path.split('/')[-2:]),
+                self.user_config.build_network(plain_weights(load_checkpoint(path)), path),
+            )
 
 
 def draw_bars(axes: Any, table: Table, unit: str) -> None:

@@ -18,7 +18,7 @@ from mmda_plugins import config_root
 from mmda_plugins.engine import MeanTeacher
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.optim import build_student_optim
-from mmda_plugins.inputs.stock import without_pretraining
+from mmda_plugins.inputs.user_config import without_pretraining
 from scenes import scene
 
 Steps = tuple[Callable[[], object], Callable[[], object]]

@@ -7,7 +7,7 @@ from ...data.walk import kind, nested
 from ...engine.configs import Code
 from ...foundation import DEFAULT_MODEL
 from ...inputs.check import Inputs
-from ...inputs.stock import without_pretraining
+from ...inputs.user_config import without_pretraining
 from ...task import Task
 from ..recipe import Recipe
 from ..request import Request
@@ -28,16 +28,16 @@ def foundation_examples(steps: int) -> int:
 
 
 def model_entries(task: Task, inputs: Inputs, request: Request, recipe: Recipe, steps: int) -> tuple[dict, list[str]]:
-    own, options = inputs.stock.entries['model'], copy.deepcopy(recipe.model)
+    own, options = inputs.user_config.entries['model'], copy.deepcopy(recipe.model)
     network, notes = task.network_config(inputs.network, own, recipe.confidence_branch)
     start = {}
     if request.checkpoint:
         network, start = without_pretraining(network), dict(load_from=request.checkpoint)
-    elif inputs.stock.entries.get('load_from'):  # the config fine-tunes, perhaps from other classes
+    elif inputs.user_config.entries.get('load_from'):  # the config fine-tunes, perhaps from other classes
         options['partial_load'] = True
     for part in nested(options):
         if kind(part) == 'FoundationProbe':
-            whole = inputs.stock.inference_pipeline()[1:-1]
+            whole = inputs.user_config.inference_pipeline()[1:-1]
             part.update({**dict(name=DEFAULT_MODEL, whole=whole, examples=foundation_examples(steps)), **part})
     model = {'_delete_': True, 'type': task.wrapper, task.network_key: Code('_base_.model'), **options}
     return {**start, **dict(_assignments('_base_.model', network, own)), 'model': model}, notes

@@ -44,19 +44,19 @@ class Length(NamedTuple):
         return 1 + math.ceil((self.steps - self.burn_in) / self.interval)
 
 
-def steps_per_epoch(stock: dict, images: int, world_size: int) -> int:
-    given = (stock.get('train_dataloader') or {}).get('num_batch_per_epoch')
-    return given or math.ceil(images / (batch_size(stock) * world_size))
+def steps_per_epoch(user_entries: dict, images: int, world_size: int) -> int:
+    given = (user_entries.get('train_dataloader') or {}).get('num_batch_per_epoch')
+    return given or math.ceil(images / (batch_size(user_entries) * world_size))
 
 
-def own_steps(stock: dict, images: int, world_size: int) -> int:
+def own_steps(user_entries: dict, images: int, world_size: int) -> int:
     """The length of the config's own schedule, in iterations."""
-    schedule = stock.get('train_cfg') or {}
+    schedule = user_entries.get('train_cfg') or {}
     if schedule.get('max_iters'):
         return int(schedule['max_iters'])
     if not schedule.get('max_epochs'):
         raise InputError('train_cfg has neither max_iters nor max_epochs; say how long to train with --steps.')
-    return schedule['max_epochs'] * steps_per_epoch(stock, images, world_size)
+    return schedule['max_epochs'] * steps_per_epoch(user_entries, images, world_size)
 
 
 def _schedules(recipe: Recipe, from_checkpoint: bool) -> tuple[float, float]:
@@ -72,19 +72,23 @@ def with_steps(recipe: Recipe, from_checkpoint: bool, steps: int) -> Length:
 
 
 def default_steps(
-    stock: dict, request: Request, recipe: Recipe, source_images: int, target_images: int, world_size: int
+    user_entries: dict, request: Request, recipe: Recipe, source_images: int, target_images: int, world_size: int
 ) -> int:
     """`length` times the config's own schedule, but from a checkpoint no longer than the target calls for."""
-    enough = min(max(TARGET_EPOCHS * target_images // (batch_size(stock) * world_size), FEWEST_STEPS), MOST_STEPS)
+    enough = min(
+        max(TARGET_EPOCHS * target_images // (batch_size(user_entries) * world_size), FEWEST_STEPS), MOST_STEPS
+    )
     if request.no_source:
         return round(SOURCE_FREE_SHARE * enough)
-    steps = max(round(_schedules(recipe, bool(request.checkpoint))[0] * own_steps(stock, source_images, world_size)), 1)
+    steps = max(
+        round(_schedules(recipe, bool(request.checkpoint))[0] * own_steps(user_entries, source_images, world_size)), 1
+    )
     return min(steps, enough) if request.checkpoint and 'length' not in request.settings else steps
 
 
-def rate_schedule(stock: dict, steps: int, epoch: int) -> list[dict]:
+def rate_schedule(user_entries: dict, steps: int, epoch: int) -> list[dict]:
     """The config's own warm-up, for at most a fifth of the run, and then a cosine. `epoch` is in iterations."""
-    first = dict((stock.get('param_scheduler') or [{}])[0])
+    first = dict((user_entries.get('param_scheduler') or [{}])[0])
     if kind(first) in WARM_UPS and 'end' in first and first.get('end_factor', 1) == 1:
         first.pop('convert_to_iter_based', None)
         end = first['end'] * (epoch if first.get('by_epoch', True) else 1)
@@ -96,25 +100,25 @@ def rate_schedule(stock: dict, steps: int, epoch: int) -> list[dict]:
     return [warm_up, dict(type='CosineAnnealingLR', by_epoch=False, begin=warm_up['end'], end=steps)]
 
 
-def schedule_entries(stock: dict, request: Request, length: Length, epoch: int) -> tuple[dict, list[str]]:
-    seed = request.seed if request.seed is not None else (stock.get('randomness') or {}).get('seed')
+def schedule_entries(user_entries: dict, request: Request, length: Length, epoch: int) -> tuple[dict, list[str]]:
+    seed = request.seed if request.seed is not None else (user_entries.get('randomness') or {}).get('seed')
     entries = dict(
         train_cfg=dict(
             _delete_=True, type='AdaptationLoop', max_iters=length.steps, **(dict(amp=True) if request.amp else {})
         ),
-        param_scheduler=rate_schedule(stock, length.steps, epoch),
+        param_scheduler=rate_schedule(user_entries, length.steps, epoch),
         # Labels never steer the run: the validation set is scored afterwards, for the report.
         val_cfg=None,
         val_dataloader=None,
         val_evaluator=None,
         randomness=dict(seed=seed or 0),
     )
-    return ({**entries, 'resume': False} if stock.get('resume') else entries), []
+    return ({**entries, 'resume': False} if user_entries.get('resume') else entries), []
 
 
-def _kept_hooks(stock: dict) -> tuple[list[dict], list[str]]:
+def _kept_hooks(user_entries: dict) -> tuple[list[dict], list[str]]:
     kept, dropped, notes = [], [], []
-    for config in stock.get('custom_hooks') or []:
+    for config in user_entries.get('custom_hooks') or []:
         bases = getattr(registered(HOOKS, config), '__mro__', ())
         if DROPPED_HOOKS & {base.__name__ for base in bases}:
             dropped.append(kind(config))
@@ -129,9 +133,9 @@ def _kept_hooks(stock: dict) -> tuple[list[dict], list[str]]:
     return kept, notes
 
 
-def hook_entries(stock: dict, recipe: Recipe, length: Length) -> tuple[dict, list[str]]:
-    (hooks, notes), (steps, burn_in) = _kept_hooks(stock), length
-    accumulated = (stock.get('optim_wrapper') or {}).get('accumulative_counts', 1)
+def hook_entries(user_entries: dict, recipe: Recipe, length: Length) -> tuple[dict, list[str]]:
+    (hooks, notes), (steps, burn_in) = _kept_hooks(user_entries), length
+    accumulated = (user_entries.get('optim_wrapper') or {}).get('accumulative_counts', 1)
     momentum = round(min(max(1 - accumulated / (recipe.averaging * steps), 0.9), 0.9996), 4)
     # The ramp forgets the first weights quickly, which is right only while labels are being learned.
     ramp = dict(ramp=True) if recipe.burn_in else {}

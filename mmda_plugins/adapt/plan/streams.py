@@ -9,7 +9,7 @@ from ...data.appearance import StrongColour
 from ...data.loader import sampler_notes
 from ...data.pictures import fit, spread
 from ...data.seeding import seeded
-from ...data.styles import look, opposite_polarity
+from ...data.styles import colour_stats, opposite_polarity
 from ...data.walk import branches, full_pipeline, kind, metainfo_of
 from ...errors import InputError
 from ...inputs.check import Inputs
@@ -21,12 +21,12 @@ DRAWS = 6  # of the colour augmentation, for each of those of the source
 BATCH_SIZE = 2  # for a config that has no training loader
 
 
-def batch_size(stock: dict) -> int:
-    return (stock.get('train_dataloader') or dict(batch_size=BATCH_SIZE)).get('batch_size', 1)
+def batch_size(user_entries: dict) -> int:
+    return (user_entries.get('train_dataloader') or dict(batch_size=BATCH_SIZE)).get('batch_size', 1)
 
 
 def augmented(dataset: dict, after_loading: list[dict], before_packing: list[dict]) -> dict:
-    """A copy of a data set's config with more steps after the first of its pipeline, and before the last."""
+    """A copy of a data set's config with more transforms after the first of its pipeline, and before the last."""
     dataset = copy.deepcopy(dataset)
     piped = [[level for level in branch if level.get('pipeline')] for branch in branches(dataset)]
     for level in {id(levels[0]): levels[0] for levels in piped}.values():
@@ -45,7 +45,7 @@ def source_images(inputs: Inputs, count: int) -> list[str]:
 
 
 def _loaded(inputs: Inputs, path: str) -> np.ndarray:
-    return inputs.stock.image_loader()(dict(img_path=path))['img']
+    return inputs.user_config.image_loader()(dict(img_path=path))['img']
 
 
 def uncovered_share(covered: np.ndarray, others: np.ndarray, target: np.ndarray) -> float:
@@ -58,9 +58,9 @@ def unfamiliar_share(source: list[np.ndarray], target: list[np.ndarray], augment
     """The share of the target's images whose colours the source never shows, even under `StrongColour`."""
     change = StrongColour().change if augment else np.asarray
     with seeded('looks'):
-        drawn = np.array([look([change(image.astype(np.uint8))]) for image in source * DRAWS])
+        drawn = np.array([colour_stats([change(image.astype(np.uint8))]) for image in source * DRAWS])
     held_out = np.arange(len(drawn)) % (DRAWS + 1) == 1
-    return uncovered_share(drawn[~held_out], drawn[held_out], np.array([look([image]) for image in target]))
+    return uncovered_share(drawn[~held_out], drawn[held_out], np.array([colour_stats([image]) for image in target]))
 
 
 def _restyling(inputs: Inputs, recipe: Recipe) -> tuple[list[dict], list[str]]:
@@ -81,16 +81,16 @@ def _restyling(inputs: Inputs, recipe: Recipe) -> tuple[list[dict], list[str]]:
     if not (prob := recipe.restyle or (0.5 if recipe.negative else round(share / 2, 2))):
         return [], []
     like = {key: value for key, value in inputs.target.dataset([]).items() if value}
-    step = dict(type='RandomRestyle', like=like, prob=prob)
+    transform = dict(type='RandomRestyle', like=like, prob=prob)
     note = f'{share:.0%} of the target has colours that the source lacks. {prob:.0%} of source images get those colours'
     if negative:
-        return [dict(step, invert=True)], [f'{note}, and are inverted first, since light and dark are swapped.']
-    return [step], [f'{note}.']
+        return [dict(transform, invert=True)], [f'{note}, and are inverted first, since light and dark are swapped.']
+    return [transform], [f'{note}.']
 
 
 def _target_pipeline(task: Task, inputs: Inputs, recipe: Recipe, source: dict | None) -> list[dict]:
     assert inputs.target
-    test = inputs.stock.inference_pipeline()
+    test = inputs.user_config.inference_pipeline()
     train = full_pipeline(source) if source else test
     shared = task.shared_transforms(Pipelines(train[1:-1], test[1:-1], _loaded(inputs, inputs.target.images[0].path)))
     teacher, student = list(recipe.teacher_augmentation), list(recipe.student_augmentation or ())
@@ -102,14 +102,14 @@ def _target_pipeline(task: Task, inputs: Inputs, recipe: Recipe, source: dict | 
         shared=shared,
         teacher=task.fitted(teacher, inputs.network),
         student=task.fitted(student, inputs.network),
-        extra={name: task.fitted(steps, inputs.network) for name, steps in recipe.extra_views.items()},
+        extra={name: task.fitted(transforms, inputs.network) for name, transforms in recipe.extra_views.items()},
     )
     return [test[0], {key: value for key, value in views.items() if value}]
 
 
 def loader_entries(task: Task, inputs: Inputs, recipe: Recipe, work_dir: Path) -> tuple[dict, list[str]]:
     assert inputs.target
-    source = inputs.source.config if inputs.source else inputs.stock.dataset_config('source')
+    source = inputs.source.config if inputs.source else inputs.user_config.dataset_config('source')
     strong = task.fitted(recipe.labelled_augmentation, inputs.network)
     restyle, notes = _restyling(inputs, recipe)
     streams: dict = dict(_delete_=True, type='DomainStreams')
@@ -123,7 +123,7 @@ def loader_entries(task: Task, inputs: Inputs, recipe: Recipe, work_dir: Path) -
         streams.update(target_labelled=augmented(inputs.target_labels.for_training(source), [], strong))
     if recipe.uses_target:
         streams.update(target=inputs.target.dataset(_target_pipeline(task, inputs, recipe, source)))
-    loader = inputs.stock.entries.get('train_dataloader') or {}
+    loader = inputs.user_config.entries.get('train_dataloader') or {}
     entries: dict = dict(train_dataloader=dict(dataset=streams, **({} if loader else dict(batch_size=BATCH_SIZE))))
     if recipe.translation and recipe.uses_target:
         streams.update({name: str(work_dir / 'translated' / name) for name in ('source_like', 'target_like')})

@@ -7,7 +7,7 @@ from typing import Any
 from mmdet.datasets import BaseDetDataset, CityscapesDataset
 from mmdet.registry import DATASETS
 
-from ...data.facts import facts_of
+from ...data.image_info import image_infos
 from ...data.images import list_images
 from ...data.names import ClassNames
 from ...errors import raise_if_any
@@ -47,13 +47,13 @@ class CityscapesBoxesDataset(BaseDetDataset):
             for suffix in self.suffixes
             if name.endswith(suffix)
         }
-        facts = dict(zip(files, facts_of(files.values(), 'instances'), strict=True))
+        info = dict(zip(files, image_infos(files.values(), 'instances'), strict=True))
         raise_if_any(
             'Some instance files cannot be used',
-            (f'{files[name]} {fact.problem}' for name, fact in facts.items() if fact.problem),
+            (f'{files[name]} {fact.problem}' for name, fact in info.items() if fact.problem),
         )
         found = []
-        for index, (name, fact) in enumerate(facts.items()):
+        for index, (name, fact) in enumerate(info.items()):
             # An instance's value is its label id times 1000, plus its number; a crowd's is the label id itself.
             objects = [
                 dict(bbox=box, bbox_label=label, ignore_flag=int(value < 1000))

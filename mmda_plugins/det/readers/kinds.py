@@ -15,22 +15,22 @@ BEHAVIOUR = ('__init__', 'full_init', 'get_data_info', 'prepare_data', '__getite
 PARSING = ('load_data_list', 'parse_data_info', 'COCOAPI')
 
 
-def _inherits(reader: type, stock: type, names: Sequence[str]) -> bool:
-    return issubclass(reader, stock) and all(getattr(reader, name) is getattr(stock, name) for name in names)
+def _inherits(reader: type, base: type, names: Sequence[str]) -> bool:
+    return issubclass(reader, base) and all(getattr(reader, name) is getattr(base, name) for name in names)
 
 
 def annotation_file(leaf: dict) -> str:
     return os.path.join(leaf.get('data_root') or '', leaf.get('ann_file') or '')
 
 
-class Reader:
+class LeafKind:
     """What is known of a leaf's class."""
 
     def __init__(self, leaf: dict) -> None:
         reader = registered(DATASETS, leaf) or object
         self.coco, self.xml = issubclass(reader, CocoDataset), issubclass(reader, XMLDataset)
         self.by_name = issubclass(reader, NamedCocoDataset | NamedVOCDataset)
-        self.numbers_as_stock = _inherits(reader, CocoDataset, ('load_data_list', 'COCOAPI'))
+        self.numbers_as_mmdet = _inherits(reader, CocoDataset, ('load_data_list', 'COCOAPI'))
         # A subclass that only sets METAINFO, as many users write, loses nothing when NamedCocoDataset stands in for it.
         self.replaceable = _inherits(reader, CocoDataset, BEHAVIOUR + PARSING)
 

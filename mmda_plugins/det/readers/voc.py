@@ -12,8 +12,8 @@ from mmdet.evaluation import VOCMetric, eval_map
 from mmdet.registry import DATASETS, METRICS
 from mmengine.logging import print_log
 
-from ...data.facts import facts_of
 from ...data.folder import read_list
+from ...data.image_info import image_infos
 from ...data.images import list_images
 from ...data.names import ClassNames
 from ...errors import InputError
@@ -74,8 +74,8 @@ class NamedVOCDataset(XMLDataset):
                 dict(img_id=image_id, img_path=image, xml_path=path, instances=kept, width=width, height=height)
             )
         sizeless = [record for record in found if not (record['width'] and record['height'])]
-        for record, facts in zip(sizeless, facts_of(record['img_path'] for record in sizeless), strict=True):
-            record.update(width=facts.width, height=facts.height)
+        for record, info in zip(sizeless, image_infos(record['img_path'] for record in sizeless), strict=True):
+            record.update(width=info.width, height=info.height)
         if flat:
             print_log(f'{folder}: left out {flat} boxes of no area.', logger='current', level=logging.WARNING)
         return found

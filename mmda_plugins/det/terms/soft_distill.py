@@ -11,8 +11,8 @@ from torch import Tensor
 
 from ...engine.attributes import replaced
 from ...engine.parts import Losses
-from ..anatomy import has_plain_roi_head
 from ..boxes import project_boxes
+from ..networks import has_plain_roi_head
 from ..outputs import DetOutputs
 from .distill import CrossDomainDistillHead
 

@@ -11,7 +11,7 @@ from mmengine.logging import print_log
 from mmseg.datasets import BaseSegDataset, CityscapesDataset
 from mmseg.registry import DATASETS, TRANSFORMS
 
-from ...data.facts import facts_of
+from ...data.image_info import image_infos
 from ...data.images import list_images
 from ...data.labels import IGNORE
 from ...errors import raise_if_any
@@ -132,8 +132,8 @@ class GTA5Dataset(_StreetScenes):
 
     def load_data_list(self) -> list[dict]:
         frames = super().load_data_list()
-        images = facts_of(frame['img_path'] for frame in frames)
-        masks = facts_of((frame['seg_map_path'] for frame in frames), 'mask')
+        images = image_infos(frame['img_path'] for frame in frames)
+        masks = image_infos((frame['seg_map_path'] for frame in frames), 'mask')
         kept = [
             frame
             for frame, image, mask in zip(frames, images, masks, strict=True)

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from ...data.labels import IGNORE
 from ...engine.parts import Losses, LossTerm, named
-from ..anatomy import class_weight, is_plain
 from ..class_mix import class_mix
 from ..maps import known_at, resized
+from ..networks import class_weight, is_plain
 from ..outputs import SegOutputs
 from ..passes import forward_pass
 

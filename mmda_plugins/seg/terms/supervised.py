@@ -7,8 +7,8 @@ from torch import Tensor
 from ...data.labels import IGNORE
 from ...engine.parts import Losses, LossTerm, named
 from ..adversarial import masked_mean
-from ..anatomy import is_plain
 from ..maps import at_size
+from ..networks import is_plain
 from ..outputs import SegOutputs
 from ..unlisted import merged_logits
 

@@ -16,9 +16,9 @@ from mmengine.model import BaseModel, revert_sync_batchnorm
 from mmengine.registry import MODELS, init_default_scope
 
 from ..data.checks import open_dataset
-from ..data.facts import error_text
+from ..data.image_info import error_text
 from ..data.pictures import spread
-from ..data.transforms import build_step, inference_pipeline
+from ..data.transforms import build_transform, inference_pipeline
 from ..data.walk import kind, leaves, nested
 from ..engine.configs import load_config
 from ..engine.weights import check_fit
@@ -33,7 +33,7 @@ OLD_KEYS = ('data', 'runner', 'lr_config', 'optimizer_config', 'checkpoint_confi
 
 
 def network_config(model: dict) -> dict:
-    """The stock network's config, inside ours or on its own."""
+    """The user's network's config, inside ours or on its own."""
     return model.get('detector') or model.get('segmentor') or model
 
 
@@ -75,7 +75,9 @@ def revert_mm_sync_bn(model: dict) -> None:
 
 
 @dataclass(frozen=True)
-class Stock:
+class UserConfig:
+    """A plain mmdet or mmseg config: one that trains the user's model with no adaptation."""
+
     path: str
     entries: dict[str, Any]
     task: Task
@@ -95,12 +97,12 @@ class Stock:
         return inference_pipeline(self.entries)
 
     def inference_pipeline(self) -> list[dict]:
-        """The test steps for a plain image without labels."""
+        """The test transforms for a plain image without labels."""
         return copy.deepcopy(self._inference_pipeline)
 
     def image_loader(self) -> BaseTransform:
         """The first of those, built."""
-        return build_step(self._inference_pipeline[0])
+        return build_transform(self._inference_pipeline[0])
 
     def names(self, key: str) -> list[str]:
         """A list of class names at the config's top level, as `--cfg-options` can give it."""
@@ -149,7 +151,7 @@ class Stock:
         return ''
 
     def build_network(self, weights: Mapping | None = None, name: str = 'The checkpoint') -> BaseModel:
-        """The stock model. With `weights`, which errors call `name`, it is on the device and ready to predict."""
+        """The user's model. With `weights`, which errors call `name`, it is on the device and ready to predict."""
         model = copy.deepcopy(self.entries['model']) if weights is None else without_pretraining(self.entries['model'])
         revert_mm_sync_bn(model)
         try:
@@ -166,7 +168,7 @@ class Stock:
         return network
 
 
-def stock_of(entries: dict[str, Any], path: str) -> Stock:
+def user_config_of(entries: dict[str, Any], path: str) -> UserConfig:
     """From a config's plain entries. Imports our parts for its toolbox, and makes that the default scope."""
     model = entries.get('model')
     if not isinstance(model, dict):
@@ -175,7 +177,7 @@ def stock_of(entries: dict[str, Any], path: str) -> Stock:
         kind(model) in ('UnbiasedMeanTeacher', 'MomentumSegmentor') or 'semi_train_cfg' in model
     ):
         raise InputError(
-            f'{kind(model)} already wraps a model. Pass the stock config, or run this one with `mim train`.'
+            f'{kind(model)} already wraps a model. Pass your plain config, or run this one with `mim train`.'
         )
     scope = entries.get('default_scope') or model.get('_scope_') or str(model.get('type')).rpartition('.')[0]
     scope = scope.partition('.')[0]
@@ -193,8 +195,8 @@ def stock_of(entries: dict[str, Any], path: str) -> Stock:
     task = task_of(scope)
     assert task
     init_default_scope(scope)
-    return Stock(path, dict(entries, default_scope=scope), task)
+    return UserConfig(path, dict(entries, default_scope=scope), task)
 
 
-def read_stock(path: str, cfg_options: Mapping[str, Any] | None = None) -> Stock:
-    return stock_of(plain(load_config(path, cfg_options)), str(path))
+def read_user_config(path: str, cfg_options: Mapping[str, Any] | None = None) -> UserConfig:
+    return user_config_of(plain(load_config(path, cfg_options)), str(path))

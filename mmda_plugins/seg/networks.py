@@ -1,4 +1,4 @@
-"""What a built stock segmentor predicts, and how its heads are scored."""
+"""What a built segmentor predicts, and how its heads are scored."""
 
 from collections.abc import Sequence
 from typing import Any

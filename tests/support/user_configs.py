@@ -1,6 +1,6 @@
-"""Stock configs of the generated scenes that are quick to read, as `Stock`s."""
+"""Stock configs of the generated scenes that are quick to read, as `UserConfig`s."""
 
-from mmda_plugins.inputs.stock import stock_of
+from mmda_plugins.inputs.user_config import user_config_of
 
 LOAD, LABELS = dict(type='LoadImageFromFile'), dict(type='LoadAnnotations')
 RESIZE = dict(type='Resize', scale=(64, 48), keep_ratio=True)
@@ -17,7 +17,7 @@ BACKBONE = dict(
 )
 
 
-def det_stock(source=(), validation=(), load=LOAD, **entries):
+def det_user_config(source=(), validation=(), load=LOAD, **entries):
     """`source` and `validation` change those data sets, and `entries` the top level."""
 
     def data(split, steps, changes):
@@ -41,10 +41,10 @@ def det_stock(source=(), validation=(), load=LOAD, **entries):
         val_dataloader=data('murky_test', [RESIZE, LABELS], dict(validation, test_mode=True)),
         val_evaluator=dict(type='CocoMetric', ann_file='scenes/murky_test/boxes.json'),
     )
-    return stock_of(own | entries, 'my.py')
+    return user_config_of(own | entries, 'my.py')
 
 
-def seg_stock(source=(), validation=(), load=LOAD, labels=(LABELS,), **entries):
+def seg_user_config(source=(), validation=(), load=LOAD, labels=(LABELS,), **entries):
     def data(split, steps, changes):
         files = dict(data_root=f'scenes/{split}', data_prefix=dict(img_path='images', seg_map_path='labels'))
         own = dict(type='BaseSegDataset', metainfo=dict(classes=PIXELS), serialize_data=False, **files)
@@ -59,4 +59,4 @@ def seg_stock(source=(), validation=(), load=LOAD, labels=(LABELS,), **entries):
         val_dataloader=data('murky_test', [RESIZE, *labels], validation),
         val_evaluator=dict(type='IoUMetric'),
     )
-    return stock_of(own | entries, 'my.py')
+    return user_config_of(own | entries, 'my.py')

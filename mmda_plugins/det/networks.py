@@ -1,4 +1,4 @@
-"""What a built stock detector predicts, and what its loss needs."""
+"""What a built detector predicts, and what its loss needs."""
 
 from typing import Any
 

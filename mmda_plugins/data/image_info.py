@@ -24,7 +24,7 @@ TOO_LARGE = f'has more than {MAX_PIXELS // 10**6} million pixels; cut it into ti
 PILLOW_ERRORS = (OSError, SyntaxError, ValueError, struct.error)
 
 
-class Facts(NamedTuple):
+class ImageInfo(NamedTuple):
     """Either `problem` says why a file is unusable, or the other fields describe it, as its loader gives it."""
 
     problem: str = ''
@@ -71,27 +71,27 @@ def _header(content: bytes) -> tuple[str, int, bool]:
         return '', 8 if stored is None else 8 * stored.itemsize, False
 
 
-def _examine_image(path: str, loader: BaseTransform) -> Facts:
+def _examine_image(path: str, loader: BaseTransform) -> ImageInfo:
     content = Path(path).read_bytes() if os.path.isfile(path) else None  # a loader of one's own may not need a file
     problem, stored_bits, turned = _header(content) if content is not None else ('', 8, False)
     if problem:
-        return Facts(problem)
+        return ImageInfo(problem)
     try:
         image = np.atleast_3d(loader(dict(img_path=path))['img'])
     except Exception as error:  # whatever the user's loader raises
         if content is None:
-            return Facts('is missing' if not os.path.islink(path) else 'is a link that leads nowhere')
+            return ImageInfo('is missing' if not os.path.islink(path) else 'is a link that leads nowhere')
         if isinstance(error, KeyError):
-            return Facts(f"cannot be read by the config's loader, which needs more than an image's path: {error}")
+            return ImageInfo(f"cannot be read by the config's loader, which needs more than an image's path: {error}")
         if stored_bits > 8:
-            return Facts(f"has {stored_bits} bits a channel, in a form that the config's loader cannot read")
-        return Facts(f'is truncated or is not an image ({error_text(error)})')
+            return ImageInfo(f"has {stored_bits} bits a channel, in a form that the config's loader cannot read")
+        return ImageInfo(f'is truncated or is not an image ({error_text(error)})')
     height, width, channels = image.shape
     rows = image[:: -(-height // GRID)]
     grid = rows[:, :: -(-width // GRID)].astype(np.float64)
     _, first, counts = np.unique(grid @ 65536.0 ** -np.arange(channels), return_index=True, return_counts=True)
     is_blank = (image[0] == image[0, 0]).all() and (image == image[0]).all()
-    return Facts(
+    return ImageInfo(
         width=width,
         height=height,
         crc=zlib.crc32(content or b''),
@@ -114,34 +114,34 @@ def _flatness(rows: np.ndarray, commonest: np.ndarray) -> float:
     return min(round(float(same[drawn].sum() / max(drawn.sum(), 1)), 3), 0.999)
 
 
-def _examine_mask(path: str, with_boxes: bool) -> Facts:
+def _examine_mask(path: str, with_boxes: bool) -> ImageInfo:
     try:
         content = Path(path).read_bytes()
         if problem := _header(content)[0]:
-            return Facts(problem)
+            return ImageInfo(problem)
         mask = read_mask(path)
     except FileNotFoundError:
-        return Facts('is missing')
+        return ImageInfo('is missing')
     except PILLOW_ERRORS as error:
-        return Facts(f'is truncated or is not an image ({error})')
+        return ImageInfo(f'is truncated or is not an image ({error})')
     if mask.ndim > 2:
-        return Facts(f'has {mask.shape[2]} channels; a mask has one, holding class numbers')
+        return ImageInfo(f'has {mask.shape[2]} channels; a mask has one, holding class numbers')
     boxes = []
     for value in np.unique(mask).tolist() if with_boxes else ():
         left, top, width, height = cv2.boundingRect((mask == value).view(np.uint8))
         boxes.append([value, left, top, left + width, top + height])
-    return Facts('', mask.shape[1], mask.shape[0], zlib.crc32(content), boxes)
+    return ImageInfo('', mask.shape[1], mask.shape[0], zlib.crc32(content), boxes)
 
 
-def examine(path: str, kind: str, loader: BaseTransform) -> Facts:
+def examine(path: str, kind: str, loader: BaseTransform) -> ImageInfo:
     try:
         return _examine_image(path, loader) if kind == 'image' else _examine_mask(path, kind == 'instances')
     except OSError as error:
-        return Facts(f'cannot be read ({error.strerror})')
+        return ImageInfo(f'cannot be read ({error.strerror})')
 
 
-def facts_of(paths: Iterable[str], kind: str = 'image', loader: BaseTransform | None = None) -> Iterator[Facts]:
-    """The facts of each path, in order.
+def image_infos(paths: Iterable[str], kind: str = 'image', loader: BaseTransform | None = None) -> Iterator[ImageInfo]:
+    """What the file at each path holds, in order.
 
     Args:
         kind: 'image', 'mask', or 'instances' for a mask whose boxes are wanted.
@@ -151,4 +151,4 @@ def facts_of(paths: Iterable[str], kind: str = 'image', loader: BaseTransform | 
     if type(loader) is LoadImageFromFile:
         loader.to_float32 = loader.ignore_empty = False  # which would hide the depth, and the error
     answers = cached(kind + signature([loader]), listed, lambda index: list(examine(listed[index], kind, loader)))
-    return map(Facts._make, answers)
+    return map(ImageInfo._make, answers)
