@@ -10,7 +10,7 @@ import pytest
 from mmcv.transforms import LoadImageFromFile
 from PIL import Image
 
-from mmda_plugins.data import ImageFolder, info
+from mmda_plugins.data import ImageFolder, image_info
 from mmda_plugins.data.atomic import atomic_path
 from mmda_plugins.data.checks import check_dataset
 from mmda_plugins.data.images import EXTENSIONS, list_images, read_image, write_image
@@ -71,7 +71,7 @@ def test_exif_rotation_is_the_same_for_reader_checks_and_toolbox(name):
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.fromarray(RGB).save(name, exif=exif)
-    image, fact = read_image(name), next(info.image_infos([name]))
+    image, fact = read_image(name), next(image_info.image_infos([name]))
     assert image.shape[:2] == (fact.height, fact.width)
     assert name == 'turned.webp' or image.shape[:2] == (10, 6)
     assert np.array_equal(image, LoadImageFromFile()(dict(img_path=name))['img'])
@@ -94,7 +94,7 @@ def test_a_truncated_photograph_with_a_second_picture_is_named():
     with Image.open('scenes/murky/images/0002.jpg') as image:
         image.save('phone.jpg', 'MPO', save_all=True, append_images=[image.copy()])
     Path('phone.jpg').write_bytes(Path('phone.jpg').read_bytes()[:1500])
-    assert next(info.image_infos(['phone.jpg'])).problem.startswith('is truncated (')
+    assert next(image_info.image_infos(['phone.jpg'])).problem.startswith('is truncated (')
 
 
 @pytest.mark.parametrize('side', [9000, 100_000])
@@ -104,12 +104,14 @@ def test_a_huge_image_is_refused_from_its_header(side):
     content[16:24] = struct.pack('>II', side, side)
     content[29:33] = struct.pack('>I', zlib.crc32(content[12:29]))
     Path('huge.png').write_bytes(content)
-    assert 'more than 80 million pixels' in next(info.image_infos(['huge.png'])).problem
+    assert 'more than 80 million pixels' in next(image_info.image_infos(['huge.png'])).problem
 
 
 def test_only_changed_files_are_decoded_again(monkeypatch):
-    decoded, examine = [], info.examine
-    monkeypatch.setattr(info, 'examine', lambda path, *how: decoded.append(Path(path).name) or examine(path, *how))
+    decoded, examine = [], image_info.examine
+    monkeypatch.setattr(
+        image_info, 'examine', lambda path, *how: decoded.append(Path(path).name) or examine(path, *how)
+    )
     check_dataset(ImageFolder('scenes/murky'), 'target')
     assert len(decoded) == 8
     os.utime('scenes/murky/images/0005.jpg', (time.time() + 5,) * 2)

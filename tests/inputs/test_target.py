@@ -11,7 +11,7 @@ from mmcv.transforms import LoadImageFromFile
 from mmengine.registry import TRANSFORMS
 from PIL import Image
 
-from mmda_plugins.data import info
+from mmda_plugins.data import image_info
 from mmda_plugins.data.folder import same_images
 from mmda_plugins.data.owned import file_digest
 from mmda_plugins.data.walk import records
@@ -239,14 +239,14 @@ def test_a_loader_that_keeps_the_depth_needs_the_sources_range_and_channels():
 def test_tiffs_are_judged_by_the_loader():
     save('signed.tif', photo()[..., 0].astype(np.int16) * 128)
     save('float.tif', photo()[..., 0].astype(np.float32))
-    signed, floating = info.image_infos(['signed.tif', 'float.tif'])
+    signed, floating = image_info.image_infos(['signed.tif', 'float.tif'])
     assert (signed.problem, signed.stored_bits) == ('', 16) and 'has 32 bits a channel' in floating.problem
 
 
 def test_a_damaged_cache_costs_only_time():
-    first = list(info.image_infos(f'scenes/murky/images/{name}' for name in IMAGES))
+    first = list(image_info.image_infos(f'scenes/murky/images/{name}' for name in IMAGES))
     (file,) = Path('.cache').rglob('*.gz')
     content = bytearray(file.read_bytes())
     content[40:60] = bytes(20)
     file.write_bytes(content)
-    assert list(info.image_infos(f'scenes/murky/images/{name}' for name in IMAGES)) == first
+    assert list(image_info.image_infos(f'scenes/murky/images/{name}' for name in IMAGES)) == first
