@@ -12,7 +12,7 @@ _base_.model.merge(dict(
 model = dict(_delete_=True, type='MomentumSegmentor', segmentor=_base_.model)
 custom_hooks = [dict(type='MeanTeacher', momentum=0.96, ramp=True)]
 
-train_cfg = dict(type='AdaptationLoop', max_iters=400, amp=True)
+train_cfg = dict(type='AdaptationLoop', max_iters=240, amp=True)
 optim_wrapper = dict(
     type='OptimWrapper', optimizer=dict(type='AdamW', lr=2e-3, weight_decay=0.01),
     paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.04))))

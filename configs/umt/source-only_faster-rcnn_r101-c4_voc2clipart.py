@@ -2,7 +2,7 @@ _base_ = ['../_base_/schedules/umt_80k.py', '../_base_/models/faster-rcnn_r101-c
 
 voc = dict(
     type='NamedVOCDataset', ann_file='ImageSets/Main/trainval.txt',
-    filter_cfg=dict(filter_empty_gt=True), pipeline=_base_.train_pipeline)
+    train_on_difficult=True, filter_cfg=dict(filter_empty_gt=True), pipeline=_base_.train_pipeline)
 train_dataloader = dict(dataset=dict(type='ConcatDataset', datasets=[
     dict(voc, data_root='data/VOCdevkit/VOC2007'), dict(voc, data_root='data/VOCdevkit/VOC2012')]))
 val_dataloader = test_dataloader = dict(dataset=dict(

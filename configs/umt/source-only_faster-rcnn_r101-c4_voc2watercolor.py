@@ -7,7 +7,7 @@ model = dict(roi_head=dict(bbox_head=dict(num_classes=6)))
 
 voc = dict(
     type='NamedVOCDataset', metainfo=metainfo, ignore_classes=others, ann_file='ImageSets/Main/trainval.txt',
-    filter_cfg=dict(filter_empty_gt=True), pipeline=_base_.train_pipeline)
+    train_on_difficult=True, filter_cfg=dict(filter_empty_gt=True), pipeline=_base_.train_pipeline)
 train_dataloader = dict(dataset=dict(type='ConcatDataset', datasets=[
     dict(voc, data_root='data/VOCdevkit/VOC2007'), dict(voc, data_root='data/VOCdevkit/VOC2012')]))
 val_dataloader = test_dataloader = dict(dataset=dict(

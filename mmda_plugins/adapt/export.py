@@ -1,8 +1,7 @@
-"""From one of our checkpoints to a stock one, which loads without this package and holds only what inference needs."""
+"""From one of our checkpoints to a plain one, which loads without this package and holds only what inference needs."""
 
 import contextlib
 import copy
-import importlib
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -14,18 +13,20 @@ from mmengine.registry import init_default_scope
 
 from .. import __version__
 from ..data.atomic import atomic_path, write_atomic
-from ..data.walk import build_dataset, full_pipeline, kind, levels, nested, records
+from ..data.transforms import tested_pipeline
+from ..data.walk import build_dataset, kind, levels, nested, records
 from ..engine.configs import config_text
 from ..engine.provenance import trained_on
 from ..engine.safe_load import load_checkpoint, stored_config
-from ..engine.weights import stock_weights
+from ..engine.weights import plain_weights
 from ..errors import InputError
-from ..inputs.stock import custom_imports, network_config, without_pretraining
+from ..inputs.user_config import custom_imports, network_config, without_pretraining
+from ..task import Task, task_of
 from .origins import PACKAGES, named_class, package_of
 from .redaction import LEFT_OUT, AllowList, relative_places, without_locations
 
 CONFIDENCE_ARGUMENTS = ('confidence_weight', 'hint_share', 'hidden_channels', 'detach')
-STOCK_TYPES = dict(
+TOOLBOX_TYPES = dict(
     NamedCocoDataset='CocoDataset',
     NamedCocoMetric='CocoMetric',
     NamedVOCDataset='VOCDataset',
@@ -33,12 +34,8 @@ STOCK_TYPES = dict(
     NamedIoUMetric='IoUMetric',
     MaskFolder='BaseSegDataset',
 )
-DEFAULT_PREFIXES = dict(  # ours, which the stock types do not share
+DEFAULT_PREFIXES = dict(  # ours, which the toolboxes' types do not share
     MaskFolder=dict(img_path='images', seg_map_path='labels'), NamedVOCDataset=dict(sub_data_root='')
-)
-TOOLBOXES = dict(  # our package, and the toolbox's plainest data set and visualizer
-    mmdet=('mmda_plugins.det', 'BaseDetDataset', 'DetLocalVisualizer'),
-    mmseg=('mmda_plugins.seg', 'BaseSegDataset', 'SegLocalVisualizer'),
 )
 
 
@@ -51,8 +48,8 @@ def _plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
-def stock_network(config: Mapping) -> dict[str, Any]:
-    """The config of the stock network inside one of our configs."""
+def plain_network(config: Mapping) -> dict[str, Any]:
+    """The config of the user's network inside one of our configs."""
     model = _plain(network_config(config['model']))
     if config.get('data_preprocessor'):
         model.setdefault('data_preprocessor', _plain(config['data_preprocessor']))
@@ -62,6 +59,12 @@ def stock_network(config: Mapping) -> dict[str, Any]:
     return model
 
 
+def _task(config: Mapping) -> Task:
+    task = task_of(config['default_scope'])
+    assert task
+    return task
+
+
 def _dataset_meta(checkpoint: dict) -> dict[str, Any]:
     meta = checkpoint['meta'].get('dataset_meta') or {}
     return _plain({key: meta[key] for key in ('classes', 'palette') if meta.get(key) is not None})
@@ -69,12 +72,9 @@ def _dataset_meta(checkpoint: dict) -> dict[str, Any]:
 
 def _inference_entries(config: Mapping, checkpoint: dict) -> dict[str, Any]:
     """All that the toolboxes' inference reads. It takes the pipeline from a data set, which names no files here."""
-    entries = dict(model=without_pretraining(stock_network(config)))
-    loader = config.get('test_dataloader') or config.get('val_dataloader')
-    if pipeline := _plain(full_pipeline(loader['dataset']) if loader else config.get('test_pipeline')):
-        dataset = dict(
-            type=TOOLBOXES[config['default_scope']][1], metainfo=_dataset_meta(checkpoint), pipeline=pipeline
-        )
+    entries = dict(model=without_pretraining(plain_network(config)))
+    if pipeline := _plain(tested_pipeline(config)):
+        dataset = dict(type=_task(config).dataset_type, metainfo=_dataset_meta(checkpoint), pipeline=pipeline)
         entries.update(test_pipeline=_plain(config.get('test_pipeline')) or pipeline)
         entries.update(test_dataloader=dict(dataset=dataset))
     return entries
@@ -82,18 +82,16 @@ def _inference_entries(config: Mapping, checkpoint: dict) -> dict[str, Any]:
 
 def _shareable_config(config: Mapping, checkpoint: dict, test: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """The entries for inference and those of `test`, with their imports and nothing private. Also notes on them."""
-    scope = config['default_scope']
-    package, _, visualizer = TOOLBOXES[scope]
-    importlib.import_module(package)
+    scope, task = config['default_scope'], _task(config)
     allow = AllowList(scope, _dataset_meta(checkpoint).get('classes', ()))
     inference = {key: value for key, value in _inference_entries(config, checkpoint).items() if key not in test}
     inference, test = allow(inference), allow(test)
     places, links = relative_places(test)
     entries = dict(default_scope=scope, **without_locations(inference), **without_locations(test, places))
-    entries.update(visualizer=dict(type=visualizer, name='visualizer'))
+    entries.update(visualizer=dict(type=task.visualizer_type, name='visualizer'))
     imports = [name for name in custom_imports(config) if not name.startswith('mmda_plugins')]
     if allow.needs_us:
-        imports.append(package)
+        imports.append(task.package)
     if imports:  # a module may be there for the training data alone; if the model needs it, building the model says so
         entries = dict(custom_imports=dict(imports=imports, allow_failed_imports=True), **entries)
     notes = [f'It names no absolute path: for `mim test`, link {link} to {root}' for link, root in links.items()]
@@ -123,7 +121,7 @@ def write_weights(
 
     Returns what the user should be told.
     """
-    weights = stock_weights(checkpoint, network or config['model'].get('predict_with', 'teacher'))
+    weights = plain_weights(checkpoint, network or config['model'].get('predict_with', 'teacher'))
     entries, notes = _shareable_config(config, checkpoint, {})
     meta: dict[str, Any] = dict(
         cfg=config_text(entries),
@@ -140,13 +138,13 @@ def write_weights(
     return notes
 
 
-def _in_stock_types(entries: dict[str, Any]) -> dict[str, Any]:
+def _in_toolbox_types(entries: dict[str, Any]) -> dict[str, Any]:
     entries = copy.deepcopy(entries)
     for part in nested(entries):
         if kind(part) in DEFAULT_PREFIXES:
             part.setdefault('data_prefix', DEFAULT_PREFIXES[kind(part)])
-        if kind(part) in STOCK_TYPES:
-            part['type'] = STOCK_TYPES[kind(part)]
+        if kind(part) in TOOLBOX_TYPES:
+            part['type'] = TOOLBOX_TYPES[kind(part)]
             for ours in ('ignore_classes', 'means'):
                 part.pop(ours, None)
     return entries
@@ -169,7 +167,7 @@ def _labels(dataset: dict) -> dict[str, Any]:
 
 
 def _test_entries(config: Mapping, notes: list[str]) -> dict[str, Any]:
-    """What `mim test` reads. Our readers give way to the stock ones only where those are seen to give the same."""
+    """What `mim test` reads. Our readers give way to the plain ones only where those are seen to give the same."""
     keys = ('test_dataloader', 'test_evaluator', 'test_cfg')
     if any(config.get(key) is None for key in keys):
         return {}
@@ -178,10 +176,9 @@ def _test_entries(config: Mapping, notes: list[str]) -> dict[str, Any]:
     for metric in nested(ours['test_evaluator']):
         for key in () if metric.get('format_only') else ('outfile_prefix', 'output_dir'):
             metric.pop(key, None)
-    stock = _in_stock_types(ours)
-    if stock['test_dataloader'] == ours['test_dataloader']:
-        return stock
-    importlib.import_module(TOOLBOXES[config['default_scope']][0])
+    plain = _in_toolbox_types(ours)
+    if plain['test_dataloader'] == ours['test_dataloader']:
+        return plain
     init_default_scope(config['default_scope'])
     datasets = levels(ours['test_dataloader']['dataset'])
     if any(package_of(named_class(dataset, config['default_scope'])) not in PACKAGES for dataset in datasets):
@@ -191,9 +188,9 @@ def _test_entries(config: Mapping, notes: list[str]) -> dict[str, Any]:
     except (InputError, OSError):
         notes.append('The test set is not found from this folder, so the config is for inference only.')
         return {}
-    with contextlib.suppress(Exception):  # whatever a stock reader raises on files that only ours can read
-        if _labels(stock['test_dataloader']['dataset']) == expected:
-            return stock
+    with contextlib.suppress(Exception):  # whatever a toolbox's reader raises on files that only ours can read
+        if _labels(plain['test_dataloader']['dataset']) == expected:
+            return plain
     notes.append(
         "The toolbox's own reader would give the test set other labels, so the config keeps ours and needs this "
         'package. The checkpoint does not.'
@@ -202,7 +199,7 @@ def _test_entries(config: Mapping, notes: list[str]) -> dict[str, Any]:
 
 
 def export(path: str, out: str, network: str | None = None) -> list[str]:
-    """Write the checkpoint `out`, and a stock config beside it. Returns what the user should be told."""
+    """Write the checkpoint `out`, and a plain config beside it. Returns what the user should be told."""
     weights, beside = Path(out), Path(out).with_suffix('.py')
     if weights == beside:
         raise InputError(f'{out} is to be the checkpoint, so it should end in .pth.')
@@ -216,7 +213,7 @@ def export(path: str, out: str, network: str | None = None) -> list[str]:
         _save(from_transda(checkpoint['state_dict']), weights)
         return [f"Wrote {weights} from TransDA's layout. The config in configs/transda for its backbone tests it."]
     config = stored_config(checkpoint, path).to_dict()
-    if config.get('default_scope') not in TOOLBOXES or 'model' not in config:
+    if not task_of(config.get('default_scope')) or 'model' not in config:
         raise InputError(f'{path} is neither a detector nor a segmentor.')
     entries, config_notes = _shareable_config(config, checkpoint, _test_entries(config, notes))
     text, earlier = config_text(entries, f'For {weights.name}.'), checkpoint['meta'].get('mmda') or {}

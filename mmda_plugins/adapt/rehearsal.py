@@ -14,20 +14,22 @@ import torch
 import torch.distributed
 from mmengine.config import Config
 from mmengine.hooks import Hook
+from mmengine.runner import Runner
 
-from ..data.facts import error_text
-from ..data.quiet import quiet
+from ..data.image_info import error_text
 from ..data.seeding import seeded
+from ..data.terminal import quiet
 from ..data.views import unwrap
 from ..data.walk import image_root, kind, levels, nested
 from ..engine.attributes import replaced
 from ..engine.launch import build_runner
-from ..engine.model import unwrapped
+from ..engine.model import TeacherStudent, unwrapped
 from ..engine.progress import burn_in_cost
 from ..errors import InputError
+from ..inputs.user_config import revert_mm_sync_bn
+from ..task import Task
 from .request import Plan
 from .run_configs import resolved
-from .tasks import Task, task_of
 
 
 class Phase(NamedTuple):
@@ -64,7 +66,7 @@ class PhaseHook(Hook):
         self.times: dict[Phase, list[float]] = {}
         self.conditions = contextlib.ExitStack()
 
-    def _enter(self, runner: Any, index: int) -> None:
+    def _enter(self, runner: Runner, index: int) -> None:
         self.conditions.close()
         self.phase = self.phases[min(index, len(self.phases) - 1)]
         if self.phase.labels is not None:
@@ -73,16 +75,18 @@ class PhaseHook(Hook):
             self.conditions.enter_context(replaced(zoom, factors=(zoom.factors[self.phase.zoom],) * 2))
         self._asked = time.monotonic()
 
-    def before_train(self, runner: Any) -> None:
+    def before_train(self, runner: Runner) -> None:
         self.began = time.monotonic()
         if probe := _second_teacher(unwrapped(runner)):
             probe.is_to_read_ahead = False
         self._enter(runner, 0)
 
-    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: dict | None = None) -> None:
         self._loaded, self._foundation = time.monotonic(), sum(_foundation_seconds(unwrapped(runner)))
 
-    def after_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: dict | None = None, outputs: dict | None = None
+    ) -> None:
         loading, computing = self._loaded - self._asked, time.monotonic() - self._loaded
         computing -= sum(_foundation_seconds(unwrapped(runner))) - self._foundation  # paid once an image, not each step
         taken = max(computing, loading / self.workers) if self.workers else computing + loading
@@ -92,11 +96,11 @@ class PhaseHook(Hook):
         self._enter(runner, runner.iter + 1)
 
 
-def _second_teacher(model: Any) -> Any:
+def _second_teacher(model: TeacherStudent) -> Any:
     return getattr(model.labeller, 'foundation', None)
 
 
-def _foundation_seconds(model: Any) -> list[float]:
+def _foundation_seconds(model: TeacherStudent) -> list[float]:
     return probe.seconds if (probe := _second_teacher(model)) else []
 
 
@@ -129,9 +133,7 @@ def _config(plan: Plan, burn_in: int, folder: Path) -> Config:
             part.update(examples=2)
         elif kind(part) == 'TargetCalibration':
             part.update(images=1)
-        elif kind(part) == 'MMSyncBN':  # which needs the other ranks
-            part.update(type='BN')
-            part.pop('stats_mode', None)
+    revert_mm_sync_bn(config['model'])
     return Config(config)
 
 
@@ -139,10 +141,10 @@ def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str
     """What a step costs, timed for at least `seconds`, and the teacher's weights afterwards."""
     streams, began = plan.entries['train_dataloader']['dataset'], time.monotonic()
     zooms = any(kind(step) == 'RandomZoom' for step in nested(streams))
-    burn_in = BURN_IN[: 1 + zooms] if {'source', 'target_labelled'} & set(streams) else []
-    phases = burn_in + FORCED * ('target' in streams) + [ORDINARY]
-    workers = (plan.stock.get('train_dataloader') or {}).get('num_workers', 0)
-    hook = PhaseHook(task_of(plan.inputs.stock.scope), phases, seconds, workers)
+    burn_in = BURN_IN[: 2 if zooms else 1] if {'source', 'target_labelled'} & set(streams) else []
+    phases = [*burn_in, *(FORCED if 'target' in streams else ()), ORDINARY]
+    workers = (plan.user_entries.get('train_dataloader') or {}).get('num_workers', 0)
+    hook = PhaseHook(plan.inputs.user_config.task, phases, seconds, workers)
     try:
         with (
             tempfile.TemporaryDirectory() as folder,
@@ -158,7 +160,7 @@ def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str
         raise
     except Exception as error:  # whatever the user's model, steps and hooks raise
         raise InputError(
-            f'{kind(plan.stock["model"])} cannot be adapted as it is configured. A rehearsal failed in '
+            f'{kind(plan.user_entries["model"])} cannot be adapted as it is configured. A rehearsal failed in '
             f'{hook.phase.name}: {error_text(error)}'
         ) from error
     step = statistics.median(hook.times.get(ORDINARY) or [0.0])

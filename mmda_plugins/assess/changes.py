@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from mmengine.model import BaseModel
 
 from ..data.owned import file_digest
+from ..data.terminal import progress
+from ..formats.predictions import Prediction
 from ..inputs.target import TargetImage
 from .inference import Predictor
-from .predictions import Prediction
-from .progress import progress
 
 MAX_IMAGES = 2000  # of a larger target, a random sample of this many is looked at
 MOST_CHANGED, FOR_REVIEW = 8, 60
@@ -63,7 +64,7 @@ def random_images(images: Sequence[TargetImage], count: int) -> list[TargetImage
 
 
 def find_changes(
-    networks: dict[str, Any],
+    networks: dict[str, BaseModel],
     predictor: Predictor,
     images: Sequence[TargetImage],
     trained_on: Collection[str] = (),
@@ -92,7 +93,7 @@ def find_changes(
             review.append(example)
     changed = [example for example in most if example.changed]
     changes = Changes(
-        'boxes' if predictor.scope == 'mmdet' else 'pixels',
+        predictor.task.unit,
         len(images),
         overall.change(),
         {name: folders[name].change() for name in sorted(folders)},

@@ -5,19 +5,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..data.quiet import quiet
+from ..data.paths import PathLike, absolute, all_absolute
+from ..data.terminal import quiet
+from ..engine.provenance import trained_on
 from ..engine.safe_load import load_checkpoint
-from ..engine.weights import stock_weights
+from ..engine.weights import plain_weights
 from ..errors import InputError
+from ..inputs.classes import check_outputs, class_names
 from ..inputs.labelled import read_labelled, validation_set
-from ..inputs.outputs import check_outputs
-from ..inputs.stock import class_names, read_stock
 from ..inputs.target import find_target
+from ..inputs.user_config import read_user_config
 from .assessment import OUTPUTS, Model, assess
 from .changes import MAX_IMAGES
 from .comparison import Comparison
 from .file_names import Files, titles
-from .opening import PathLike, claimed, location, locations, replacing, trained_on
+from .output_folder import claimed, replacing
 
 
 def compare(
@@ -42,33 +44,33 @@ def compare(
     """
     if max_images < 1:
         raise InputError(f'max_images is {max_images}; it must be at least 1.')
-    paths, targets, labels = locations([before, after]), locations(target), locations(target_val)
+    paths, targets, labels = all_absolute([before, after]), all_absolute(target), all_absolute(target_val)
     with (
-        claimed(work_dir, OUTPUTS, [location(config), *paths, *targets, *labels], overwrite) as owned,
+        claimed(work_dir, OUTPUTS, [absolute(config), *paths, *targets, *labels], overwrite) as owned,
         tempfile.TemporaryDirectory() as frames,
     ):
         notes: list[str] = []
         with quiet():
-            stock = read_stock(location(config), dict(cfg_options or {}))
+            user_config = read_user_config(absolute(config), dict(cfg_options or {}))
             models, classes = [], []
             for title, path in zip(titles(*paths), paths, strict=True):
                 checkpoint = load_checkpoint(path)
-                models.append(Model(title, stock_weights(checkpoint), trained_on(checkpoint)))
-                network = stock.build_network(models[-1].weights, path)  # to refuse a misfit before any replacing
-                classes.append(class_names(stock, checkpoint))
-                check_outputs(stock, network, classes[-1], checkpoint)
+                models.append(Model(title, plain_weights(checkpoint), trained_on(checkpoint)))
+                network = user_config.build_network(models[-1].weights, path)  # to refuse a misfit before any replacing
+                classes.append(class_names(user_config, checkpoint))
+                check_outputs(user_config, network, classes[-1], checkpoint)
             del network
             if classes[0] != classes[1]:
                 raise InputError(
                     f'The checkpoints do not number their classes alike: {classes[0]} in {paths[0]}, and '
                     f'{classes[1]} in {paths[1]}.'
                 )
-            labelled = read_labelled(labels, stock, classes[0], notes, image_folders=targets) if labels else None
-            validation = validation_set(stock, classes[0], notes)
-            images = find_target(targets, stock, Path(frames), fps=fps)
+            labelled = read_labelled(labels, user_config, classes[0], notes, image_folders=targets) if labels else None
+            validation = validation_set(user_config, classes[0], notes)
+            images = find_target(targets, user_config, Path(frames), fps=fps)
         with replacing(owned, OUTPUTS):
             return assess(
-                stock,
+                user_config,
                 classes[0],
                 models[0],
                 models[1],
@@ -79,5 +81,5 @@ def compare(
                 None,
                 max_images,
                 notes,
-                Files(paths[0], paths[1], location(config), targets),
+                Files(paths[0], paths[1], absolute(config), targets),
             )

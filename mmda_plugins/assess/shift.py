@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from mmengine.model import BaseModel
 
 from ..data.names import printable, some
 from ..data.pictures import spread
-from ..inputs.stock import Stock
+from ..inputs.user_config import UserConfig
 from .drawing import SIDE
 from .inference import Predictor
 from .wording import amount
@@ -54,22 +54,31 @@ def hardly_found(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return seen & (target.mean(0) < HARDLY * source.mean(0))
 
 
-def amounts_found(network: Any, stock: Stock, classes: int, paths: Sequence[str], images: int) -> np.ndarray:
+def amounts_found(
+    network: BaseModel, user_config: UserConfig, classes: int, paths: Sequence[str], images: int
+) -> np.ndarray:
     """(N, K): the boxes, or the % of the pixels, of each class in up to `images` evenly spaced files."""
-    predictor = Predictor(stock.inference_pipeline(), stock.scope, classes, SIDE)
+    predictor = Predictor(user_config, classes, SIDE)
     return np.array([predictor(path, network)[0].amounts(classes) for path in spread(paths, images)]).reshape(
         -1, classes
     )
 
 
 def describe_shift(
-    network: Any, stock: Stock, classes: Sequence[str], source: Sequence[str], target: Sequence[str], images: int = 16
+    network: BaseModel,
+    user_config: UserConfig,
+    classes: Sequence[str],
+    source: Sequence[str],
+    target: Sequence[str],
+    images: int = 16,
 ) -> Shift:
     """Predict on up to `images` evenly spaced files of each of `source` and `target`. `network` is in eval mode."""
     names = [printable(str(name)) for name in classes]
-    on_source, on_target = (amounts_found(network, stock, len(names), paths, images) for paths in (source, target))
+    on_source, on_target = (
+        amounts_found(network, user_config, len(names), paths, images) for paths in (source, target)
+    )
     return Shift(
-        'boxes' if stock.scope == 'mmdet' else 'pixels',
+        user_config.task.unit,
         names,
         (on_source.sum(0) / max(len(on_source), 1)).tolist(),
         on_target.mean(0).tolist(),

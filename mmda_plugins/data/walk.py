@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from mmengine.registry import DATASETS
+from mmengine.registry import DATASETS, Registry
 
 
 def kind(part: Mapping) -> str:
@@ -46,11 +46,11 @@ def levels(dataset: Any) -> list[Any]:
 
 
 def full_pipeline(dataset: dict) -> list[dict]:
-    """The steps that an image of the first leaf goes through, those of its wrappers included."""
-    return copy.deepcopy([step for level in branches(dataset)[0] for step in level.get('pipeline') or ()])
+    """The transforms that an image of the first leaf goes through, those of its wrappers included."""
+    return copy.deepcopy([transform for level in branches(dataset)[0] for transform in level.get('pipeline') or ()])
 
 
-def registered(registry: Any, part: Mapping) -> Any:
+def registered(registry: Registry, part: Mapping) -> Any:
     """The class that a config's `type` names in the default scope, or None."""
     with registry.switch_scope_and_registry(part.get('_scope_')) as scoped:
         return scoped.get(part['type']) if isinstance(part['type'], str) else part['type']

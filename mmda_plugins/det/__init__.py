@@ -1,25 +1,25 @@
 """Adaptation for mmdet. `custom_imports = dict(imports=['mmda_plugins.det'])` registers these parts."""
 
-from .. import engine as engine
-from . import ssd as ssd
+from mmdet.models.dense_heads import SSDHead
+
+from ..engine.compat import patch_ssd
 from .boxes import from_original_image
 from .confidence import ConfidenceBranchRoIHead
 from .detector import UnbiasedMeanTeacher
 from .labeller import BoxLabeller, TeacherLabeller
 from .outputs import DetOutputs
-from .readers import (
-    CityscapesBoxesDataset,
-    LabelledBoxes,
-    NamedCocoDataset,
-    NamedCocoMetric,
-    NamedVOCDataset,
-    NamedVOCMetric,
-)
+from .readers.cityscapes import CityscapesBoxesDataset
+from .readers.coco import NamedCocoDataset, NamedCocoMetric
+from .readers.labelled import LabelledBoxes
+from .readers.voc import NamedVOCDataset, NamedVOCMetric
+from .task import Detection
 from .terms.distill import CrossDomainDistillHead
 from .terms.soft_distill import SoftDistillHead
 from .terms.supervised import SupervisedLoss
 from .vgg import VGG16, VGG16BBoxHead
 from .views import DetViews, RandomCropOrPad, RandomZoom
+
+patch_ssd(SSDHead)
 
 __all__ = [
     'BoxLabeller',
@@ -28,6 +28,7 @@ __all__ = [
     'CrossDomainDistillHead',
     'DetOutputs',
     'DetViews',
+    'Detection',
     'LabelledBoxes',
     'NamedCocoDataset',
     'NamedCocoMetric',

@@ -1,13 +1,12 @@
 """The target's two views for detection, and geometric transforms that pseudo-boxes can follow."""
 
 import copy
-from typing import Any
 
 import cv2
 import numpy as np
 import torch
 from mmcv.transforms import BaseTransform
-from mmdet.datasets import transforms as stock
+from mmdet.datasets import transforms as mmdet_transforms
 from mmdet.datasets.transforms.geometric import GeomTransform
 from mmdet.registry import TRANSFORMS
 from mmdet.structures.mask import BitmapMasks, PolygonMasks
@@ -15,21 +14,35 @@ from mmdet.structures.mask import BitmapMasks, PolygonMasks
 from ..data.views import Views, keeps_pixels
 
 # These keep `homography_matrix` true, or only pad right and below. Your own says so with `tracks_homography = True`.
-TRACKED = (stock.Resize, stock.RandomFlip, stock.RandomCrop, stock.Pad, stock.ResizeShortestEdge, GeomTransform)
+TRACKED = (
+    mmdet_transforms.Resize,
+    mmdet_transforms.RandomFlip,
+    mmdet_transforms.RandomCrop,
+    mmdet_transforms.Pad,
+    mmdet_transforms.ResizeShortestEdge,
+    GeomTransform,
+)
 META_KEYS = ('img_id', 'img_path', 'ori_shape', 'img_shape', 'scale_factor', 'homography_matrix')
 
 
-def is_tracked(transform: Any) -> bool:
+def is_tracked(transform: BaseTransform) -> bool:
     return keeps_pixels(transform) or getattr(transform, 'tracks_homography', isinstance(transform, TRACKED))
 
 
 @TRANSFORMS.register_module()
 class DetViews(Views):
-    """`Views` for a detector. It ends a pipeline, in place of `PackDetInputs`."""
+    """`Views` for a detector. It ends a pipeline, in place of `PackDetInputs`.
 
-    _pack = stock.PackDetInputs(meta_keys=META_KEYS)
+    Args:
+        shared, teacher, student, extra: see `Views`. Pseudo-boxes follow any geometry that differs between views.
 
-    def why_refused(self, transform: Any) -> str | None:
+    Example:
+        dict(type='DetViews', shared=[dict(type='RandomFlip', prob=0.5)], student=[dict(type='StrongColour')])
+    """
+
+    _pack = mmdet_transforms.PackDetInputs(meta_keys=META_KEYS)
+
+    def why_refused(self, transform: BaseTransform) -> str | None:
         if is_tracked(transform):
             return None
         return (
@@ -56,6 +69,9 @@ class RandomCropOrPad(BaseTransform):
     Args:
         share: the range; negative crops, and positive pads with the image's mean colour.
         keep_size: only shift the image, for models whose preprocessor does not pad to their stride.
+
+    Example:
+        student=[dict(type='RandomCropOrPad', share=(-0.05, 0.1))]
     """
 
     tracks_homography = True
@@ -109,6 +125,9 @@ class RandomZoom(BaseTransform):
         factors: the range, drawn evenly on a log scale.
         keep_size: pad a shrunk image back to its size, for models whose preprocessor does not pad to their stride.
         turn: also turn the image by a random number of quarters, for images that have no up.
+
+    Example:
+        student=[dict(type='RandomZoom', factors=(0.5, 2.0), turn=True)]
     """
 
     tracks_homography = True
@@ -124,14 +143,18 @@ class RandomZoom(BaseTransform):
             zoomed['gt_bboxes'] = copy.deepcopy(zoomed['gt_bboxes'])
         if zoomed['img'].dtype == np.int64:  # as CopyPaste leaves it, and OpenCV cannot resize it
             zoomed['img'] = zoomed['img'].astype(np.float32)
-        zoomed = stock.Resize(scale=(max(round(width * factor), 1), max(round(height * factor), 1)))(zoomed)
+        zoomed = mmdet_transforms.Resize(scale=(max(round(width * factor), 1), max(round(height * factor), 1)))(zoomed)
         for _ in range(np.random.randint(4) if self.turn else 0):
             turn_left(zoomed)
-        zoomed = stock.RandomCrop((width, height), allow_negative_crop=not len(results.get('gt_bboxes', ())))(zoomed)
+        zoomed = mmdet_transforms.RandomCrop(
+            (width, height), allow_negative_crop=not len(results.get('gt_bboxes', ()))
+        )(zoomed)
         if zoomed is None:
             return results
         zoomed['scale_factor'] = tuple(np.multiply(results.get('scale_factor', 1.0), zoomed['scale_factor']).tolist())
         zoomed.pop('pad_shape', None)
         if self.keep_size:
-            zoomed = stock.Pad(size=(width, height), pad_val=dict(img=float(zoomed['img'].mean()), seg=255))(zoomed)
+            zoomed = mmdet_transforms.Pad(size=(width, height), pad_val=dict(img=float(zoomed['img'].mean()), seg=255))(
+                zoomed
+            )
         return zoomed

@@ -9,11 +9,10 @@ from typing import Literal
 from mmcv.transforms import BaseTransform, LoadImageFromFile
 
 from ..data.atomic import write_atomic
-from ..data.cache import cached
+from ..data.cache import cached, file_digests
 from ..data.derived import derived_folder
-from ..data.facts import facts_of
+from ..data.image_info import image_infos
 from ..data.names import counted, printable, some
-from ..data.owned import file_digest
 from ..errors import InputError, raise_if_any
 from .stacks import TIFFS, stack_channels, write_pages
 from .video import ANIMATIONS, is_animation, is_video, write_animation, write_frames
@@ -34,7 +33,7 @@ def kinds_of(paths: Sequence[str], loader: BaseTransform) -> dict[str, Kind]:
     counts = cached('stack', tiffs, lambda index: ['', stack_channels(tiffs[index])])
     stacks = {path: channels for path, (_, channels) in zip(tiffs, counts, strict=True) if channels}
     if type(loader) is not LoadImageFromFile:  # one of the user's own may read the pages as one image's channels
-        loaded = zip(stacks.items(), facts_of(stacks, loader=loader), strict=True)
+        loaded = zip(stacks.items(), image_infos(stacks, loader=loader), strict=True)
         stacks = {path: channels for (path, channels), image in loaded if image.grey or image.channels != channels}
     kinds.update((path, 'stack') for path in stacks)
     return kinds
@@ -44,7 +43,7 @@ def _extract(path: str, kind: Kind, frames: Path, fps: float) -> tuple[Path, str
     """The folder of a file's images, and any note on them. It is named after all that decides them."""
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         raise InputError(f'{path} cannot be read')
-    digest = cached('sha256', [path], lambda _: ['', file_digest(path)])[0][1]
+    digest = file_digests([path])[0]
     name = printable(os.path.basename(path))
     key = f'{digest[:12]}{zlib.crc32(name.encode()):08x}-' + ('pages' if kind == 'stack' else f'{fps:g}fps')
     derived = derived_folder(frames.absolute() / f'{key}-v{VERSION}')

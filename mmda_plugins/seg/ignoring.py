@@ -1,4 +1,4 @@
-"""Keeping ignored pixels out of any stock loss.
+"""Keeping ignored pixels out of any loss.
 
 Most pixels of a pseudo-label map may be ignored. mmseg's `DiceLoss` reads such a pixel as "none of the classes", and
 its `CrossEntropyLoss` fails on one if it has class weights.
@@ -11,14 +11,16 @@ from typing import Any
 
 import torch
 from mmengine.structures import PixelData
-from torch import Tensor
+from mmseg.models import EncoderDecoder
+from mmseg.structures import SegDataSample
+from torch import Tensor, nn
 
 from ..data.labels import IGNORE
 from ..engine.attributes import replaced
-from .anatomy import losses_of, scores_each_pixel
+from .networks import losses_of, scores_each_pixel
 
 
-def leaves_ignored_pixels_alone(loss: Any, channels: int, ignore_index: int) -> bool:
+def leaves_ignored_pixels_alone(loss: nn.Module, channels: int, ignore_index: int) -> bool:
     """Try the loss on a tiny map whose last row is ignored."""
     logits = torch.linspace(-1, 1, 4 * channels).view(1, channels, 2, 2).requires_grad_()
     try:
@@ -50,7 +52,7 @@ def on_known_pixels(loss: Callable) -> Callable:
     return forward
 
 
-def losses_that_read_ignored(network: Any) -> list:
+def losses_that_read_ignored(network: EncoderDecoder) -> list:
     """The network's losses that ignored pixels would reach."""
     found = (
         loss
@@ -70,24 +72,24 @@ def ignoring(losses: list) -> Iterator[None]:
         yield
 
 
-def _all_ignored(sample: Any) -> Any:
+def _all_ignored(sample: SegDataSample) -> Any:
     made = sample.clone()
     made.gt_sem_seg = PixelData(data=torch.full_like(sample.gt_sem_seg.data, IGNORE))
     return made
 
 
-def without_image_losses(head: Any, samples: list) -> contextlib.AbstractContextManager:
+def without_image_losses(head: nn.Module, samples: list) -> contextlib.AbstractContextManager:
     """Drop the head's losses that remain when every pixel is ignored.
 
     EncNet has one, on which classes an image holds. It would teach that a class under the threshold is absent.
     """
-    stock = head.loss_by_feat
+    original = head.loss_by_feat
 
     def loss_by_feat(*given: Any) -> dict[str, Tensor]:
         if not hasattr(head, 'image_losses'):
             with torch.no_grad():
-                blind = stock(*(list(map(_all_ignored, part)) if part is samples else part for part in given))
+                blind = original(*(list(map(_all_ignored, part)) if part is samples else part for part in given))
             head.image_losses = {name for name, value in blind.items() if 'loss' in name and value > 0}
-        return {name: value for name, value in stock(*given).items() if name not in head.image_losses}
+        return {name: value for name, value in original(*given).items() if name not in head.image_losses}
 
     return contextlib.nullcontext() if scores_each_pixel(head) else replaced(head, loss_by_feat=loss_by_feat)

@@ -19,12 +19,13 @@ from ..data.derived import derived_folder, problems
 from ..data.folder import ImageFolder, same_images
 from ..data.images import write_image
 from ..data.owned import file_digest, refuse_inside
+from ..data.transforms import inference_pipeline
 from ..data.walk import nested, records
 from ..engine.differences import as_json
-from ..engine.inference import inference_pipeline
+from ..engine.precision import half_type
 from ..engine.safe_load import load_checkpoint
 from ..engine.sharding import fill_folder
-from ..engine.weights import check_fit, stock_weights
+from ..engine.weights import check_fit, plain_weights
 from ..errors import InputError, raise_if_any
 
 
@@ -51,6 +52,9 @@ class PseudoLabelledFolder(ImageFolder):
 
     Args:
         labels: their folder.
+
+    Example:
+        target=dict(type='PseudoLabelledFolder', root='new_images/', labels='round1/pseudo_labels', pipeline=...)
     """
 
     def __init__(self, root: str, labels: str, **folder: Any) -> None:
@@ -95,15 +99,17 @@ def label_target(config: Config, checkpoint: str | Path, overwrite: bool = False
     model.predict_with = 'teacher' if model.mopl else 'student'
     network, weights = (
         getattr(model, model.predict_with),
-        stock_weights(load_checkpoint(checkpoint), model.predict_with),
+        plain_weights(load_checkpoint(checkpoint), model.predict_with),
     )
     check_fit(network, weights, f'{checkpoint} does not fit the model of {config.filename}')
     network.load_state_dict(weights, strict=False)
-    model.to(get_device()).eval()
+    device = get_device()
+    model.to(device).eval()
+    half = half_type((config.get('train_cfg') or {}).get('amp', False), device)
 
     def write(names: list[str]) -> Iterator[str]:
         for name in names:
-            with torch.no_grad():
+            with torch.no_grad(), torch.autocast(device, half, bool(half)), model.precision.confined(model, device):
                 result = model.test_step(pseudo_collate([images[index_of[name]]]))[0]
             write_image(Path(target['labels']) / name, result.pred_sem_seg.data[0].cpu().numpy().astype(np.uint8))
             yield name

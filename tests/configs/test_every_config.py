@@ -16,10 +16,10 @@ from mmengine.config import ConfigDict
 from mmengine.registry import HOOKS, MODELS, TRANSFORMS
 
 from mmda_plugins import config_root
-from mmda_plugins.data.walk import kind, nested
+from mmda_plugins.data.walk import build_dataset, kind, nested
 from mmda_plugins.engine.attributes import replaced
 from mmda_plugins.engine.configs import config_text, load_config
-from mmda_plugins.inputs.stock import plain, without_pretraining
+from mmda_plugins.inputs.user_config import plain, without_pretraining
 from support.miniatures import write_miniatures
 from support.tiny import logged, mmda, train
 
@@ -124,6 +124,16 @@ def test_it_trains_and_scores(name, capsys):
             log = logged(train(config))
             assert math.isfinite(log['loss']) and any('mAP' in key or 'mIoU' in key for key in log)
     shutil.rmtree('work_dirs', ignore_errors=True)  # gigabytes of checkpoints
+
+
+def test_difficult_boxes_are_trained_as_objects_and_ignored_in_testing():
+    write_miniatures()
+    for path in Path('data').rglob('*.xml'):
+        path.write_text(path.read_text().replace('</name>', '</name><difficult>1</difficult>'))
+    config = load_config(config_root() / 'umt/source-only_faster-rcnn_r101-c4_voc2clipart.py')
+    for loader, ignored in ((config.train_dataloader, 0), (config.test_dataloader, 1)):
+        instances = build_dataset(loader.dataset).get_data_info(0)['instances']
+        assert {instance['ignore_flag'] for instance in instances} == {ignored}
 
 
 def test_the_papers_settings_reach_the_full_configs():

@@ -7,7 +7,7 @@ from typing import Any
 from mmdet.datasets import BaseDetDataset, CityscapesDataset
 from mmdet.registry import DATASETS
 
-from ...data.facts import facts_of
+from ...data.image_info import image_infos
 from ...data.images import list_images
 from ...data.names import ClassNames
 from ...errors import raise_if_any
@@ -24,14 +24,18 @@ class CityscapesBoxesDataset(BaseDetDataset):
     Args:
         fog: for Foggy Cityscapes, the levels to use, from 0.005, 0.01 and 0.02.
         ignore_classes: those of the eight classes that `metainfo` leaves out.
+
+    Example:
+        dict(type='CityscapesBoxesDataset', data_root='data/cityscapes', fog=[0.02], pipeline=...,
+             data_prefix=dict(img='leftImg8bit_foggy/val', instances='gtFine/val'))
     """
 
     METAINFO = CityscapesDataset.METAINFO
 
-    def __init__(self, fog: Sequence[float] = (), ignore_classes: Sequence[str] = (), **stock: Any) -> None:
+    def __init__(self, fog: Sequence[float] = (), ignore_classes: Sequence[str] = (), **kwargs: Any) -> None:
         self.suffixes = [f'_leftImg8bit_foggy_beta_{level}.png' for level in fog] or ['_leftImg8bit.png']
         self.ignore_classes = ignore_classes
-        super().__init__(**stock)
+        super().__init__(**kwargs)
 
     def load_data_list(self) -> list[dict]:
         names = ClassNames(self.metainfo['classes'], self.ignore_classes)
@@ -43,13 +47,13 @@ class CityscapesBoxesDataset(BaseDetDataset):
             for suffix in self.suffixes
             if name.endswith(suffix)
         }
-        facts = dict(zip(files, facts_of(files.values(), 'instances'), strict=True))
+        info = dict(zip(files, image_infos(files.values(), 'instances'), strict=True))
         raise_if_any(
             'Some instance files cannot be used',
-            (f'{files[name]} {fact.problem}' for name, fact in facts.items() if fact.problem),
+            (f'{files[name]} {fact.problem}' for name, fact in info.items() if fact.problem),
         )
         found = []
-        for index, (name, fact) in enumerate(facts.items()):
+        for index, (name, fact) in enumerate(info.items()):
             # An instance's value is its label id times 1000, plus its number; a crowd's is the label id itself.
             objects = [
                 dict(bbox=box, bbox_label=label, ignore_flag=int(value < 1000))

@@ -16,7 +16,10 @@ from ...formats.coco import labelled_annotations, read_coco
 def renumbered(path: str, names: ClassNames) -> COCO:
     """The file's index, with the model's classes for categories: id 0 for the first, and so on."""
     content = read_coco(path)
-    annotations = labelled_annotations(content, names, path)
+    annotations: list[dict] = []
+    for item in labelled_annotations(content, names, lambda name: names.label(name, path)):
+        if item['label'] is not None:  # ids start at 1, because pycocotools takes a match with id 0 for no match
+            annotations.append(dict(item, id=len(annotations) + 1, category_id=item['label']))
     annotated = {item['image_id'] for item in annotations}
     for place, image in enumerate(content['images']):
         if image['id'] in annotated and (missing := [side for side in ('width', 'height') if not image[side]]):
@@ -39,6 +42,9 @@ class NamedCocoDataset(CocoDataset):
 
     Args:
         ignore_classes: names in the file to leave out.
+
+    Example:
+        dict(type='NamedCocoDataset', ann_file='train.json', metainfo=dict(classes=('car',)), ignore_classes=['bus'])
     """
 
     def __init__(self, *args: Any, ignore_classes: Sequence[str] = (), **kwargs: Any) -> None:
@@ -58,12 +64,15 @@ class NamedCocoMetric(CocoMetric):
     Args:
         ann_file: without one, the labels are the samples' `instances`, as for `CocoMetric`.
         ignore_classes: names in `ann_file` to leave out.
+
+    Example:
+        val_evaluator = dict(type='NamedCocoMetric', ann_file='val.json', classwise=True)
     """
 
     _coco_api: COCO | None
 
-    def __init__(self, ann_file: str | None = None, ignore_classes: Sequence[str] = (), **stock: Any) -> None:
-        super().__init__(**stock)
+    def __init__(self, ann_file: str | None = None, ignore_classes: Sequence[str] = (), **kwargs: Any) -> None:
+        super().__init__(**kwargs)
         self.ann_file, self.ignore_classes = ann_file, ignore_classes
 
     def process(self, data_batch: dict, data_samples: Sequence[dict]) -> None:

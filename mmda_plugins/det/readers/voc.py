@@ -1,5 +1,6 @@
 """mmdet's VOC data set and metric, with classes matched by name."""
 
+import dataclasses
 import logging
 import os
 from collections.abc import Sequence
@@ -12,8 +13,8 @@ from mmdet.evaluation import VOCMetric, eval_map
 from mmdet.registry import DATASETS, METRICS
 from mmengine.logging import print_log
 
-from ...data.facts import facts_of
 from ...data.folder import read_list
+from ...data.image_info import image_infos
 from ...data.images import list_images
 from ...data.names import ClassNames
 from ...errors import InputError
@@ -36,13 +37,23 @@ class NamedVOCDataset(XMLDataset):
 
     Args:
         ignore_classes: names in the files to leave out.
+        train_on_difficult: outside `test_mode`, take boxes that are marked difficult as objects, as UMT's authors do.
+
+    Example:
+        dict(type='NamedVOCDataset', data_root='data/clipart', ann_file='ImageSets/Main/train.txt', pipeline=...)
     """
 
     METAINFO = VOCDataset.METAINFO
 
-    def __init__(self, ignore_classes: Sequence[str] = (), data_prefix: dict | None = None, **stock: Any) -> None:
-        self.ignore_classes = ignore_classes
-        super().__init__(data_prefix=data_prefix or dict(sub_data_root=''), **stock)
+    def __init__(
+        self,
+        ignore_classes: Sequence[str] = (),
+        train_on_difficult: bool = False,
+        data_prefix: dict | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.ignore_classes, self.train_on_difficult = ignore_classes, train_on_difficult
+        super().__init__(data_prefix=data_prefix or dict(sub_data_root=''), **kwargs)
 
     def load_data_list(self) -> list[dict]:
         context = Context(ClassNames(self.metainfo['classes'], self.ignore_classes))
@@ -64,6 +75,8 @@ class NamedVOCDataset(XMLDataset):
             path = xml.get(image_id) or os.path.join(xml_folder, f'{image_id}.xml')
             labels = voc.read_file(path, context)
             objects = [shape for shape in labels.shapes if shape.label >= 0]
+            if self.train_on_difficult and not self.test_mode:
+                objects = [dataclasses.replace(shape, crowd=False) for shape in objects]
             kept = [instance(shape, self.bbox_min_size or 0) for shape in objects if shape.short_side > 0]
             flat += len(objects) - len(kept)
             image, (width, height) = os.path.join(folder, candidates[0]), labels.size
@@ -71,8 +84,8 @@ class NamedVOCDataset(XMLDataset):
                 dict(img_id=image_id, img_path=image, xml_path=path, instances=kept, width=width, height=height)
             )
         sizeless = [record for record in found if not (record['width'] and record['height'])]
-        for record, facts in zip(sizeless, facts_of(record['img_path'] for record in sizeless), strict=True):
-            record.update(width=facts.width, height=facts.height)
+        for record, info in zip(sizeless, image_infos(record['img_path'] for record in sizeless), strict=True):
+            record.update(width=info.width, height=info.height)
         if flat:
             print_log(f'{folder}: left out {flat} boxes of no area.', logger='current', level=logging.WARNING)
         return found
@@ -80,7 +93,11 @@ class NamedVOCDataset(XMLDataset):
 
 @METRICS.register_module()
 class NamedVOCMetric(VOCMetric):
-    """`VOCMetric` that also returns each class's AP at the first IoU threshold, as `AP.<name>`."""
+    """`VOCMetric` that also returns each class's AP at the first IoU threshold, as `AP.<name>`.
+
+    Example:
+        val_evaluator = dict(type='NamedVOCMetric', eval_mode='11points')
+    """
 
     def compute_metrics(self, results: list) -> dict:
         truths, predictions = zip(*results, strict=True)

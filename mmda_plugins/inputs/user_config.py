@@ -1,31 +1,30 @@
 """The user's config, and what its toolbox builds from it."""
 
-import contextlib
 import copy
 import functools
-import importlib
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
+from mmcv.transforms import BaseTransform
 from mmengine.config import Config, ConfigDict
+from mmengine.dataset import BaseDataset
 from mmengine.device import get_device
-from mmengine.model import revert_sync_batchnorm
+from mmengine.model import BaseModel, revert_sync_batchnorm
 from mmengine.registry import MODELS, init_default_scope
 
 from ..data.checks import open_dataset
-from ..data.facts import error_text
-from ..data.names import name_key
+from ..data.image_info import error_text
 from ..data.pictures import spread
-from ..data.steps import build_step
+from ..data.transforms import build_transform, inference_pipeline
 from ..data.walk import kind, leaves, nested
 from ..engine.configs import load_config
-from ..engine.inference import inference_pipeline
 from ..engine.weights import check_fit
 from ..errors import InputError
-from .formats import Format
+from ..task import Task, task_of
+from .datasets import Datasets
 
 Role = Literal['source', 'validation', 'test']
 ROLES: tuple[Role, ...] = ('source', 'validation', 'test')
@@ -34,7 +33,7 @@ OLD_KEYS = ('data', 'runner', 'lr_config', 'optimizer_config', 'checkpoint_confi
 
 
 def network_config(model: dict) -> dict:
-    """The stock network's config, inside ours or on its own."""
+    """The user's network's config, inside ours or on its own."""
     return model.get('detector') or model.get('segmentor') or model
 
 
@@ -66,17 +65,27 @@ def without_pretraining(model: dict) -> dict:
     return model
 
 
+def revert_mm_sync_bn(model: dict) -> None:
+    """Put plain BatchNorm in the place of mmcv's `MMSyncBN`, which cannot be built without a process group."""
+    for part in nested(model):
+        if kind(part) == 'MMSyncBN':
+            part['type'] = 'BN'
+            part.pop('stats_mode', None)
+            part.pop('group', None)
+
+
 @dataclass(frozen=True)
-class Stock:
+class UserConfig:
+    """A plain mmdet or mmseg config: one that trains the user's model with no adaptation."""
+
     path: str
     entries: dict[str, Any]
-    scope: Literal['mmdet', 'mmseg']
+    task: Task
     _built: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @functools.cached_property
-    def format(self) -> Format:
-        """How this toolbox's labels are read."""
-        return importlib.import_module('.boxes' if self.scope == 'mmdet' else '.masks', __package__).FORMAT
+    def datasets(self) -> Datasets:
+        return self.task.datasets(self)
 
     @functools.cached_property
     def scratch(self) -> tempfile.TemporaryDirectory:
@@ -88,12 +97,12 @@ class Stock:
         return inference_pipeline(self.entries)
 
     def inference_pipeline(self) -> list[dict]:
-        """The test steps for a plain image without labels."""
+        """The test transforms for a plain image without labels."""
         return copy.deepcopy(self._inference_pipeline)
 
-    def image_loader(self) -> Any:
+    def image_loader(self) -> BaseTransform:
         """The first of those, built."""
-        return build_step(self._inference_pipeline[0])
+        return build_transform(self._inference_pipeline[0])
 
     def names(self, key: str) -> list[str]:
         """A list of class names at the config's top level, as `--cfg-options` can give it."""
@@ -113,16 +122,16 @@ class Stock:
         ]
         return [place for place in places if place and '://' not in place and not os.path.exists(place)]
 
-    def open(self, config: dict, role: str) -> Any:
+    def open(self, config: dict, role: str) -> BaseDataset:
         """A built data set. It is built once, however many ask for it."""
         if (key := repr(config)) not in self._built:
             try:
                 self._built[key] = open_dataset(config, role)
             except InputError as error:
-                raise InputError(f'{error}{self.format.explain(config, error)}') from error
+                raise InputError(f'{error}{self.datasets.explain(config, error)}') from error
         return self._built[key]
 
-    def try_open(self, role: Role) -> Any:
+    def try_open(self, role: Role) -> BaseDataset | None:
         """One of the config's data sets, or None if it has no such set or it cannot be read."""
         config = self.dataset_config(role)
         try:
@@ -141,14 +150,10 @@ class Stock:
                 return paths[0]
         return ''
 
-    def build_network(self, weights: Mapping | None = None, name: str = 'The checkpoint') -> Any:
-        """The stock model. With `weights`, which errors call `name`, it is on the device and ready to predict."""
+    def build_network(self, weights: Mapping | None = None, name: str = 'The checkpoint') -> BaseModel:
+        """The user's model. With `weights`, which errors call `name`, it is on the device and ready to predict."""
         model = copy.deepcopy(self.entries['model']) if weights is None else without_pretraining(self.entries['model'])
-        for part in nested(model):
-            if part.get('type') == 'MMSyncBN':  # which cannot be built without a process group
-                part['type'] = 'BN'
-                part.pop('stats_mode', None)
-                part.pop('group', None)
+        revert_mm_sync_bn(model)
         try:
             network = revert_sync_batchnorm(MODELS.build(ConfigDict(model)))
         except InputError:
@@ -163,7 +168,7 @@ class Stock:
         return network
 
 
-def stock_of(entries: dict[str, Any], path: str) -> Stock:
+def user_config_of(entries: dict[str, Any], path: str) -> UserConfig:
     """From a config's plain entries. Imports our parts for its toolbox, and makes that the default scope."""
     model = entries.get('model')
     if not isinstance(model, dict):
@@ -172,7 +177,7 @@ def stock_of(entries: dict[str, Any], path: str) -> Stock:
         kind(model) in ('UnbiasedMeanTeacher', 'MomentumSegmentor') or 'semi_train_cfg' in model
     ):
         raise InputError(
-            f'{kind(model)} already wraps a model. Pass the stock config, or run this one with `mim train`.'
+            f'{kind(model)} already wraps a model. Pass your plain config, or run this one with `mim train`.'
         )
     scope = entries.get('default_scope') or model.get('_scope_') or str(model.get('type')).rpartition('.')[0]
     scope = scope.partition('.')[0]
@@ -181,96 +186,17 @@ def stock_of(entries: dict[str, Any], path: str) -> Stock:
             f'{path} is for an older version, mmdet 2.x or mmseg 0.x: it has {", ".join(old)} and no train_dataloader. '
             "Convert it by the toolbox's migration guide; mmda takes configs of mmdet 3 and mmseg 1."
         )
-    if scope not in ('mmdet', 'mmseg'):  # a model class of the user's own, in a pure-Python config
+    if not task_of(scope):  # a model class of the user's own, in a pure-Python config
         packers = {kind(part) for part in nested(entries)} & {'PackDetInputs', 'PackSegInputs'}
         if entries.get('default_scope') or len(packers) != 1:
             found = f'its default_scope is {scope!r}' if entries.get('default_scope') else 'it has no default_scope'
             raise InputError(f"{path} is not an mmdet or mmseg config: {found}, and not 'mmdet' or 'mmseg'.")
         scope = 'mmdet' if 'PackDetInputs' in packers else 'mmseg'
-    importlib.import_module(f'..{scope.removeprefix("mm")}', __package__)
+    task = task_of(scope)
+    assert task
     init_default_scope(scope)
-    return Stock(path, dict(entries, default_scope=scope), 'mmdet' if scope == 'mmdet' else 'mmseg')
+    return UserConfig(path, dict(entries, default_scope=scope), task)
 
 
-def read_stock(path: str, cfg_options: Mapping[str, Any] | None = None) -> Stock:
-    return stock_of(plain(load_config(path, cfg_options)), str(path))
-
-
-class Numbering(NamedTuple):
-    """Of one of the config's data sets."""
-
-    listed: list[str]  # by the config
-    numbered: list[str]  # by the number that the data set gives them
-    ids: dict[str, list]  # in its COCO file, by name; empty without one
-
-
-def _numberings(stock: Stock) -> Iterator[Numbering]:
-    """Those of the source, the validation set and the test set, as far as they can be had."""
-    for role in ROLES:
-        with contextlib.suppress(InputError):  # which is reported when the data set itself is read
-            if config := stock.dataset_config(role):
-                listed, numbered, ids = stock.format.numbering(stock, leaves(config)[0])
-                if listed:
-                    yield Numbering(list(map(str, listed)), list(map(str, numbered)), ids)
-
-
-def recorded_classes(checkpoint: dict | None) -> list[str]:
-    meta = (checkpoint or {}).get('meta') or {}
-    about = meta.get('dataset_meta') or {}
-    classes = (about[0] if isinstance(about, list) else about).get('classes') or meta.get('CLASSES') or ()
-    return [classes] if isinstance(classes, str) else [str(name) for name in classes]
-
-
-def _clash(one: list[str], other: list[str]) -> bool:
-    """Whether two lists give some name different numbers."""
-    keys, others = ([name_key(name) for name in names] for names in (one, other))
-    shared = set(keys) & set(others)
-    return any(key in shared and others[number : number + 1] != [key] for number, key in enumerate(keys))
-
-
-def _numbered_without_source(stock: Stock, first: Numbering) -> list[str]:
-    """Stock testing takes its file to be numbered as the source's was."""
-    whole = (item for item in _numberings(stock) if item.listed == first.listed and set(item.ids) == set(item.listed))
-    return next(whole, first).numbered
-
-
-def class_names(stock: Stock, checkpoint: dict | None = None) -> list[str]:
-    """The classes by the model's output number. That is the source's numbering, where its annotations are at hand.
-
-    Stock training records the config's list in a checkpoint, even if a COCO file numbered the classes otherwise. What
-    `mmda adapt` and `mmda export` write records the true order.
-    """
-    recorded, meta = recorded_classes(checkpoint), (checkpoint or {}).get('meta') or {}
-    names, is_true_order = recorded, False
-    if first := next(_numberings(stock), None):
-        names = first.numbered
-        is_true_order = 'cfg' in meta and 'iter' not in meta or _clash(recorded, first.listed)
-        source_is_read = stock.dataset_config('source') and (first.ids or not stock.absent_files('source'))
-        if stock.scope == 'mmdet' and not source_is_read:
-            is_reordered = is_true_order and sorted(recorded) == sorted(first.listed)
-            names = recorded if is_reordered else _numbered_without_source(stock, first)
-    if not names:
-        raise InputError(f'{stock.path} names no classes: give its data set metainfo=dict(classes=(...)).')
-    # A longer recorded list is a data set class's default, or else is refused by `check_outputs`.
-    if is_true_order and len(recorded) <= len(names) and _clash(recorded, names):
-        raise InputError(
-            f'The checkpoint was trained with its classes in the order {recorded}, and the source numbers them '
-            f"{names}, so they would be swapped. Give the config's data sets the checkpoint's order (for a "
-            "COCO file, that of its 'categories')."
-        )
-    return names
-
-
-def category_ids(stock: Stock, checkpoint: dict | None = None) -> list[int]:
-    """The id that the user's COCO files give each of `class_names`; a free one for a class that they lack."""
-    given = next((item.ids for item in _numberings(stock) if item.ids), {})
-    waiting = {name: list(ids) for name, ids in given.items()}
-    last = max((number for ids in given.values() for number in ids if isinstance(number, int)), default=0)
-    return [
-        waiting[name].pop(0) if waiting.get(name) else (last := last + 1) for name in class_names(stock, checkpoint)
-    ]
-
-
-def stored_values(stock: Stock, classes: list[str]) -> list[int]:
-    """For a segmentor, the value that its mask files store for each class."""
-    return stock.format.stored_values(stock, classes)
+def read_user_config(path: str, cfg_options: Mapping[str, Any] | None = None) -> UserConfig:
+    return user_config_of(plain(load_config(path, cfg_options)), str(path))
