@@ -74,6 +74,12 @@ def _colour(entries: Entries, wanted: bool) -> None:
         _remove(entries, 'StrongColour')
 
 
+def _negative(entries: Entries, is_negative: bool) -> None:
+    entries['negative'] = bool(is_negative)
+    if is_negative:  # the small steps of a run without labels are for a model that nearly reads the target already
+        entries['rate'] = max(entries['rate'], 1.0)
+
+
 def _zoom(entries: Entries, **arguments: Any) -> None:
     if entries['task'] != 'det':
         raise InputError("it is for detectors; a segmentor's own pipeline decides its geometry")
@@ -121,7 +127,7 @@ SETTINGS = dict(
     colour=Setting(SWITCH, _colour),
     masking=Setting(SHARE, _masking),
     restyle=Setting(SHARE),
-    negative=Setting(SWITCH),
+    negative=Setting(SWITCH, _negative),
     zoom=Setting(
         _number('a factor from 1', lambda value: value >= 1),
         lambda entries, x: _zoom(entries, factors=(round(1 / x, 2), x)),
@@ -160,7 +166,7 @@ def _apply(entries: Entries, name: str, value: Any) -> None:
 
 def apply_settings(entries: Entries, settings: Mapping[str, Any]) -> None:
     """Change a recipe's entries in place."""
-    for name in sorted(settings, key=lambda name: name != 'foundation'):  # which its weights need
+    for name in sorted(settings, key=lambda name: name not in ('foundation', 'negative')):  # others build on these
         try:
             _apply(entries, name, settings[name])
         except InputError as error:

@@ -72,6 +72,17 @@ def test_a_mistake_in_a_recipe_is_named(arguments, message):
         recipe(**arguments)
 
 
+@pytest.mark.parametrize('negative', [False, True])
+def test_without_a_source_the_teacher_reads_negatives_only_if_the_user_says_so(negative):
+    torch.save(dict(state_dict=read_user_config(SEGMENTOR).build_network().state_dict()), 'start.pth')
+    words = ['--checkpoint', 'start.pth', '--no-source', '--dry-run', '--set', f'negative={negative}']
+    assert mmda('adapt', SEGMENTOR, '--target', 'scenes/murky', '--work-dir', 'out', *words) == 0
+    config = load_config('out/config.py', dict(log_level='WARNING', work_dir='run'))
+    weak = runner_for(config).train_dataloader.dataset.streams['target'].draw(0, 0)['weak']['inputs']
+    assert (weak.float().mean() > 128) == negative  # the murky scenes are dark
+    assert config.optim_wrapper.optimizer.lr == pytest.approx(3e-3 if negative else 3e-4)
+
+
 @pytest.mark.parametrize('name', SHIPPED)
 def test_the_plugins_term_has_a_gradient_under_every_recipe_that_we_ship(name, plugin):
     config, labels = (DETECTOR, 'scenes/murky_test/boxes.json') if 'det/' in name else (SEGMENTOR, 'scenes/murky_test')
