@@ -37,6 +37,8 @@ def lost_classes(before: np.ndarray, after: np.ndarray, on_source: np.ndarray, b
 def reason_to_hand_back(inputs: Inputs, own: Mapping[str, Tensor], trained: Mapping[str, Tensor]) -> str:
     """Why the user's `own` weights should be the result rather than the `trained` ones, or ''."""
     assert inputs.target
+    if inputs.target_labels:  # which have shown the trained model how much there is to find
+        return ''
     user_config, classes, target = inputs.user_config, inputs.classes, [image.path for image in inputs.target.images]
     networks = [user_config.build_network(weights) for weights in (own, trained)]
     before, after = (amounts_found(network, user_config, len(classes), target, COMPARED) for network in networks)

@@ -86,7 +86,7 @@ def test_steps_fill_what_a_budget_leaves():
     ('budget', 'image', 'kept'),
     [
         (200, 1.0, True),  # it takes most of the time, but leaves over 10 steps
-        (200, 2.0, False),  # 10 steps with it would take 227 s
+        (200, 2.5, False),  # 10 steps with it would take over 220 s
     ],
 )
 def test_the_second_teacher_is_dropped_only_if_the_budget_cannot_hold_it(budget, image, kept):

@@ -40,7 +40,7 @@ def gradients(task, names, detector=None):
             data_preprocessor=config.model.detector.data_preprocessor,
         )
     if task == 'seg':
-        config.model.dice = 1
+        config.model.terms = [dict(type='SupervisedLoss', dice=1)]
     runner = runner_for(config)
     losses = runner.model(**first_batch(runner), mode='loss')
     sum(value for name, value in losses.items() if name.startswith('target_labelled.') and 'loss' in name).backward()
