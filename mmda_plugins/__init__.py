@@ -6,7 +6,7 @@ Import `mmda_plugins.det` or `mmda_plugins.seg` to register the parts. This modu
 
 from pathlib import Path
 
-__version__ = '0.2.0.dev2'
+__version__ = '0.2.0'
 
 
 def config_root() -> Path:
