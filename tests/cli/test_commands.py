@@ -70,6 +70,8 @@ def test_the_documented_lines_train_with_the_other_toolboxes_absent(toolbox, sto
     Path('my_config.py').write_text(f'_base_ = {stock!r}\ncustom_imports = dict(imports=[])')
     Path('adapt.py').write_text(lines.replace('(1333, 800)', '(128, 96)'))
     shutil.move('scenes/murky/images', 'new_images')
+    if toolbox == 'mmdet':
+        assert mmda('translate', 'adapt.py') == 0
     script = (
         f'import sys, os, runpy; sys.modules.update({absent}=None, mmagic=None); import {toolbox}; '
         f'runpy.run_path(os.path.dirname({toolbox}.__file__) + "/.mim/tools/train.py", run_name="__main__")'
