@@ -1,6 +1,8 @@
 """Adapting under `mim train`, from a config of five lines. That config names this module in `custom_imports`."""
 
 import functools
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -121,6 +123,7 @@ class AdaptationRunner:
         if launcher != 'none' and not is_distributed():
             init_dist(launcher, **{'timeout': PATIENCE, **self.given.get('env_cfg', {}).get('dist_cfg', {})})
         config = Config(on_main_rank(self._long_form), filename=self.given.filename)
+        sys.path.append(os.getcwd())  # for a recipe's imports, which only rank 0 has made so far
         import_modules_from_strings(**config.custom_imports)
         init_default_scope(config.default_scope)
         translate_for(config)

@@ -71,6 +71,8 @@ def make_request(config: PathLike, target: PathLike | Sequence[PathLike], **opti
         raise InputError('--target names no images.')
     if request.recipe and request.method != 'default':
         raise InputError("Give --method or --recipe, not both. A recipe can say based_on = 'umt'.")
+    if request.recipe:
+        request.method = 'own recipe'  # as the report and the checkpoint name it
     if request.steps is not None and request.time is not None:
         raise InputError('Give --steps or --time, not both.')
     if any(value is not None and value <= 0 for value in (request.steps, request.time, request.fps)):

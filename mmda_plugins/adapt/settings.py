@@ -123,7 +123,10 @@ SETTINGS = dict(
         _number('a number that is not negative', lambda value: value >= 0),
         lambda entries, x: _update(entries, 'SelfTraining', 'SoftDistillHead', 'CrossDomainDistillHead', loss_weight=x),
     ),
-    threshold=Setting(SHARE, lambda entries, x: entries['model'].setdefault('labeller', {}).update(threshold=x)),
+    threshold=Setting(
+        _number('a score from 0 to under 1', lambda value: 0 <= value < 1),
+        lambda entries, x: entries['model'].setdefault('labeller', {}).update(threshold=x),
+    ),
     colour=Setting(SWITCH, _colour),
     masking=Setting(SHARE, _masking),
     restyle=Setting(SHARE),
@@ -155,7 +158,7 @@ def _apply(entries: Entries, name: str, value: Any) -> None:
         entries['model'][argument] = value
     elif parts_of(entries, kind) and argument:
         _update(entries, kind, **{argument: value})
-    elif parts_of(entries, kind) and value is None:
+    elif parts_of(entries, kind) and value is None and kind != entries['model'].get('labeller', {}).get('type'):
         _remove(entries, kind)
     else:
         raise InputError(

@@ -155,14 +155,15 @@ class TeacherStudent(BaseModel):
 
     def train_step(self, data: dict, optim_wrapper: OptimWrapper) -> Losses:
         """As mmengine's, but the images are let go before the backward pass, and a non-finite loss leaves no trace."""
-        buffers = [buffer for buffer in self.buffers() if buffer.is_floating_point()] or [self.source_counts]
-        before = torch._foreach_mul(buffers, 1)
+        buffers = [buffer for buffer in self.buffers() if buffer.is_floating_point()]
+        counts = [self.source_counts, self.pseudo_counts]
+        before = [value for group in (buffers, counts) if group for value in torch._foreach_mul(group, 1)]
         with optim_wrapper.optim_context(self):
             losses = self._run_forward(self.data_preprocessor(data, True), mode='loss')
         total, logged = self.parse_losses(losses)
         optim_wrapper.update_params(total)
         if not getattr(optim_wrapper, 'loss_was_finite', True):  # an overflow has reached BatchNorm's statistics
-            for buffer, value in zip(buffers, before, strict=True):
+            for buffer, value in zip(buffers + counts, before, strict=True):
                 buffer.copy_(value)
         return logged
 

@@ -62,7 +62,8 @@ def test_a_detector_gains():
     """From a model that has learned to find shapes of any kind, on the clear scenes."""
     for path in Path('scenes').glob('*/boxes.json'):
         coco = json.loads(path.read_text())
-        path.write_text(json.dumps(dict(coco, annotations=[dict(item, category_id=1) for item in coco['annotations']])))
+        coco['annotations'] = [dict(item, category_id=1) for item in coco['annotations']]
+        path.write_text(json.dumps(coco))
     small = {
         'model.backbone': dict(base_channels=8, stem_channels=8, num_stages=2, strides=(1, 2), dilations=(1, 1)),
         'model.backbone.out_indices': (1,),
@@ -70,6 +71,7 @@ def test_a_detector_gains():
         'model.rpn_head': dict(in_channels=16, feat_channels=16, anchor_generator=dict(strides=[8])),
         'model.roi_head.bbox_roi_extractor': dict(out_channels=16, roi_layer=dict(output_size=3)),
         'model.roi_head.bbox_head': dict(in_channels=16, fc_out_channels=32, roi_feat_size=3),
+        'absent_classes': ['square', 'triangle'],
         'optim_wrapper.optimizer.lr': 0.005,
         'train_dataloader.batch_size': 2,
         'train_cfg.max_iters': 80,

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import torch
+from mmcv.ops import batched_nms
+from mmdet.models.dense_heads import rpn_head
 from mmengine.config import ConfigDict
 from mmengine.optim import build_optim_wrapper
 from mmengine.structures import InstanceData
@@ -126,3 +128,11 @@ def umt(setting: Setting) -> Steps:
         return made
 
     return our_step(ours, config, batch), peer
+
+
+def _nms_in_float32(boxes: torch.Tensor, scores: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+    """Under autocast, mmcv's own fails on 10,000 boxes or more, which the peers' RPNs give it at the papers' sizes."""
+    return batched_nms(boxes.float(), scores.float(), *args, **kwargs)
+
+
+rpn_head.batched_nms = _nms_in_float32

@@ -33,7 +33,7 @@ def transda(setting: Setting) -> Steps:
     config = setting.config(
         'transda/transda_fpn_r18_day2dusk_stage1.py', 'transda/transda-s_upernet_swin-s_gta2cityscapes_stage1.py'
     )
-    config.model.update(mofa=True, teacher_stats='target', dice=0.0)
+    config.model.update(mofa=True, teacher_stats='target', terms=[dict(type='SupervisedLoss')])
     config.model.discriminator.update(dynamic_weights=True, class_level=False)
     source = _stream(2, (720, 1280), 0) if setting.paper else _stream(4, (192, 192), 0)
     target = _stream(2, (512, 1024), 1) if setting.paper else _stream(4, (192, 192), 1)
