@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN = PATH="$(abspath $(VENV))/bin:$$PATH"
 
-.PHONY: setup demo test lint test-configs test-zoo test-gpu test-classic
+.PHONY: setup demo test test-quick lint test-configs test-zoo test-gpu test-classic
 
 setup:
 	@$(PYTHON) tools/setup_env.py --venv $(VENV)
@@ -17,8 +17,11 @@ lint: setup
 	$(RUN) lint-imports --no-cache
 
 test: lint
-	@echo 'Running the tests (about 7 minutes on 2 cores) ...'
+	@echo 'Running the tests (about 8 minutes on 2 cores) ...'
 	$(RUN) pytest -q -n 2
+
+test-quick: setup
+	$(RUN) pytest -q -n 2 -m 'not slow'
 
 test-configs: setup
 	@echo 'Running every benchmark config for a few steps (about 6 minutes on 2 cores) ...'

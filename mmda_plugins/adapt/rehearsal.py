@@ -156,7 +156,7 @@ def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str
             runner = build_runner(_config(plan, len(burn_in), Path(folder)), folder)
             runner.register_hook(hook)
             model = runner.train()
-    except (InputError, ImportError):
+    except (InputError, ImportError, torch.cuda.OutOfMemoryError):
         raise
     except Exception as error:  # whatever the user's model, steps and hooks raise
         raise InputError(

@@ -1,6 +1,7 @@
 """report.html: one page that needs no other file, and holds nothing of the machine that made it."""
 
 import base64
+import functools
 import hashlib
 import io
 from collections import Counter
@@ -110,10 +111,8 @@ def _gauge(score: Score) -> dict[str, float] | None:
     return {name: round(50 + 42 * value / reach, 1) for name, value in values.items()}
 
 
-def render(
-    comparison: Comparison, gallery: Sequence[Embedded], review: Sequence[Embedded], training: Training | None
-) -> str:
-    classes, changes = distinct(comparison.classes), comparison.changes
+@functools.cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / 'page'),
         autoescape=True,
@@ -132,7 +131,14 @@ def render(
         amount_rows=_amount_rows,
         what_differs=_what_differs,
     )
-    page = environment.get_template('report.html').render(
+    return environment.get_template('report.html')
+
+
+def render(
+    comparison: Comparison, gallery: Sequence[Embedded], review: Sequence[Embedded], training: Training | None
+) -> str:
+    classes, changes = distinct(comparison.classes), comparison.changes
+    page = _template().render(
         comparison=comparison,
         files=comparison.files.on_page(),
         changes=changes,

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import gc
 import io
 import os
 from collections.abc import Iterator, Mapping
@@ -57,9 +58,13 @@ def registered(registry: Registry, part: Mapping) -> Any:
 
 
 def build_dataset(config: Any) -> Any:
-    with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints as it goes
-        dataset = DATASETS.build(config) if isinstance(config, dict) else config
-        dataset.full_init()
+    gc.freeze()  # mmengine collects garbage after each data set, and would go through all of torch's objects for 0.3 s
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):  # pycocotools prints as it goes
+            dataset = DATASETS.build(config) if isinstance(config, dict) else config
+            dataset.full_init()
+    finally:
+        gc.unfreeze()
     return dataset
 
 

@@ -13,6 +13,8 @@ from mmda_plugins.engine.safe_load import load_checkpoint
 from mmda_plugins.engine.weights import plain_weights
 from support.tiny import DETECTOR, SEGMENTOR, det_config, mmda, same_weights, train
 
+pytestmark = pytest.mark.slow
+
 # For a process that cannot import us.
 STRANGER = """
 import sys, runpy, os

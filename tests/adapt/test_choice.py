@@ -8,6 +8,8 @@ from mmda_plugins.adapt.choice import lost_classes
 from mmda_plugins.inputs.user_config import read_user_config
 from support.tiny import DETECTOR, mmda, same_weights
 
+pytestmark = pytest.mark.slow
+
 NO_SOURCE = np.zeros((0, 2))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pytest
 import torch
 
 from mmda_plugins.engine.configs import load_config
@@ -15,6 +16,8 @@ from mmda_plugins.inputs.user_config import plain, read_user_config
 from support.tiny import DETECTOR, LOAD, SEGMENTOR, mmda, train
 from support.user_configs import BACKBONE
 from support.zoo import write_config
+
+pytestmark = pytest.mark.slow
 
 PACK = dict(type='PackSegInputs')
 

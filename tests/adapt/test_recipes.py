@@ -17,6 +17,8 @@ from mmda_plugins.errors import InputError
 from mmda_plugins.inputs.user_config import read_user_config
 from support.tiny import DETECTOR, ROOT, SEGMENTOR, first_batch, mmda, runner_for
 
+pytestmark = pytest.mark.slow
+
 SHIPPED = sorted(f'{path.parent.name}/{path.stem}' for path in config_root().glob('recipes/*/*.py'))
 
 

@@ -17,6 +17,8 @@ from mmda_plugins.engine.safe_load import load_checkpoint, stored_config
 from support.micro import unpack
 from support.tiny import mmda
 
+pytestmark = pytest.mark.slow
+
 SECRET = 'hunter2hunter2'
 PRIVATE = f"""
 work_dir = 'theirs'

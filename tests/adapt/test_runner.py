@@ -16,6 +16,8 @@ from mmda_plugins.errors import InputError
 from mmda_plugins.inputs.user_config import read_user_config
 from support.tiny import DETECTOR, ROOT, SEGMENTOR, same_weights
 
+pytestmark = pytest.mark.slow
+
 BY_EPOCH = """
 train_cfg = dict(_delete_=True, type='EpochBasedTrainLoop', max_epochs=2, val_interval=2)
 param_scheduler = [dict(type='LinearLR', end=1, start_factor=0.25, convert_to_iter_based=True)]
@@ -74,7 +76,6 @@ def test_a_mistake_fails_before_anything_is_written(adaptation, message):
     assert not Path('run').exists()
 
 
-@pytest.mark.processes
 def test_mim_trains_and_tests_the_whole_of_umt_with_a_plugin():
     Path('recipe.py').write_text(f"_base_ = '{ROOT}/examples/mic_recipe.py'\nbased_on = 'umt'\n")
     write(DETECTOR, recipe='recipe.py', target='scenes/murky', steps=2, settings=dict(burn_in=0, threshold=0.1))

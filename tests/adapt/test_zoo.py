@@ -21,6 +21,8 @@ from support.families import FAMILIES
 from support.tiny import ROOT
 from support.zoo import zoo_folder
 
+pytestmark = pytest.mark.slow
+
 TABLE = ROOT / 'docs' / 'models.md'
 QUICK = ('rtmdet/rtmdet_tiny', 'mask_rcnn/', 'sparse_rcnn/', 'unet/', 'encnet/')
 NOT_FAMILIES = {'_base_', 'common'}

@@ -11,6 +11,8 @@ from mmda_plugins.assess import Files
 from support.browser import CHROMIUM, browser
 from support.reports import scored, scored_alone, write_report
 
+pytestmark = pytest.mark.slow
+
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason='needs chromium on the PATH')
 CAMERAS = dict(north=scored('better'), south=scored('worse'))
 UNSURE = dict(north=scored('better'), south=scored('cannot tell'))

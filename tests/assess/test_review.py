@@ -12,6 +12,8 @@ from mmda_plugins.assess.comparison import FEWEST_REVIEWED
 from support.browser import CHROMIUM, browser
 from support.reports import write_report
 
+pytestmark = pytest.mark.slow
+
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason='needs chromium on the PATH')
 SCRIPT = (Path(assess.__file__).parent / 'page/review.js').read_text('utf-8')
 KEYS = dict(left='ArrowLeft', right='ArrowRight')

@@ -12,6 +12,8 @@ from mmda_plugins import config_root
 from mmda_plugins.cli.arguments import build_parser
 from support.tiny import DETECTOR, ROOT, SEGMENTOR, det_config, mmda
 
+pytestmark = pytest.mark.slow
+
 
 def test_check_counts_images_and_objects_by_domain(capsys):
     det_config().dump('umt.py')

@@ -10,6 +10,8 @@ import pytest
 from mmda_plugins.cli.ranks import run_ranks
 from support.tiny import ROOT
 
+pytestmark = pytest.mark.slow
+
 RANK = """
 import os, pathlib, sys, time
 pathlib.Path('new' + os.environ['RANK']).write_text(str(os.getpid()))

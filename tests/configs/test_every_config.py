@@ -23,6 +23,8 @@ from mmda_plugins.inputs.user_config import plain, without_pretraining
 from support.miniatures import write_miniatures
 from support.tiny import logged, mmda, train
 
+pytestmark = pytest.mark.slow
+
 NAMES = sorted(
     str(path.relative_to(config_root()))
     for path in config_root().glob('[!_]*/*.py')

@@ -8,6 +8,8 @@ from mmda_plugins.engine.history import logged_series
 from mmda_plugins.translate.folders import config_jobs, run_job
 from support.tiny import DETECTOR, SEGMENTOR, mmda, train
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ('config', 'method'),

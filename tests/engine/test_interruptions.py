@@ -14,6 +14,8 @@ from support.micro import unpack
 from support.processes import finish, start
 from support.tiny import same_weights
 
+pytestmark = pytest.mark.slow
+
 KILLS = 10  # for each of the two commands
 
 

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pytest
 import torch
 from PIL import Image
 
@@ -9,6 +10,8 @@ from mmda_plugins.data.walk import build_dataset
 from mmda_plugins.engine.provenance import trained_on
 from mmda_plugins.engine.safe_load import load_checkpoint
 from support.tiny import LOAD, mmda, seg_config, train
+
+pytestmark = pytest.mark.slow
 
 
 def unseen(checkpoint, folder):

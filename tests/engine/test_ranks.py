@@ -9,6 +9,8 @@ from support import jobs
 from support.processes import two_ranks
 from support.tiny import SEGMENTOR, same_weights, seg_config, train
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ('task', 'options'),

@@ -12,6 +12,8 @@ from mmda_plugins.engine.safe_load import load_checkpoint
 from support.micro import unpack
 from support.tiny import mmda, same_weights
 
+pytestmark = pytest.mark.slow
+
 MADE_IN = '/tmp/format1'
 SEG = ('seg.py', '--checkpoint', 'seg.pth')
 

@@ -13,6 +13,8 @@ from mmda_plugins.engine.safe_load import load_checkpoint
 from support.micro import ARCHIVE, unpack
 from support.tiny import mmda, same_weights, tiny_encoder_weights
 
+pytestmark = pytest.mark.slow
+
 SEG = ('seg.py', '--checkpoint', 'seg.pth')
 SECOND_TEACHER = ('--set', 'foundation=test_vit', 'foundation_weights=vit.safetensors')
 

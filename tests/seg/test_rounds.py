@@ -16,6 +16,8 @@ from mmda_plugins.errors import InputError
 from support.micro import unpack
 from support.tiny import mmda, seg_config, train
 
+pytestmark = pytest.mark.slow
+
 STORED = {
     'model.self_training.online': False,
     'train_dataloader.dataset.target': dict(type='PseudoLabelledFolder', labels='labels'),

@@ -4,8 +4,10 @@ import functools
 import itertools
 import tempfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import mmengine.config.config
+import mmengine.dataset.base_dataset
 import mmengine.runner.runner
 import timm
 import torch
@@ -26,6 +28,7 @@ _names = itertools.count()
 
 # Describing the machine and laying out the config for the log take longer than these runs do.
 mmengine.runner.runner.collect_env = dict
+mmengine.dataset.base_dataset.gc = Mock()  # and so does collecting garbage after each data set
 mmengine.config.config.FormatCode = lambda text, **style: (text, False)
 _scratch, real_encoder_init = tempfile.TemporaryDirectory(), FrozenEncoder.__init__
 
