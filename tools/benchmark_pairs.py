@@ -129,7 +129,8 @@ def row_options(pair: Pair, row: str, out: Path) -> list[str]:
     if row == 'quick':
         return ['--time', f'{60 * run(pair, "stock", out)["minutes"]:.0f}s']
     if row == 'labels':
-        return ['--target-labels', *write_labelled_few(pair, out)]
+        has_no_up = pair.data in ('cells', 'aerial_cars')  # which a user would know, and say
+        return ['--target-labels', *write_labelled_few(pair, out), *(['--set', 'turn=True'] if has_no_up else [])]
     return ['--no-source'] if row == 'no-source' else ['--method', row.replace('fair', 'source')]
 
 
