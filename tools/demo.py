@@ -68,7 +68,7 @@ def adapt() -> tuple[float, float]:
 
 def main() -> None:
     start = time.monotonic()
-    print(f'The demo takes about 7 minutes on 2 cores. Generating scenes in {FOLDER}', flush=True)
+    print(f'The demo takes about 4 minutes on 2 cores. Generating scenes in {FOLDER}', flush=True)
     write_scenes(FOLDER / 'scenes', unlabelled=MURKY)
     write_split(FOLDER / 'scenes/clear_test', 30, seed=3, murky=False)
     (FOLDER / 'my_config.py').write_text(CONFIG)

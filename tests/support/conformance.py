@@ -320,7 +320,8 @@ def conform(entries, seed=0):
         assert status == 1, f'{failure}, and yet it is planned.'
         refusal = re.search(r'(?:cannot be adapted: |(?=already wraps))(.*)', message)
         return f'refused: {refusal[1]}' if refusal else str(failure)
-    status, message = _plan(entries, '--checkpoint', 'start.pth', '--set', f'threshold={threshold:.12f}')
+    settings = f'threshold={threshold:.12f}', 'foundation=None'  # the pseudo-labels are to be the model's own
+    status, message = _plan(entries, '--checkpoint', 'start.pth', '--set', *settings)
     if refusal := re.search('cannot be adapted: (.*)', message):
         return f'refused: {refusal[1]}'
     assert status == 0, message
