@@ -38,6 +38,6 @@ class Training:
                 f'{"this class" if len(missed) == 1 else "these classes"}.'
             )
         if self.readings and not self.handed_back and (trust := self.readings[-1]['trust']) < 1:
-            rest = f'pseudo-labels at {trust:.0%} of their weight' if trust else 'labelled images alone'
+            rest = f'pseudo-labels at {trust:.0%} of their weight' if trust else 'no pseudo-labels'
             lines.append(f'After a health alarm, the run went back to the end of the burn-in, and on with {rest}.')
         return lines

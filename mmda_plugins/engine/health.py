@@ -57,11 +57,13 @@ def diagnose(
     commonest = source_shares.argmax()
     limits[commonest] = 1 - squeeze * (1 - usual[commonest])
     excess = now.shares - limits
-    if excess.max() > 1e-9:
-        worst = int(excess.argmax())
+    worst = int(excess.argmax())
+    # A class that comes to be found beside the others, and not in their place, is what adapting is for.
+    others_before, others_now = (sum(reading.counts) - reading.counts[worst] for reading in (start, now))
+    if excess[worst] > 1e-9 and others_now < others_before:
         return (
             f'{classes[worst]} is swallowing other classes ({start.shares[worst]:.0%} of the pseudo-labels, now '
-            f'{now.shares[worst]:.0%}; {source_shares[worst]:.0%} of the source)'
+            f'{now.shares[worst]:.0%})'
         )
     for label, (before, after) in enumerate(zip(start.evidence, now.evidence, strict=False)):
         plain_to_see = before >= max(0.2, 0.01 * sum(start.evidence))  # more than a stray box or patch

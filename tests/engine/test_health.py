@@ -21,6 +21,7 @@ START, SOURCE = HealthReading(0, [6, 3, 1], 0.9), np.array([0.3, 0.6, 0.1])
         ([1, 8.5, 0.5], 0.9, 'b is swallowing'),  # the commonest may reach 84%
         ([3, 1, 0.5], 0.9, 'vanishing'),
         ([8, 1.5, 0.5], 0.9, 'a is swallowing'),
+        ([6, 3, 9], 0.9, ''),  # a class is found more, and the others no less
         ([6, 3, 1], 0.5, 'drifting'),
     ],
 )
