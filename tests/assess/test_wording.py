@@ -42,4 +42,4 @@ def test_a_run_or_a_class_without_pseudo_labels_is_a_warning():
     assert warnings(pseudo_counts=[5, 0]).startswith('No pseudo-labels for dog:')
     assert warnings(pseudo_counts=[5, 1]) == warnings(pseudo_counts=None) == ''
     assert 'at 50% of their weight' in warnings(health=dict(readings=[dict(trust=0.5)]))
-    assert 'labelled images alone' in warnings(health=dict(readings=[dict(trust=0)]))
+    assert 'with no pseudo-labels' in warnings(health=dict(readings=[dict(trust=0)]))
