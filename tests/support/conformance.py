@@ -150,6 +150,8 @@ def check_source_loss(model, stock, data):
             return _stock_losses(stock, data['source'])
 
     def compared():
+        if hasattr(head := getattr(stock, 'decode_head', None), 'ema_module'):  # whose bases the target has moved too
+            head.ema_module.bases = model.student.decode_head.ema_module.bases.clone()
         with seeded('loss'):
             ours = _losses(model, data)
         wanted = stock_losses('loss')
