@@ -173,7 +173,7 @@ class TeacherStudent(BaseModel):
 
     def train(self, mode: bool = True) -> 'TeacherStudent':
         self.training = mode
-        for name, child in self.named_children():
+        for name, child in self._modules.items():  # `named_children` are the student's while a user's hook runs
             child.train(mode and name != 'teacher')
         return self
 

@@ -76,6 +76,16 @@ def test_a_hook_that_freezes_layers_by_name_acts_as_in_plain_training(task):
     assert next(iter(runner.model.named_parameters()))[0].startswith('student.')
 
 
+def test_a_hook_that_sets_the_mode_reaches_the_student_itself():
+    class Evaluates(Hook):
+        def before_train_iter(self, runner, batch_idx, data_batch=None):
+            runner.model.eval()
+
+    runner = runner_for(seg_config(1))
+    runner.register_hook(Evaluates())
+    assert not runner.train().student.training
+
+
 def test_a_hook_that_needs_a_plain_batch_is_refused_by_name():
     config = seg_config()
     config.custom_hooks.append(dict(type='ReadsTheBatch'))
