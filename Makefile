@@ -17,7 +17,7 @@ lint: setup
 	$(RUN) lint-imports --no-cache
 
 test: lint
-	@echo 'Running the tests (about 8 minutes on 2 cores) ...'
+	@echo 'Running the tests (about 4 minutes on 2 cores) ...'
 	$(RUN) pytest -q -n 2
 
 test-quick: setup

@@ -11,9 +11,7 @@ from mmda_plugins.assess import Files
 from support.browser import CHROMIUM, browser
 from support.reports import scored, scored_alone, write_report
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason='needs chromium on the PATH')
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason='needs chromium on the PATH')]
 CAMERAS = dict(north=scored('better'), south=scored('worse'))
 UNSURE = dict(north=scored('better'), south=scored('cannot tell'))
 SCRATCH = Files(after='/runs/adapted.pth')

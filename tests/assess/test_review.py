@@ -12,9 +12,7 @@ from mmda_plugins.assess.comparison import FEWEST_REVIEWED
 from support.browser import CHROMIUM, browser
 from support.reports import write_report
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason='needs chromium on the PATH')
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason='needs chromium on the PATH')]
 SCRIPT = (Path(assess.__file__).parent / 'page/review.js').read_text('utf-8')
 KEYS = dict(left='ArrowLeft', right='ArrowRight')
 
@@ -56,7 +54,8 @@ def result(page):
 
 def reveal(page):
     page.click('#rest summary')
-    page.run('new Promise(requestAnimationFrame)')
+    # The page hears of it a moment later, and then hides this button.
+    page.run("new Promise(done => setInterval(() => document.getElementById('back').hidden && done(), 5))")
 
 
 def test_nothing_tells_the_sides_and_no_button_moves(page):
