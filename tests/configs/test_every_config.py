@@ -70,9 +70,10 @@ def cut_down(name):
             ('batch_size', 2),
             ('short_side', 48),
             ('max_iters', 2),
+            ('val_begin', 1),
             ('allowed_border', -1),
         ):
-            if key in part:
+            if part.get(key) is not None:
                 part[key] = min(part[key], least)
     entries['default_hooks']['checkpoint']['save_optimizer'] = False
     entries.update(log_level='WARNING', work_dir='run', load_from=None)
@@ -108,6 +109,8 @@ def test_every_config_of_the_paper_builds(paper):
     ],
 )
 def test_it_trains_and_scores(name, capsys):
+    if name.startswith('cyclegan'):
+        pytest.importorskip('mmagic')
     write_miniatures()
     if name.endswith('stage0.py'):
         stages = [other for other in NAMES if other[:-4] == name[:-4]][: 2 if name in FAMILIES else None]

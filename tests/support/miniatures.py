@@ -87,7 +87,8 @@ def write_miniatures():
         for name in ('pbc', 'bccd', 'raabin'):
             shutil.copytree('scenes/clear/images', f'data/cells/{name}/{split}')
             Path(f'data/cells/{name}/{split}.json').write_text(json.dumps(boxes))
-        boxes['categories'][0]['name'] = 'car'
+        cars = [dict(item, category_id=1) for item in boxes['annotations']]
+        boxes.update(categories=[dict(id=1, name='car')], annotations=cars)
         for name in ('clear', 'fog'):
             shutil.copytree('scenes/clear/images', f'data/fog_cars/{name}/{split}')
             Path(f'data/fog_cars/{name}/{split}.json').write_text(json.dumps(boxes))

@@ -4,7 +4,7 @@ import pytest
 import torch
 from mmengine.registry import MODELS
 
-from mmda_plugins.translate import cyclegan as cyclegan  # which registers both
+pytest.importorskip('mmda_plugins.translate.cyclegan')  # which registers both, and needs mmagic
 
 
 def test_it_starts_as_no_change_and_then_follows_the_optical_model():
