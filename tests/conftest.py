@@ -7,6 +7,7 @@ if DEVICE == 'cpu':
     os.environ['CUDA_VISIBLE_DEVICES'] = ''
 
 import pytest  # noqa: E402
+import torch  # noqa: E402
 from mmengine.registry import init_default_scope  # noqa: E402
 
 from scenes import write_scenes  # noqa: E402
@@ -47,4 +48,6 @@ def seg():
 @pytest.fixture(params=[DEVICE])
 def device(request):
     """Where a runner puts its model."""
+    if request.param == 'cpu' and torch.__version__ < '2.3':
+        pytest.skip('This torch has no float16 autocast or GradScaler for a CPU.')
     return request.param

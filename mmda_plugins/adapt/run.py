@@ -1,6 +1,7 @@
 """`mmda adapt`, from start to finish."""
 
 import contextlib
+import gc
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,6 +62,7 @@ def run(request: Request, work_dir: Path, resume: bool, overwrite: bool, dry_run
             if trains := on_main_rank(folder.prepare, planner, resume, overwrite, dry_run):
                 _train(folder, launcher)
         if trains and leader:
+            gc.collect()  # the runner holds its model and optimizer in a cycle
             with folder.writing_results():
                 comparison = write_results(folder)
     config, weights, report = (

@@ -1,6 +1,7 @@
 """Starting a run from inside `mmda`, as the toolboxes' training scripts would."""
 
 import contextlib
+import gc
 import io
 import itertools
 import logging
@@ -88,6 +89,7 @@ def build_runner(config: Config, work_dir: str, launcher: str = 'none') -> Runne
 
 
 def train(config: Config, work_dir: str, launcher: str = 'none') -> Runner:
+    gc.collect()  # a rehearsal's or an earlier stage's runner holds its model in a cycle
     runner = build_runner(config, work_dir, launcher)
     if is_main_process():
         runner.register_hook(Progress(), 'LOW')

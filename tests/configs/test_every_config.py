@@ -5,6 +5,7 @@ The networks start from random weights, and are shallower or have thinner heads,
 Image sizes, RoI counts and the schedule are cut down too.
 """
 
+import gc
 import math
 import shutil
 from pathlib import Path
@@ -129,6 +130,7 @@ def test_it_trains_and_scores(name, capsys):
             log = logged(train(config))
             assert math.isfinite(log['loss']) and any('mAP' in key or 'mIoU' in key for key in log)
     shutil.rmtree('work_dirs', ignore_errors=True)  # gigabytes of checkpoints
+    gc.collect()  # and of models, which their runners hold in a cycle
 
 
 def test_difficult_boxes_are_trained_as_objects_and_ignored_in_testing():
