@@ -93,7 +93,7 @@ def as_displayed(frame: 'VideoFrame', pixel_aspect: float) -> np.ndarray:
 
 def _decoded(file: 'InputContainer', stream: 'VideoStream', notes: set[str]) -> Iterator['VideoFrame']:
     """From the first key frame on, since a recording of a live stream may begin between two."""
-    stream.thread_type = 'AUTO'
+    stream.codec_context.thread_count = 1  # with more, damage is reported by chance, and PyAV's log can deadlock
     if stream.codec_context.name == 'hevc':  # whose decoder would drop damaged frames unsaid
         stream.codec_context.options = {'flags': '+output_corrupt'}
     has_begun = False
