@@ -12,6 +12,7 @@ from mmengine.registry import init_default_scope  # noqa: E402
 
 from scenes import write_scenes  # noqa: E402
 from support import tiny  # noqa: E402, F401  (it gives the default recipe a tiny encoder)
+from support.browser import browser  # noqa: E402
 
 
 @pytest.fixture(scope='session')
@@ -29,6 +30,12 @@ def here(pristine, tmp_path, monkeypatch):
     monkeypatch.setenv('HF_HOME', os.environ.get('HF_HOME', os.path.expanduser('~/.cache/huggingface')))
     monkeypatch.setenv('XDG_CACHE_HOME', str(tmp_path / '.cache'))
     return tmp_path
+
+
+@pytest.fixture(scope='module')
+def chromium():
+    with browser() as page:
+        yield page
 
 
 @pytest.fixture

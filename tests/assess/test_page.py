@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mmda_plugins.assess import Files
-from support.browser import CHROMIUM, browser
+from support.browser import CHROMIUM
 from support.reports import scored, scored_alone, write_report
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason='needs chromium on the PATH')]
@@ -55,12 +55,6 @@ OUTCOMES = {
         'pick five',
     ),
 }
-
-
-@pytest.fixture(scope='module')
-def chromium():
-    with browser() as page:
-        yield page
 
 
 @pytest.fixture

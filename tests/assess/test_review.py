@@ -9,18 +9,12 @@ import pytest
 
 from mmda_plugins import assess
 from mmda_plugins.assess.comparison import FEWEST_REVIEWED
-from support.browser import CHROMIUM, browser
+from support.browser import CHROMIUM
 from support.reports import write_report
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason='needs chromium on the PATH')]
 SCRIPT = (Path(assess.__file__).parent / 'page/review.js').read_text('utf-8')
 KEYS = dict(left='ArrowLeft', right='ArrowRight')
-
-
-@pytest.fixture(scope='module')
-def chromium():
-    with browser() as page:
-        yield page
 
 
 @pytest.fixture

@@ -104,8 +104,10 @@ class Page:
         self.call('Input.dispatchKeyEvent', type='keyUp', **fields)
 
     def errors(self):
-        """Uncaught exceptions, and whatever the page was refused."""
-        return [event for event in self.events if event.get('method') in ('Runtime.exceptionThrown', 'Log.entryAdded')]
+        """Uncaught exceptions, and whatever the page was refused. The browser's own remarks depend on timing."""
+        thrown = [event for event in self.events if event.get('method') == 'Runtime.exceptionThrown']
+        logged = [event['params']['entry'] for event in self.events if event.get('method') == 'Log.entryAdded']
+        return thrown + [entry for entry in logged if entry['level'] == 'error']
 
 
 @contextlib.contextmanager

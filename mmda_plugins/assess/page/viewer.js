@@ -43,6 +43,7 @@ function startViewer() {
     element('viewer-legend').replaceChildren(clicked.closest('.example, #trial').querySelector('.legend').cloneNode(true));
     stage.style.cssText = figure.style.cssText;
     viewer.showModal();
+    element('close').focus();
     showView(buttons.indexOf(clicked));
     setZoom(1);
   }
