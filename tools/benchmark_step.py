@@ -27,6 +27,7 @@ from speed.setting import Setting
 CASES = dict(
     mean_teacher=detection.mean_teacher,
     umt=detection.umt,
+    loading=detection.loading,
     transda=segmentation.transda,
     translate=translation.translate,
 )

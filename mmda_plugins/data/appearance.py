@@ -9,6 +9,7 @@ from mmcv.transforms import BaseTransform
 from mmengine.registry import TRANSFORMS
 
 from .images import read_image
+from .layout import interleaved
 from .styles import style_named
 from .walk import build_dataset, records
 
@@ -26,7 +27,9 @@ class _Appearance(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         image = results['img']
-        given = np.ascontiguousarray(np.atleast_3d(image), np.uint8 if image.dtype == np.uint8 else np.float32)
+        given = interleaved(np.atleast_3d(image)).astype(
+            np.uint8 if image.dtype == np.uint8 else np.float32, copy=False
+        )
         changed = self.change(given).reshape(image.shape)
         if image.dtype != np.uint8:
             changed = changed.clip(*value_limits(image))
@@ -81,7 +84,8 @@ class StrongColour(_Appearance):
             brightness, contrast, saturation = np.random.uniform(1 - self.jitter, 1 + self.jitter, 3)
             hue = np.random.uniform(-self.hue, self.hue)
             if coloured:
-                matrix = colour_matrix(brightness, contrast, saturation, hue, GREY @ cv2.mean(image)[:3])
+                means = [cv2.mean(plane)[0] for plane in cv2.split(image)]  # quicker than of all three at once
+                matrix = colour_matrix(brightness, contrast, saturation, hue, GREY @ means)
                 image = cv2.transform(image, matrix)
             else:
                 image = cv2.addWeighted(
@@ -118,7 +122,9 @@ class MaskBlocks(_Appearance):
         height, width = image.shape[:2]
         side = max(min(height, width) // self.blocks, 1)
         hidden = np.random.rand(-(-height // side), -(-width // side)) < self.ratio
-        block = np.full((side, side, image.shape[2]), image[::4, ::4].mean((0, 1)), image.dtype)
+        rows = image[::4]  # summed whole, which is quicker than picking every fourth column first
+        mean = rows.sum(0, np.float32)[::4].mean(0, np.float64) / len(rows)
+        block = np.full((side, side, image.shape[2]), mean, image.dtype)
         image = image.copy()
         for top, left in side * np.argwhere(hidden):
             image[top : top + side, left : left + side] = block[: height - top, : width - left]

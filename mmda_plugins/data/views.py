@@ -8,6 +8,7 @@ from mmcv.transforms import BaseTransform, Compose
 
 from ..errors import InputError
 from .images import read_image
+from .layout import interleaved, planar
 from .seeding import seeded
 
 # The toolboxes' transforms that move no pixel. A transform of your own says so with `keeps_pixels = True`.
@@ -100,15 +101,17 @@ class Views(BaseTransform):
                 teacher = self.shared(translated)
         with seeded(seed):
             student = self.shared(results)
+        if student is None:
+            return None
+        student['img'] = interleaved(student['img'])
         if 'teacher_img_path' not in results:
             teacher = copy.deepcopy(student)
-        if teacher is None or student is None:
+        if teacher is None:
             return None
         extra = {name: copy.deepcopy(student) for name in self.extra}
         teacher, student = self.teacher(teacher), self.student(student)
         extra = {name: self.extra[name](view) for name, view in extra.items()}
         if any(view is None for view in (teacher, student, *extra.values())):
             return None
-        return dict(
-            self.pack(student), weak=self.pack(teacher), extra={n: self.pack(view) for n, view in extra.items()}
-        )
+        extra = {name: self.pack(planar(view)) for name, view in extra.items()}
+        return dict(self.pack(planar(student)), weak=self.pack(planar(teacher)), extra=extra)

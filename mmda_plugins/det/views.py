@@ -11,6 +11,7 @@ from mmdet.datasets.transforms.geometric import GeomTransform
 from mmdet.registry import TRANSFORMS
 from mmdet.structures.mask import BitmapMasks, PolygonMasks
 
+from ..data.layout import interleaved
 from ..data.views import Views, keeps_pixels
 
 # These keep `homography_matrix` true, or only pad right and below. Your own says so with `tracks_homography = True`.
@@ -138,7 +139,7 @@ class RandomZoom(BaseTransform):
     def transform(self, results: dict) -> dict:
         height, width = results['img'].shape[:2]
         factor = np.exp(np.random.uniform(*np.log(self.factors)))
-        zoomed = {key: value if key == 'img' else copy.copy(value) for key, value in results.items()}
+        zoomed = {key: interleaved(value) if key == 'img' else copy.copy(value) for key, value in results.items()}
         if 'gt_bboxes' in zoomed:  # boxes are changed in place
             zoomed['gt_bboxes'] = copy.deepcopy(zoomed['gt_bboxes'])
         if zoomed['img'].dtype == np.int64:  # as CopyPaste leaves it, and OpenCV cannot resize it

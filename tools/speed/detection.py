@@ -1,8 +1,10 @@
-"""UMT-S against mmdet's mean teacher, and full UMT against stock passes."""
+"""UMT-S against mmdet's mean teacher, full UMT against stock passes, and loading against the plain pipeline."""
 
 import copy
+import json
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from mmcv.ops import batched_nms
@@ -11,9 +13,18 @@ from mmengine.config import ConfigDict
 from mmengine.optim import build_optim_wrapper
 from mmengine.structures import InstanceData
 
+from mmda_plugins import config_root
+from mmda_plugins.adapt.planning import make_plan
+from mmda_plugins.adapt.request import make_request
+from mmda_plugins.adapt.run_configs import resolved
+from mmda_plugins.data.loader import build_loader
+from mmda_plugins.data.walk import build_dataset
+from scenes import SHAPES
+
 from .setting import Setting, Steps, hooked_step, our_step, scenes
 
 THRESHOLD = 0.8
+SLOTS = 16  # that a step of `loading` draws, since what one costs depends on its random draws
 
 
 def _config(setting: Setting, method: str) -> Any:
@@ -128,6 +139,43 @@ def umt(setting: Setting) -> Steps:
         return made
 
     return our_step(ours, config, batch), peer
+
+
+def _write_photos(setting: Setting, name: str, seed: int) -> None:
+    """JPEG files of COCO's usual size, or of the benchmark's, with their boxes."""
+    height, width = (480, 640) if setting.paper else (256, 320)
+    folder, images, boxes = setting.folder / name, [], list[dict]()
+    folder.mkdir()
+    for index, (image, _, objects) in enumerate(scenes(SLOTS, height, width, seed)):
+        grain = np.random.default_rng(index).normal(0, 4, (height, width, 3))  # which takes time to decode
+        cv2.imwrite(
+            str(folder / f'{index}.jpg'), (image.permute(1, 2, 0).numpy() + grain).clip(0, 255).round().astype(np.uint8)
+        )
+        images.append(dict(id=index, file_name=f'{index}.jpg', height=height, width=width))
+        for label, (left, top, right, bottom) in objects:
+            box = [left, top, right - left, bottom - top]
+            boxes.append(dict(id=len(boxes), image_id=index, category_id=label, bbox=box, area=box[2] * box[3]))
+    categories = [dict(id=label, name=shape) for label, shape in enumerate(SHAPES)]
+    folder.with_suffix('.json').write_text(json.dumps(dict(images=images, annotations=boxes, categories=categories)))
+
+
+def loading(setting: Setting) -> Steps:
+    """A slot of the default recipe's batch is a source image and two views of a target image; the peer's, one image."""
+    cv2.setNumThreads(0)  # as in a loader's worker
+    _write_photos(setting, 'source', 0)
+    _write_photos(setting, 'target', 1)
+    source = dict(data_root=str(setting.folder), ann_file='source.json', data_prefix=dict(img='source'))
+    options: dict[str, Any] = dict(val_cfg=None, val_dataloader=None, val_evaluator=None)
+    options.update(test_dataloader=None, test_evaluator=None, train_dataloader=dict(batch_size=SLOTS, dataset=source))
+    pipeline = setting.config('demo/detector.py', 'demo/detector.py').train_dataloader.dataset.pipeline
+    pipeline[2].scale = (1333, 800) if setting.paper else (320, 256)
+    source.update(pipeline=pipeline)
+    options.update(test_pipeline=[pipeline[0], pipeline[2], pipeline[-1]])
+    request = make_request(config_root() / 'demo/detector.py', setting.folder / 'target', cfg_options=options)
+    plan = make_plan(request, setting.folder, stored=dict(model={}))
+    batches = iter(build_loader(resolved(plan, setting.folder)['train_dataloader']))
+    plain = build_dataset(plan.user_entries['train_dataloader']['dataset'])
+    return lambda: next(batches), lambda: [plain[index] for index in range(SLOTS)]
 
 
 def _nms_in_float32(boxes: torch.Tensor, scores: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
