@@ -111,7 +111,7 @@ class AdaptationLoop(IterBasedTrainLoop):
         if torch.cuda.is_initialized():
             torch.cuda.manual_seed(derive_seed(*key))
         runner.call_hook('before_train_iter', batch_idx=self._iter, data_batch=data_batch)
-        model = unwrapped(runner)  # ours bypass DDP: their optimizer wrapper averages the gradients
+        model = unwrapped(runner)  # ours bypass the runner's DDP: their optimizer wrapper has its own
         stepper = model if isinstance(model, TeacherStudent) else runner.model
         outputs = stepper.train_step(data_batch, optim_wrapper=runner.optim_wrapper)
         if getattr(runner.optim_wrapper, 'grad_norm', None) is not None:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from ..errors import InputError
 from .precision import half_type
-from .ranks import average_gradients, on_any_rank
+from .ranks import GradientAverage, on_any_rank
 
 FUSABLE = ('Adam', 'AdamW')
 
@@ -49,12 +49,16 @@ class StudentOptimWrapper(OptimWrapper):
     half_type: torch.dtype | None
     loss_scaler: Any  # a GradScaler under float16, and otherwise None
     fixed_scale: float | None
+    average: GradientAverage
     grad_norm: Tensor | None = None
     loss_was_finite = True  # in the last iteration
     stepped = False  # whether the last iteration changed the weights
 
     def _groups(self, side: bool) -> list[dict]:
         return [group for group in self.optimizer.param_groups if ('side_lr' in group) == side]
+
+    def _weights(self) -> list[Tensor]:
+        return [weight for group in self.optimizer.param_groups for weight in group['params']]
 
     @property
     def param_groups(self) -> list[dict]:
@@ -68,18 +72,19 @@ class StudentOptimWrapper(OptimWrapper):
     def update_params(self, loss: Tensor, step_kwargs: Any = None, zero_kwargs: Any = None) -> None:
         self.loss_was_finite, self.stepped, self.grad_norm = not on_any_rank(not loss.isfinite()), False, None
         loss = self.scale_loss(loss)
+        self._inner_count += 1
+        loss = self.average.watched(loss, self._weights(), self.loss_was_finite, self.should_update())
         if self.loss_was_finite and loss.requires_grad:
             (self.loss_scaler.scale(loss) if self.loss_scaler else loss).backward()
-        self._inner_count += 1
         if self.should_update():
             if self.loss_was_finite:
+                self.average.finish()
                 self.step()
             self.zero_grad()
+            self.average.prepare()
 
     def step(self, **kwargs: Any) -> None:
-        parameters = [weight for group in self.optimizer.param_groups for weight in group['params']]
-        average_gradients(parameters)
-        if not (gradients := [weight.grad for weight in parameters if weight.grad is not None]):
+        if not (gradients := [weight.grad for weight in self._weights() if weight.grad is not None]):
             return
         if self.loss_scaler:
             self.loss_scaler.unscale_(self.optimizer)
@@ -164,4 +169,5 @@ def build_student_optim(model: Any, config: dict, amp: bool | str = False) -> St
     wrapper.device, wrapper.half_type = device, half_type(amp, device)
     wrapper.loss_scaler = _loss_scaler(device, loss_scale) if wrapper.half_type == torch.float16 else None
     wrapper.fixed_scale = loss_scale if isinstance(loss_scale, float) else None
+    wrapper.average = GradientAverage(list(model.parameters()))
     return wrapper

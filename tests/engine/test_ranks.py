@@ -39,6 +39,29 @@ def test_ranks_stay_identical_on_different_images(task, options):
         assert min(first['pseudo_boxes']) > 0 == max(second['pseudo_boxes'])
 
 
+BURN_IN = {'custom_hooks': [dict(type='MeanTeacher', burn_in=2)]}
+ACCUMULATED = {'custom_hooks': [dict(type='MeanTeacher', burn_in=3)], 'optim_wrapper.accumulative_counts': 2}
+
+
+@pytest.mark.parametrize(
+    ('task', 'steps', 'options', 'upset', 'by_hand'),
+    [
+        ('det', 4, BURN_IN, {}, [0]),  # and rank 1 has no pseudo-boxes
+        ('seg', 6, BURN_IN, dict(freeze=4), [0, 4]),
+        ('seg', 5, BURN_IN, dict(poison=2), [0, 3]),
+        ('seg', 5, ACCUMULATED, {}, [1]),
+        ('seg', 8, ACCUMULATED, dict(poison=3), [1, 5]),
+        ('seg', 3, {'model.segmentor.backbone.with_cp': True}, {}, [0, 1, 2]),
+    ],
+    ids=['burn-in', 'freezing', 'skipped', 'accumulation', 'accumulation skipped', 'with_cp'],
+)
+def test_ddp_averages_where_it_can_and_gives_what_averaging_by_hand_does(task, steps, options, upset, by_hand):
+    two_ranks(jobs.train_both_ways, task, steps, options, upset)
+    first, second, plain = (torch.load(f'{name}.pt') for name in ('ddp0', 'ddp1', 'hand0'))
+    assert first['by_hand'] == second['by_hand'] == by_hand
+    assert same_weights(first['weights'], second['weights']) and same_weights(first['weights'], plain['weights'])
+
+
 def test_a_non_finite_loss_on_one_rank_stops_both():
     two_ranks(jobs.diverge_on_rank_1)
     assert 'another rank' in Path('error0').read_text() and 'loss_ce is nan' in Path('error1').read_text()

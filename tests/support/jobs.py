@@ -11,7 +11,9 @@ from mmengine.dist import get_rank
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 
-from mmda_plugins.engine.launch import launched, train
+from mmda_plugins.engine import ranks
+from mmda_plugins.engine.attributes import replaced
+from mmda_plugins.engine.launch import build_runner, launched, train
 from support.tiny import CONFIGS, mmda
 
 
@@ -104,3 +106,36 @@ def diverge_on_rank_1():
         train_as_rank('seg', 2, {}, [dict(type='PoisonRank1')])
     except FloatingPointError as error:
         Path(f'error{os.environ["RANK"]}').write_text(str(error))
+
+
+class Upset(Hook):
+    """Notes the iterations that are averaged by hand. It may spoil one on rank 1, or freeze the backbone from one."""
+
+    def __init__(self, poison=None, freeze=None):
+        self.by_hand, self.poison, self.freeze = [], poison, freeze
+
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        self.iteration = runner.iter
+        if runner.iter == self.poison and get_rank() == 1:
+            data_batch['source']['inputs'][0] = data_batch['source']['inputs'][0] * float('nan')
+        if runner.iter == self.freeze:
+            runner.model.module.student.backbone.layer1.requires_grad_(False)
+
+    def average(self, weights, real=ranks.average_gradients):
+        self.by_hand.append(self.iteration)
+        real(weights)
+
+
+def train_both_ways(task, steps, options, upset):
+    """With DDP where it can be used, and then all by hand."""
+    with launched('pytorch'):
+        for way, suits in dict(ddp=ranks.suits_ddp, hand=lambda loss: False).items():
+            config, hook = CONFIGS[task](steps, options), Upset(**upset)
+            config.randomness = dict(seed=0)
+            runner = build_runner(config, way, 'pytorch')
+            runner.register_hook(hook)
+            if task == 'det':
+                runner.register_hook(NoteImages(starve=True))
+            with replaced(ranks, suits_ddp=suits, average_gradients=hook.average):
+                weights = runner.train().module.student.state_dict()
+            torch.save(dict(weights=weights, by_hand=hook.by_hand), f'{way}{get_rank()}.pt')
