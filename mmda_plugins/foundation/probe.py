@@ -127,7 +127,8 @@ class PixelProbe(nn.Module):
         """(B, rows, columns, channels) to (B, K, h, w)."""
         quick = torch.float32 if features.is_cuda else quick_type(features.device)  # float16 would need a loss scale
         with torch.autocast('cpu', enabled=quick == torch.bfloat16, cache_enabled=False):
-            hidden = F.gelu(self.project(features.to(quick))).permute(0, 3, 1, 2)
+            # Permuted before the GELU, whose gradient torch 2.1 leaves unset on a CPU if it arrives permuted.
+            hidden = F.gelu(self.project(features.to(quick)).permute(0, 3, 1, 2))
             hidden = (hidden + F.gelu(self.context(hidden))).float().contiguous()
         coarse = F.interpolate(self.coarse(hidden), scale_factor=CELLS, mode='bilinear')
         return coarse + F.pixel_shuffle(self.detail(hidden), CELLS)
