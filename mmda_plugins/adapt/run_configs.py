@@ -1,7 +1,7 @@
 """The two configs in a run folder: writing them from a plan, and bringing them up to date for `--resume`.
 
-A run's config can change from two sides: the command and the user's config give a new plan, and the files in the
-folder may have been edited. Both are merged against what was planned last time.
+A resumed run is the folder's config.py plus the command's changes. Those are the entries in which the plan of this
+command differs from the plan of the one before.
 """
 
 import dataclasses
@@ -10,19 +10,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..data.migrate import amp_lines
+from .. import __version__
+from ..data.journal import file_digest
+from ..data.migrate import without_amp_wrapper
 from ..data.owned import text_digest
 from ..data.walk import full_pipeline, kind, nested
 from ..engine.configs import Code, config_text, load_config
-from ..engine.differences import as_json, differences, merged, same
+from ..engine.differences import as_json, same, with_changes
 from ..engine.outputs import confined
-from ..errors import raise_if_any
+from ..errors import InputError
 from .request import Plan, Request
 
 USER_CONFIG, CONFIG = 'stock.py', 'config.py'
 Planner = Callable[[Request], Plan]
-# config.py has its own version of these, so that a change in stock.py does not reach them.
-REPLANNED = ('train_dataloader.dataset', 'param_scheduler', 'custom_hooks', 'train_cfg', 'randomness', 'load_from')
 
 
 @dataclasses.dataclass
@@ -50,10 +50,6 @@ def _replacing(new: dict, old: dict) -> dict[str, Any]:
     return {key: {'_delete_': True, **value} if isinstance(value, dict) else value for key, value in changed.items()}
 
 
-def _user_config_text(user_entries: dict[str, Any]) -> str:
-    return config_text(user_entries, 'Your config, with all that it inherits, as mmda adapt read it.')
-
-
 def _texts(folder: Path, request: Request, plan: Plan, edits: dict[str, Any] | None = None) -> dict[str, str]:
     entries = {
         '_base_': Code("'./stock.py'"),
@@ -66,8 +62,9 @@ def _texts(folder: Path, request: Request, plan: Plan, edits: dict[str, Any] | N
         # The run drops the validation loader, and an export needs its steps.
         entries.setdefault('test_pipeline', full_pipeline(plan.user_entries['val_dataloader']['dataset']))
     comment = f'Written by mmda adapt. `mim train {plan.user_entries["default_scope"]}` runs it to the same result.'
+    user_entries = confined(plan.user_entries, folder / 'training')
     return {
-        USER_CONFIG: _user_config_text(confined(plan.user_entries, folder / 'training')),
+        USER_CONFIG: config_text(user_entries, 'Your config, with all that it inherits, as mmda adapt read it.'),
         CONFIG: config_text(entries, comment),
     }
 
@@ -102,46 +99,75 @@ def with_stored_length(request: Request, config: dict[str, Any]) -> Request:
     return dataclasses.replace(request, steps=steps, time=None, settings=kept | request.settings)
 
 
-def update_configs(folder: Path, request: Request, planner: Planner, planned: dict[str, Any]) -> Configs:
-    """Today's plan, with any edits that were made in the folder since `planned` was recorded."""
-    request = with_stored_length(request, planned['config'])
-    fresh = plan_configs(folder, request, planner)
-    if not ((folder / USER_CONFIG).exists() and (folder / CONFIG).exists()):
-        return fresh
-    user_entries = confined(fresh.plan.user_entries, folder / 'training')
-    if edits := _replacing(merged(planned['stock'], _read(folder / USER_CONFIG), user_entries), user_entries):
-        # Planned again, since config.py holds copies of parts of stock.py.
-        options = {key: value for key, value in request.cfg_options.items() if key.partition('.')[0] not in edits}
-        again = plan_configs(folder, dataclasses.replace(request, cfg_options={**options, **edits}), planner)
-        fresh = dataclasses.replace(again, planned={**fresh.planned, 'config': again.planned['config']})
-    on_disk = {USER_CONFIG: fresh.texts[USER_CONFIG], CONFIG: (folder / CONFIG).read_text('utf-8')}
-    config = merged(planned['config'], _read(folder / CONFIG), fresh.config)
-    if same(_resolved(on_disk), config):
-        return dataclasses.replace(fresh, texts=on_disk, config=config)  # with the user's comments and layout
-    texts = _texts(folder, request, fresh.plan, _replacing(config, fresh.config))
-    return dataclasses.replace(fresh, texts=texts, config=_resolved(texts))
+def changed_arguments(request: Request, recorded: dict[str, Any]) -> dict[str, Any]:
+    """The recorded value of each field that differs now. One that an earlier version did not have had its default."""
+    before = {**dataclasses.asdict(Request('', [])), **recorded}
+    return {name: before[name] for name, value in dataclasses.asdict(request).items() if not same(before[name], value)}
 
 
-def keep_configs(folder: Path, request: Request, planner: Planner, record: dict[str, Any]) -> Configs:
-    """For a run that another version planned: its own config.py, over the user's config as it is now."""
-    was, own = record['request'], _read(folder / CONFIG)
-    plan = planner(with_stored_length(request, own))
-    on_disk, user_entries = _read(folder / USER_CONFIG), confined(plan.user_entries, folder / 'training')
-    texts = {name: (folder / name).read_text('utf-8') for name in (USER_CONFIG, CONFIG)}
-    planned = record['planned']
-    base = planned.get('stock') or confined(on_disk, folder / 'training')
-    if 'stock' not in planned and text_digest(texts[USER_CONFIG]) != planned['digests'][USER_CONFIG]:
-        earlier = dataclasses.replace(request, cfg_options=was['cfg_options'])
-        base = confined(planner(with_stored_length(earlier, own)).user_entries, folder / 'training')
-    new = merged(base, confined(on_disk, folder / 'training'), user_entries)
-    raise_if_any(
-        f'{folder} was started by another version of mmda-plugins, and goes on with its own config.py. It cannot '
-        'follow these changes',
-        (path for path, *_ in differences(base, new) if path.startswith(REPLANNED)),
-        f'Undo them, and make them in {folder / CONFIG} instead.',
-    )
-    texts[USER_CONFIG] = _user_config_text(new)
-    if request.amp != was['amp']:
-        lines = amp_lines(texts[CONFIG], own, request.amp)
-        texts[CONFIG] = '\n'.join([texts[CONFIG].rstrip('\n'), *lines, ''])
-    return Configs(plan, texts, _resolved(texts), {**planned, 'stock': as_json(user_entries)})
+def _changed(file: Path, own: dict, old: dict, new: dict) -> dict[str, Any]:
+    try:
+        return with_changes(own, old, new)
+    except InputError as error:
+        raise InputError(
+            f'{file} cannot take this change, since it was edited or another version wrote it: {error}. Repeat the '
+            'earlier command, and make the change in that file.'
+        ) from None
+
+
+def _overriding(request: Request, entries: dict[str, Any]) -> Request:
+    """The request, with these top-level entries in the place of those of the user's config."""
+    options = {key: value for key, value in request.cfg_options.items() if key.partition('.')[0] not in entries}
+    return dataclasses.replace(request, cfg_options={**options, **entries})
+
+
+def _planned_again(
+    folder: Path, request: Request, planner: Planner, record: dict[str, Any], entries: dict[str, Any]
+) -> dict[str, Any]:
+    """The config that today's code plans for the recorded command, with these entries in the user's config."""
+    options = changed_arguments(request, record['request'])
+    for name in ('config', 'cfg_options', 'target_val'):  # `entries` stand for two, and the third trains nothing
+        options.pop(name, None)
+    try:
+        return plan_configs(folder, _overriding(dataclasses.replace(request, **options), entries), planner).config
+    except InputError as error:
+        raise InputError(
+            f'{folder} was started by another version of mmda-plugins, so its inputs must be where they were. {error}'
+        ) from error
+
+
+def resumed_configs(folder: Path, request: Request, planner: Planner, record: dict[str, Any]) -> Configs:
+    """The folder's configs, with what has changed in the command and the user's config since `record` was written."""
+    planned, is_ours = record['planned'], record['version'] == __version__
+    before = stored = planned.get('config') or _read(folder / CONFIG)
+
+    def plan(request: Request) -> Plan:
+        return planner(with_stored_length(request, stored))
+
+    today = plan_configs(folder, request, plan)
+    if is_ours and not ((folder / USER_CONFIG).exists() and (folder / CONFIG).exists()):
+        return today
+
+    given = confined(today.plan.user_entries, folder / 'training')
+    copied = confined(_read(folder / USER_CONFIG), folder / 'training')
+    given_before = planned.get('stock') or copied
+    if 'stock' not in planned and file_digest(folder / USER_CONFIG) != planned['digests'][USER_CONFIG]:
+        # Format 1 has no other copy than this edited one, so the user's own file is taken to be as it was.
+        earlier = dataclasses.replace(request, cfg_options=record['request']['cfg_options'])
+        given_before = confined(plan(earlier).user_entries, folder / 'training')
+    if edits := _replacing(_changed(folder / USER_CONFIG, copied, given_before, given), given):
+        again = plan_configs(folder, _overriding(request, edits), plan)  # config.py has copies of parts of stock.py
+        today = dataclasses.replace(again, planned={**today.planned, 'config': again.planned['config']})
+
+    # What another version planned differently is no change of the user's. A recipe file, though, may have been edited.
+    if not is_ours and not request.recipe:
+        with_tuples = with_changes(copied, copied, given_before)  # which the record has lost
+        before = _planned_again(folder, request, plan, record, _replacing(with_tuples, given))
+    texts = {USER_CONFIG: today.texts[USER_CONFIG], CONFIG: (folder / CONFIG).read_text('utf-8')}
+    own = _resolved(texts)
+    config = _changed(folder / CONFIG, own, before, today.config)
+    if record['version'] is None and record['request']['amp'] and not request.amp:
+        config = without_amp_wrapper(config, given)
+    if not same(config, own):  # otherwise the file keeps the user's comments and layout
+        texts = _texts(folder, request, today.plan, _replacing(config, today.config))
+    return dataclasses.replace(today, texts=texts, config=_resolved(texts))

@@ -2,7 +2,7 @@
 
 Its record, run.json, holds:
     format      3
-    version     of the package that planned the run; null if that is not on record
+    version     of the package that last planned the run; null for one that was begun in format 1
     request     the command's arguments
     planned     both configs as they were last planned, and the digests of their files
     snapshot    what the run learns from; see `Snapshot`
@@ -27,14 +27,15 @@ from ..data.journal import file_digest
 from ..data.migrate import FORMAT, migrate_run_record
 from ..data.owned import OwnedFolder, read_record, refuse_inside, remove_files, text_digest
 from ..engine.checkpoint_hook import last_checkpoint
-from ..engine.differences import as_json, same
+from ..engine.configs import load_config
+from ..engine.differences import same
 from ..engine.outputs import checkpoint_names, remove_logs
 from ..engine.safe_load import load_checkpoint
 from ..engine.snapshot import AGAIN, Snapshot, assumed_snapshot, check_resume, samples, take_snapshot, what_changed
 from ..errors import InputError, raise_if_any
 from .export import plain_network
 from .request import Plan, Request
-from .run_configs import CONFIG, USER_CONFIG, Configs, Planner, keep_configs, plan_configs, update_configs
+from .run_configs import CONFIG, USER_CONFIG, Configs, Planner, changed_arguments, plan_configs, resumed_configs
 
 RECORD = 'run.json'
 TRAINING = 'training'  # the runner's folder: it would write its own config.py over ours
@@ -98,7 +99,7 @@ class RunFolder:
             return False
         self.record = dict(
             format=FORMAT,
-            version=old['version'] if old and resume and self._keeps_config(old, last) else __version__,
+            version=None if old and resume and last and not old['version'] else __version__,
             request=dataclasses.asdict(self.request),
             planned=configs.planned,
             snapshot=snapshot,
@@ -196,32 +197,19 @@ class RunFolder:
             print(f'{path} is brought up to date, with your edits. The file as you left it is {copy}')
         write_atomic(path, text)
 
-    def _changed_arguments(self, old: dict[str, Any]) -> list[str]:
-        """The fields of the request that differ. One that an earlier version did not have had its default."""
-        blank = as_json(dataclasses.asdict(type(self.request)(config='', target=self.request.target)))
-        before, now = {**blank, **old['request']}, as_json(dataclasses.asdict(self.request))
-        return [name for name, value in now.items() if _listed(before[name]) != _listed(value)]
-
-    def _keeps_config(self, old: dict[str, Any], last: Path | None) -> bool:
-        return old['version'] != __version__ and bool(last or (self.path / CONFIG).exists())
-
     def _configs(self, planner: Planner, old: dict[str, Any] | None, last: Path | None) -> Configs:
         if old and last and old['request']['method'] != self.request.method:
             raise InputError(f'The run was started with another --method, {old["request"]["method"]}. {AGAIN}')
-        if old and old['version'] == __version__:
-            return update_configs(self.path, self.request, planner, old['planned'])
-        if not (old and self._keeps_config(old, last)):
-            return plan_configs(self.path, self.request, planner)
-        if fixed := set(self._changed_arguments(old)) - {'config', 'cfg_options', 'amp', 'target_val'}:
-            raise InputError(
-                f'{self.path} was started by another version of mmda-plugins, with another {", ".join(sorted(fixed))}. '
-                f'Repeat the first command, and make any change in {self.path / CONFIG}.'
-            )
-        return keep_configs(self.path, self.request, planner, old)
+        if old and (last or (self.path / CONFIG).exists()):
+            return resumed_configs(self.path, self.request, planner, old)
+        return plan_configs(self.path, self.request, planner)
+
+    def _earlier_snapshot(self, old: dict[str, Any], last: Path | None) -> Snapshot:
+        return old['snapshot'] or assumed_snapshot(take_snapshot(load_config(self.path / CONFIG).to_dict()), last)
 
     def _check_resume(self, old: dict[str, Any], now: Snapshot, config: dict[str, Any], last: Path) -> list[str]:
-        changes = check_resume(old['snapshot'] or assumed_snapshot(now, last), now, config, load_checkpoint(last))
-        if 'config' in old['planned'] and not self.request.steps and set(self._changed_arguments(old)) - {'amp'}:
+        changes = check_resume(self._earlier_snapshot(old, last), now, config, load_checkpoint(last))
+        if not self.request.steps and changed_arguments(self.request, old['request']).keys() - {'amp'}:
             print(f'The run keeps its {config["train_cfg"]["max_iters"]} steps; --steps gives it another length.')
         if not old['snapshot']:
             changes.append('The run was started by a version that kept no record of the contents of its inputs.')
@@ -235,10 +223,9 @@ class RunFolder:
             raise InputError(
                 f'{error}\n{self.path} holds a finished run, which is kept. It is not known to be of these inputs.'
             ) from error
-        now = take_snapshot(configs.config)
-        changes = what_changed(old['snapshot'] or assumed_snapshot(now, last), now)
+        changes = what_changed(self._earlier_snapshot(old, last), take_snapshot(configs.config))
         if old['target_val'] is None:
-            same_labels = 'target_val' not in self._changed_arguments(old)
+            same_labels = 'target_val' not in changed_arguments(self.request, old['request'])
         else:
             same_labels = old['target_val'] == _scored_samples(configs.plan)
         if not same_labels:
@@ -249,8 +236,8 @@ class RunFolder:
         """What is scored is what was trained, even if config.py has been edited."""
         self.plan, self.config, planned = configs.plan, configs.config, configs.planned
         edited = not same(self.plan.user_entries['model'], planned['stock']['model'])
-        if 'config' not in planned or not same(plain_network(self.config), plain_network(planned['config'])):
-            self.plan.user_entries['model'], edited = plain_network(self.config), 'config' in planned
+        if not same(plain_network(self.config), plain_network(planned['config'])):
+            self.plan.user_entries['model'], edited = plain_network(self.config), True
         if edited:
             self.plan.notes.append(
                 f'The model was edited in the run folder. To use {WEIGHTS} with your config, make the same edit there.'

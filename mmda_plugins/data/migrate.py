@@ -69,6 +69,9 @@ def migrate_run_record(record: dict[str, Any]) -> dict[str, Any] | None:
     """
     if not isinstance(record['request'], dict) or not record.keys() & {'planned', 'written'}:
         return None
+    for name in ('target', 'target_val', 'target_labels'):  # each was once a single path
+        if isinstance(path := record['request'].get(name), str):
+            record['request'][name] = [path]
     for name in RETIRED_SETTINGS:
         record['request'].get('settings', {}).pop(name, None)
     for part in (record.get('planned'), record.get('snapshot')):
@@ -120,9 +123,10 @@ def stored_trust(checkpoint: dict) -> float:
     return saved.get('trust', 1.0)
 
 
-def amp_lines(config_text: str, config: dict, amp: bool) -> list[str]:
-    """What to add to a run's config.py to turn mixed precision on or off. Format 1 had it in the optimizer wrapper."""
-    lines = [f"train_cfg['amp'] = {amp}"]
-    if "type='AmpOptimWrapper', loss_scale" in config_text and config['optim_wrapper']['type'] == 'AmpOptimWrapper':
-        lines += ["optim_wrapper['type'] = 'OptimWrapper'", "del optim_wrapper['loss_scale']"]
-    return lines
+def without_amp_wrapper(config: dict[str, Any], user_entries: dict[str, Any]) -> dict[str, Any]:
+    """A run's config without the optimizer wrapper that `--amp` gave it in format 1."""
+    wrapper, own = config['optim_wrapper'], user_entries.get('optim_wrapper') or {}
+    if wrapper.get('type') != 'AmpOptimWrapper' or own.get('type') == 'AmpOptimWrapper':
+        return config
+    kept = {key: value for key, value in wrapper.items() if key != 'loss_scale'}
+    return dict(config, optim_wrapper=dict(kept, type='OptimWrapper'))

@@ -1,8 +1,11 @@
-"""Comparing and merging configs. An earlier config may have been through JSON, which has no tuples."""
+"""Comparing configs, and carrying changes over. An earlier config may have been through JSON, which has no tuples."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
+
+from ..data.walk import kind, nested
+from ..errors import InputError
 
 ABSENT: Any = type('Absent', (), dict(__repr__=lambda self: 'unset'))()
 
@@ -15,15 +18,15 @@ def same(one: Any, other: Any) -> bool:
     return one is other if one is ABSENT or other is ABSENT else as_json(one) == as_json(other)
 
 
-def _parts(*values: Any) -> list[tuple[Any, ...]] | None:
-    """Each key or index with every value's item there; None unless the values are alike enough to be taken apart."""
-    if all(isinstance(value, dict) for value in values):
-        keys = {str(key): key for value in values for key in value}
-        by_name = [{str(key): item for key, item in value.items()} for value in values]
-        return [(key, *(value.get(name, ABSENT) for value in by_name)) for name, key in keys.items()]
-    if all(isinstance(value, list | tuple) for value in values) and len({len(value) for value in values}) == 1:
-        whole = not any(isinstance(item, dict) for value in values for item in value)  # such as a size or a mean
-        return None if whole else [(index, *items) for index, items in enumerate(zip(*values, strict=True))]
+def _parts(old: Any, new: Any) -> list[tuple[Any, Any, Any]] | None:
+    """Each key or index with both values' items there; None unless they are alike enough to be taken apart."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        keys = {str(key): key for key in (*old, *new)}
+        before, after = ({str(key): item for key, item in value.items()} for value in (old, new))
+        return [(key, before.get(name, ABSENT), after.get(name, ABSENT)) for name, key in keys.items()]
+    if isinstance(old, list | tuple) and isinstance(new, list | tuple) and len(old) == len(new):
+        whole = not any(isinstance(item, dict) for item in (*old, *new))  # such as a size or a mean
+        return None if whole else [(index, old[index], new[index]) for index in range(len(old))]
     return None
 
 
@@ -37,18 +40,41 @@ def differences(old: Any, new: Any, path: str = '') -> Iterator[tuple[str, Any, 
         yield from differences(before, after, f'{path}.{key}' if path else str(key))
 
 
-def merged(base: Any, edited: Any, fresh: Any) -> Any:
-    """`base` with the changes of both `edited` and `fresh`. Where both changed one entry, `fresh` wins."""
-    if same(base, edited):
-        return fresh
-    if same(base, fresh):
-        return edited
-    if (parts := _parts(base, edited, fresh)) is None:
-        return fresh
-    items = {key: merged(*values) for key, *values in parts}
-    if isinstance(fresh, dict):
-        return {key: item for key, item in items.items() if item is not ABSENT}
-    return type(fresh)(items.values())
+def _index_in(own: Sequence, old: Sequence, index: int) -> int | None:
+    """Where the item `old[index]` is in a list to which others may have been added, going by its type."""
+    own_types, old_types = ([kind(item) if isinstance(item, dict) else '' for item in items] for items in (own, old))
+    if own_types == old_types:
+        return index
+    wanted = old_types[index]
+    return own_types.index(wanted) if own_types.count(wanted) == old_types.count(wanted) == 1 else None
+
+
+def with_changes(own: Any, old: Any, new: Any, path: str = '') -> Any:
+    """The config `own`, with each entry set that differs between `old` and `new`.
+
+    Raises:
+        InputError: naming an entry that `own` has no place for, or whose replacement would undo an edit inside it.
+    """
+    if same(old, new) or same(own, new):
+        return own
+    parts = _parts(old, new)
+    if same(own, old) or parts is None and not list(nested(own)):
+        return new
+    if parts and isinstance(own, dict) and isinstance(new, dict):
+        changed = dict(own)
+        for key, before, after in parts:
+            changed[key] = with_changes(own.get(key, ABSENT), before, after, f'{path}.{key}' if path else str(key))
+        return {key: item for key, item in changed.items() if item is not ABSENT}
+    if parts and isinstance(own, list | tuple) and not isinstance(new, dict):
+        items = list(own)
+        for key, before, after in parts:
+            if (index := _index_in(own, old, key)) is not None:
+                items[index] = with_changes(own[index], before, after, f'{path}.{index}')
+            elif not same(before, after):
+                break
+        else:
+            return type(own)(items)
+    raise InputError(f'{path} is not as this command would have planned it')
 
 
 def _is_numeric(value: Any) -> bool:

@@ -158,6 +158,17 @@ def test_changes_from_every_side_add_up_and_last():
     assert os.getcwd() not in changes() and '0.25' in Path('out/stock.edited1.py').read_text()
 
 
+def test_a_part_that_was_added_by_hand_outlasts_a_change_to_its_list():
+    append('out/config.py', "custom_hooks.insert(0, dict(type='EmptyCacheHook'))")
+    assert adapt('--resume', '--dry-run', '--set', 'guard=False') == 0
+    hooks = load_config('out/config.py').custom_hooks
+    assert hooks[0] == dict(type='EmptyCacheHook') and hooks[-1].act is False
+
+
+def edited_hook():
+    append('out/config.py', "custom_hooks[0]['momentum'] = 0.75")
+
+
 def other_weights():
     checkpoint = load_checkpoint('seg.pth')
     checkpoint['state_dict']['backbone.conv1.weight'] += 1
@@ -182,6 +193,7 @@ def other_labels():
         (other_target, ('--resume',), 'the target data changed'),
         (other_labels, ('--resume',), 'the source data changed'),
         (None, ('--resume', '--method', 'source'), 'another --method'),
+        (edited_hook, ('--resume', '--set', 'HealthGuard=None'), 'custom_hooks is not as'),
         (None, ('--resume', '--steps', 2), 'none is left'),
         (lambda: append('out/config.py', '_base_.model.decode_head.channels = 8'), ('--resume',), "model's shape"),
         (lambda: Path('out/run.json').write_text('{"mine": 1}'), ('--overwrite',), 'did not write'),

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
+from PIL import Image
 
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.safe_load import load_checkpoint
@@ -62,13 +64,41 @@ def test_an_unfinished_run_goes_on_with_its_own_config(folder, words, capsys):
     assert Path(folder, 'report.html').exists()
 
 
-def test_an_unfinished_run_takes_another_rate_and_precision_but_no_new_recipe(capsys):
+def test_an_unfinished_run_takes_another_rate_and_precision_but_no_other_terms(capsys):
     words = ('unfinished_seg', *SEG, '--resume', '--dry-run')
     assert adapt(*words, '--amp', '--cfg-options', 'optim_wrapper.optimizer.lr=0.001') == 0
     config = load_config('unfinished_seg/config.py')
     assert config.optim_wrapper.optimizer.lr == 0.001 and config.train_cfg.amp
     assert 'lr went from 0.003 to 0.001' in capsys.readouterr().out
-    assert adapt(*words, '--set', 'weight=2') == 1 and 'make any change in' in capsys.readouterr().err
+    assert adapt(*words, '--set', 'weight=2') == 1 and 'model.terms is not as' in capsys.readouterr().err
+    assert adapt(*words, '--seed', 5) == 0
+    config = load_config('unfinished_seg/config.py')
+    assert (config.optim_wrapper.optimizer.lr, config.train_cfg.get('amp'), config.randomness.seed) == (0.003, None, 5)
+    assert config.model.self_training.threshold == 0.85 and 'The model was edited' not in capsys.readouterr().out
+
+
+def test_an_unfinished_run_is_not_given_other_data_unnoticed(capsys):
+    words = ('adapt', *SEG, '--work-dir', 'unfinished_seg', '--resume', '--steps', 6, '--target')
+    assert mmda(*words, 'scenes/murky_test/images') == 1 and 'source.pipeline' in capsys.readouterr().err
+    for name in ('images', 'labels'):
+        shutil.copytree(f'scenes/clear/{name}', f'scenes/clear/copy/{name}')
+    Image.open('scenes/clear/labels/0000.png').rotate(180).save('scenes/clear/copy/labels/0000.png')
+    other = ('--dry-run', '--cfg-options', 'train_dataloader.dataset.data_root=scenes/clear/copy')
+    assert mmda(*words, 'scenes/murky/images', *other) == 0 and 'the source data changed' in capsys.readouterr().out
+    Path('scenes/murky/images').rename('moved')
+    assert mmda(*words, 'moved') == 1 and 'must be where they were' in capsys.readouterr().err
+
+
+def test_the_wrapper_that_amp_added_goes_with_amp_and_an_edit_stays():
+    path = Path('unfinished_seg/run.json')
+    path.write_text(path.read_text().replace('"amp": false', '"amp": true'))
+    with open('unfinished_seg/config.py', 'a') as config, open('unfinished_seg/stock.py', 'a') as stock:
+        config.write("optim_wrapper = dict(type='AmpOptimWrapper', loss_scale='dynamic')\n")
+        stock.write("optim_wrapper['optimizer']['lr'] = 0.002\n")
+    for _ in range(2):
+        assert adapt('unfinished_seg', *SEG, '--resume', '--dry-run') == 0
+        wrapper = load_config('unfinished_seg/config.py').optim_wrapper
+        assert (wrapper.type, wrapper.optimizer.lr) == ('OptimWrapper', 0.002) and 'loss_scale' not in wrapper
 
 
 def test_a_finished_run_is_kept_and_exports_the_same_weights():

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.safe_load import load_checkpoint
 from support.micro import ARCHIVE, unpack
 from support.tiny import mmda, same_weights, tiny_encoder_weights
@@ -54,6 +55,16 @@ def test_an_unfinished_run_goes_on_without_the_parts_that_have_gone(folder, word
     assert {int(state['step']) for state in after['optimizer']['state'].values()} == {6}
     for key in ('foundation.probe.project.weight', 'foundation.shares') if 'seg' in folder else ():
         assert torch.equal(after['state_dict'][f'labeller.{key}'], before[key])
+
+
+def test_an_unfinished_run_takes_the_commands_changes_and_keeps_its_own_recipe():
+    before = load_config('unfinished_det/config.py')
+    changes = ('--seed', 5, '--cfg-options', 'train_dataloader.batch_size=1')
+    for _ in range(2):
+        assert adapt('unfinished_det', 'det.py', '--resume', '--dry-run', *changes) == 0
+        config = load_config('unfinished_det/config.py')
+        assert (config.randomness.seed, config.train_dataloader.batch_size) == (5, 1)
+        assert config.model == before.model and config.train_dataloader.dataset == before.train_dataloader.dataset
 
 
 def test_a_finished_run_is_kept_and_exports_the_same_weights():
