@@ -1,6 +1,5 @@
 """`--set`: changing one thing in a recipe. The command line reads this module, and must start without torch."""
 
-import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -47,8 +46,8 @@ def _update(entries: Entries, *types: str, **arguments: Any) -> None:
         part.update(arguments)
 
 
-def _remove(entries: Entries, kind: str) -> None:
-    for items in _lists(entries):
+def _remove(value: Any, kind: str) -> None:
+    for items in _lists(value):
         items[:] = [item for item in items if not (isinstance(item, dict) and item.get('type') == kind)]
 
 
@@ -57,14 +56,16 @@ def _ensure(entries: Entries, lists: tuple[str, ...], kind: str, **arguments: An
     for steps in (entries[name] for name in lists if entries.get(name) is not None):
         if not any(step.get('type') == kind for step in steps):
             steps.append(dict(type=kind))
-        _update(dict(model={}, steps=steps), kind, **arguments)
+        for step in steps:
+            if step.get('type') == kind:
+                step.update(arguments)
 
 
 def _masking(entries: Entries, ratio: float) -> None:
     if ratio:
         _ensure(entries, ('student_augmentation',), 'MaskBlocks', ratio=ratio)
     else:
-        _remove(dict(steps=entries.get('student_augmentation')), 'MaskBlocks')
+        _remove(entries.get('student_augmentation'), 'MaskBlocks')
 
 
 def _colour(entries: Entries, wanted: bool) -> None:
@@ -100,13 +101,13 @@ def _foundation(entries: Entries, model: str | bool | None) -> None:
 
 def _foundation_weights(entries: Entries, file: str) -> None:
     if parts_of(entries, 'FoundationProbe'):  # `foundation=None` or a short --time may have removed it
-        _update(entries, 'FoundationProbe', weights=os.path.abspath(os.path.expanduser(file)))
+        _update(entries, 'FoundationProbe', weights=file)
 
 
 def _cyclegan(entries: Entries, file: str) -> None:
     if not entries.get('translation'):
         raise InputError('this recipe translates no images; --method umt does')
-    entries['translation'] = dict(method='cyclegan', checkpoint=os.path.abspath(os.path.expanduser(file)))
+    entries['translation'] = dict(method='cyclegan', checkpoint=file)
 
 
 class Setting(NamedTuple):
@@ -150,6 +151,10 @@ def _apply(entries: Entries, name: str, value: Any) -> None:
     if setting := SETTINGS.get(name):
         if not setting.values.allows(value):
             raise InputError(f'it takes {setting.values.described}, not {value!r}')
+        if setting.values is FILE:
+            from ..data.paths import absolute  # here, since its package imports torch
+
+            value = absolute(value)
         if setting.apply:
             setting.apply(entries, value)
         else:
