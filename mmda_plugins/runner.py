@@ -2,8 +2,6 @@
 
 import functools
 import gc
-import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +19,8 @@ from .adapt.run import translate_for
 from .adapt.run_configs import inherited
 from .data.terminal import quiet
 from .data.walk import kind
-from .engine.checkpoint_hook import last_checkpoint
+from .engine.checkpoint_hook import resume_point
+from .engine.configs import allow_local_imports
 from .engine.launch import PATIENCE
 from .engine.sharding import on_main_rank
 from .errors import InputError
@@ -101,10 +100,10 @@ class AdaptationRunner:
     def _long_form(self) -> dict[str, Any]:
         own = plain(self.given)
         request = self._request((own.get('train_cfg') or {}).pop('adaptation', None))
-        resumes = own.pop('resume', False)
-        resumed_from = own.get('load_from') if resumes else None
-        if resumes:  # `--resume` has put the checkpoint to resume from in the place of the one to start from
-            own['load_from'] = Config.fromfile(self.given.filename).get('load_from') if self.given.filename else None
+        point = None
+        if own.pop('resume', False):  # `--resume` may have put its checkpoint in the place of the one to start from
+            start = Config.fromfile(self.given.filename).get('load_from') if self.given.filename else None
+            point, own['load_from'] = resume_point(own['work_dir'], own.get('load_from'), start), start
         del own['runner_type']
         with quiet():
             plan = make_plan(
@@ -112,11 +111,8 @@ class AdaptationRunner:
             )
         print(*plan.notes, *plan.forecast, sep='\n', flush=True)
         config = inherited(plan.user_entries, _with_own_settings(plan))
-        if resumes:
-            last = last_checkpoint(own['work_dir'])
-            start = resumed_from if resumed_from != own['load_from'] else None
-            if start or last:
-                config.update(resume=True, load_from=str(start or last))
+        if point:
+            config.update(resume=True, load_from=point)
         return config
 
     def train(self) -> nn.Module:
@@ -124,7 +120,7 @@ class AdaptationRunner:
         if launcher != 'none' and not is_distributed():
             init_dist(launcher, **{'timeout': PATIENCE, **self.given.get('env_cfg', {}).get('dist_cfg', {})})
         config = Config(on_main_rank(self._long_form), filename=self.given.filename)
-        sys.path.append(os.getcwd())  # for a recipe's imports, which only rank 0 has made so far
+        allow_local_imports()  # for a recipe's imports, which only rank 0 has made so far
         import_modules_from_strings(**config.custom_imports)
         init_default_scope(config.default_scope)
         translate_for(config)

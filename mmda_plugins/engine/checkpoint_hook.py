@@ -23,6 +23,14 @@ def last_checkpoint(work_dir: str | Path) -> Path | None:
     return beside if beside.exists() else named
 
 
+def resume_point(work_dir: str | Path, load_from: str | None, warm_start: str | None) -> str | None:
+    """The checkpoint that `--resume` goes on from: one that the flag names in `load_from`, or else the run's last."""
+    if load_from not in (None, warm_start):
+        return load_from
+    last = last_checkpoint(work_dir)
+    return str(last) if last else None
+
+
 def settle_resume(runner: Runner) -> None:
     """Make `--resume` mean: go on from this run's last checkpoint, or else start as the config says.
 
@@ -32,9 +40,8 @@ def settle_resume(runner: Runner) -> None:
         return
     on_disk = Config.fromfile(runner.cfg.filename) if runner.cfg.filename else {}
     warm_start = None if on_disk.get('resume') else on_disk.get('load_from')
-    if runner._load_from in (None, warm_start):
-        last = last_checkpoint(runner.work_dir)
-        runner._resume, runner._load_from = (True, str(last)) if last else (False, warm_start)
+    point = resume_point(runner.work_dir, runner._load_from, warm_start)
+    runner._resume, runner._load_from = bool(point), point or warm_start
 
 
 @HOOKS.register_module()

@@ -32,12 +32,17 @@ def _reason(error: BaseException) -> str:
     return f'{type(error).__name__}: {error}'
 
 
+def allow_local_imports() -> None:
+    """Let `custom_imports` find modules in the current folder, as under `python -m`, but behind what is installed."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+
+
 def load_config(path: str | Path, options: Mapping[str, Any] | None = None) -> Config:
     """The config with `--cfg-options` merged in, its custom imports done and its toolbox made the default scope."""
     if not Path(path).is_file():
         raise InputError(f'{path} is not a file.')
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())  # for custom_imports, as under `python -m`, but behind what is installed
+    allow_local_imports()
     try:
         config = Config.fromfile(str(path))
     except Exception as error:  # a config is a program, and may raise anything
