@@ -42,6 +42,9 @@ TRAINING = 'training'  # the runner's folder: it would write its own config.py o
 TRANSLATED = ('translated/source_like', 'translated/target_like')
 WEIGHTS, REPORT = 'adapted.pth', 'report.html'
 RESULTS = (WEIGHTS, 'scores.json', 'before_after.jpg', 'vis_data', REPORT)
+# These arguments may differ and yet give the same run, as when a file has moved, so they are judged by their effect.
+PATHS = ('config', 'target', 'checkpoint', 'target_val', 'target_labels', 'recipe')
+JUDGED_BY_EFFECT = (*PATHS, 'cfg_options', 'settings', 'steps', 'time', 'seed')
 
 
 def _listed(value: Any) -> list:
@@ -224,8 +227,10 @@ class RunFolder:
                 f'{error}\n{self.path} holds a finished run, which is kept. It is not known to be of these inputs.'
             ) from error
         changes = what_changed(self._earlier_snapshot(old, last), take_snapshot(configs.config))
+        changed = changed_arguments(self.request, old['request'])
+        changes += [f'--{name.replace("_", "-")} was not the same' for name in changed if name not in JUDGED_BY_EFFECT]
         if old['target_val'] is None:
-            same_labels = 'target_val' not in changed_arguments(self.request, old['request'])
+            same_labels = 'target_val' not in changed
         else:
             same_labels = old['target_val'] == _scored_samples(configs.plan)
         if not same_labels:

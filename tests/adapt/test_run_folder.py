@@ -89,6 +89,7 @@ def test_a_run_is_saved_with_other_options_finishes_once_and_starts_again(capsys
     finished = contents()
     assert adapt(*options) == 0 and 'nothing to do' in capsys.readouterr().out
     assert adapt('--resume') == 1 and 'optimizer.lr went from 0.0 to 0.003' in capsys.readouterr().err
+    assert adapt(*options, '--fps', 2) == 1 and '--fps was not the same' in capsys.readouterr().err
     assert adapt() == 1 and 'finished run' in capsys.readouterr().err
     assert adapt('--overwrite', checkpoint='out/adapted.pth') == 1 and 'is an input' in capsys.readouterr().err
     assert adapt('--overwrite') == 1 and 'config.py has been edited' in capsys.readouterr().err
