@@ -10,15 +10,16 @@ from . import journal
 
 
 @contextlib.contextmanager
-def atomic_path(path: str | Path) -> Iterator[Path]:
+def atomic_path(path: str | Path, writer: int = 0) -> Iterator[Path]:
     """Yield a hidden name beside `path` to write to, and move that file into place once it is on the disk.
 
-    The name is fixed, so the leftover of a killed writer is reused rather than piling up. In an owned folder the file
-    is entered in the journal first, and never takes the place of one that someone else wrote.
+    The name is fixed, so the leftover of a killed writer is reused rather than piling up. Processes that may write one
+    file at once each give their own number as `writer`. In an owned folder the file is entered in the journal first,
+    and never takes the place of one that someone else wrote.
     """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f'.{path.name}.partial')
+    partial = path.with_name(f'.{path.name}.partial{writer or ""}')
     try:
         yield partial
         with open(partial, 'rb+') as file:

@@ -14,9 +14,9 @@ SECOND_TEACHER = 'second_teacher'  # the folder of its predictions
 RUNNERS_OWN = re.compile(
     r"""\.?(
         (iter|epoch)_\d+\.pth | best_.*_(iter|epoch)_\d+\.pth | last_checkpoint | health\.json
-        | second_teacher/([0-9a-f]{32}|\.\w{8})\.npz
+        | second_teacher/(\.?[0-9a-f]{32}|\.\w{8})\.npz
         | \d{8}_\d{6}/(\d{8}_\d{6}[^/]*\.(log|json) | vis_data/.*)
-    )(\.partial)?""",
+    )(\.partial\d*)?""",
     re.VERBOSE,
 )
 

@@ -2,13 +2,15 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import torch
+from mmengine.dist import get_rank
 from torch import Tensor
+
+from ..data.atomic import atomic_path
 
 LIKELIEST = 3  # classes kept of each cell, so that a file's size does not grow with the number of classes
 
@@ -49,12 +51,8 @@ class PredictionStore:
 
     def write(self, image: str, classes: Tensor, values: Tensor) -> None:
         """Whole or not at all, even if several ranks write the same image's."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=self.folder, prefix='.', suffix='.npz', delete=False) as file:
+        with atomic_path(self._file(image), get_rank()) as partial, open(partial, 'wb') as file:
             np.savez_compressed(file, classes=classes.numpy(), values=values.numpy())
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(file.name, self._file(image))
 
     def read(self, image: str) -> tuple[Tensor, Tensor]:
         with np.load(self._file(image)) as stored:
