@@ -5,7 +5,7 @@ import re
 import traceback
 from collections.abc import Iterator
 
-from ..errors import InputError
+from ..errors import InputError, machine_problem
 
 TOOLBOXES = ('torch', 'torchvision', 'mmcv', 'mmengine', 'mmdet', 'mmseg', 'mmagic', 'cv2', 'numpy')
 OURS = __name__.partition('.')[0]
@@ -41,6 +41,8 @@ def explain(error: Exception) -> str | None:
         if package := _broken_import(cause):
             detail = ' '.join(str(cause).split()).rstrip('.')
             return f'{package} cannot be imported ({type(cause).__name__}: {detail}). Run `mmda doctor` for the fix.'
+    if problem := machine_problem(error):
+        return problem
     if isinstance(error, InputError | FloatingPointError | OSError):
         return str(error)
     if isinstance(error, pickle.UnpicklingError):
@@ -50,11 +52,6 @@ def explain(error: Exception) -> str | None:
         return f'The type {name} is not in the {found[2]} registry. Is it misspelt, or missing from custom_imports?'
     if isinstance(error, KeyError) and 'must contain the key "type"' in str(error):
         return f'A part of the config has no type: {str(error.args[0]).partition("but got ")[2].splitlines()[0]}'
-    if type(error).__name__ == 'OutOfMemoryError':
-        return (
-            'The GPU is out of memory. Go on with --amp, or with a smaller batch: --cfg-options '
-            'train_dataloader.batch_size=N. For mmda adapt, add --resume.'
-        )
     return _rejected_part(error)
 
 
