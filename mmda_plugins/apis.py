@@ -36,10 +36,14 @@ def adapt(
     overwrite: bool = False,
     dry_run: bool = False,
     launcher: str = 'none',
+    began: float | None = None,
 ) -> Adaptation:
-    """`mmda adapt`, whose options these are. `settings` is its `--set`, and `time` may also be a number of seconds."""
+    """`mmda adapt`, whose options these are. `settings` is its `--set`, and `time` may also be a number of seconds.
+
+    It counts from `began`, a reading of `time.monotonic()`, or else from this call.
+    """
     arguments = locals()
     request = make_request(**{field.name: arguments[field.name] for field in dataclasses.fields(Request)})
     if resume and overwrite:
         raise InputError('--resume goes on and --overwrite starts again; give one of them.')
-    return run(request, Path(absolute(work_dir)), resume, overwrite, dry_run, launcher)
+    return run(request, Path(absolute(work_dir)), resume, overwrite, dry_run, launcher, began)

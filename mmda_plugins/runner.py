@@ -1,7 +1,6 @@
 """Adapting under `mim train`, from a config of five lines. That config names this module in `custom_imports`."""
 
 import functools
-import gc
 from pathlib import Path
 from typing import Any
 
@@ -124,5 +123,4 @@ class AdaptationRunner:
         import_modules_from_strings(**config.custom_imports)
         init_default_scope(config.default_scope)
         translate_for(config)
-        gc.collect()  # the rehearsal's runner holds its model in a cycle
         return Runner.from_cfg(config).train()

@@ -40,7 +40,7 @@ def _adaptation_stats(entries: dict, path: str, notes: list[str]) -> dict[str, D
 def _user_config_stats(entries: dict, path: str, notes: list[str], **given: Any) -> dict[str, DatasetStats]:
     """Of a config as `mmda adapt` would read it."""
     user_config = user_config_of(entries, path)
-    user_config.task.count_classes(user_config.build_network())
+    user_config.task.count_classes(user_config.network)
     with tempfile.TemporaryDirectory() as frames:
         inputs = check_inputs(user_config, frames=Path(frames), **given)
     notes += inputs.notes

@@ -11,7 +11,7 @@ from ..data.names import counted
 from ..data.pictures import spread
 from ..engine.progress import duration
 from ..engine.weights import plain_weights
-from ..errors import InputError
+from ..errors import InputError, machine_problem
 from ..foundation import DEFAULT_MODEL, FrozenEncoder
 from ..inputs.check import Inputs, check_inputs
 from ..inputs.user_config import UserConfig, read_user_config
@@ -34,9 +34,7 @@ def _read(user_config: UserConfig, request: Request, work_dir: Path) -> tuple[In
     if isinstance(user_config.entries.get('param_scheduler'), dict):  # mmengine cannot put a list in a dict's place
         user_config.entries['param_scheduler'] = [user_config.entries['param_scheduler']]
     recipe = choose_recipe(user_config.task.name, request)
-    user_config.task.count_classes(
-        user_config.build_network()
-    )  # first, since no mending of the data could help such a model
+    user_config.task.count_classes(user_config.network)  # first, since no mending of the data could help such a model
     inputs = check_inputs(
         user_config,
         request.checkpoint,
@@ -81,14 +79,18 @@ def make_plan(
     world_size: int = 1,
     stored: dict | None = None,
     user_config: UserConfig | None = None,
+    began: float | None = None,
+    budget: float | None = None,
 ) -> Plan:
     """Check the inputs, and plan and rehearse the run.
 
     Args:
-        stored: the config of a run that is under way, which needs no rehearsal.
+        stored: the config of a run that is under way, which needs no rehearsal unless there is a budget.
         user_config: the user's config, if it has been read already.
+        began: the command's start, by `time.monotonic()`.
+        budget: the command's `--time`, which a resumed run keeps to though it no longer decides the steps.
     """
-    began = time.monotonic()
+    began = time.monotonic() if began is None else began
     inputs, recipe = _read(user_config or read_user_config(request.config, request.cfg_options), request, work_dir)
     assert inputs.target
     if stored and stored['model'].get('channels_last') is False and 'channels_last' not in recipe.model:
@@ -100,13 +102,13 @@ def make_plan(
         length = with_steps(recipe, bool(request.checkpoint), steps)
         return assemble(inputs, request, recipe, length, work_dir, world_size)
 
-    if stored:
+    if stored and not budget:
         return planned(recipe, steps)
     timed_for = min(TIMED_SHARE * (request.time or 0), LONGEST_TIMING)
     try:
         costs, weights = rehearse_training(plan := planned(recipe, steps), timed_for)
     except InputError as error:
-        if 'channels_last' in recipe.model or not isinstance(error.__cause__, RuntimeError):
+        if 'channels_last' in recipe.model or not isinstance(error.__cause__, RuntimeError) or machine_problem(error):
             raise
         recipe = recipe.changed(PLAIN_LAYOUT)  # which a layer needs if it takes a `view` of its input
         costs, weights = rehearse_training(plan := planned(recipe, steps), timed_for)
@@ -118,12 +120,12 @@ def make_plan(
         raise
     except Exception as error:  # whatever the user's model and metrics raise, as some do for an image's size
         raise InputError(
-            f'The model of {request.config} cannot be tested as it is configured, so there could be no report. A '
+            machine_problem(error)
+            or f'The model of {request.config} cannot be tested as it is configured, so there could be no report. A '
             f'rehearsal failed: {error_text(error)}'
         ) from error
-    forecast = Forecast(
-        inputs, recipe, costs, prediction, request.time, time.monotonic() - began, batch_size(plan.user_entries)
-    )
+    spent, batch = time.monotonic() - began, batch_size(plan.user_entries)
+    forecast = Forecast(inputs, recipe, costs, prediction, budget or request.time, spent, batch, world_size)
     if request.time:
         if 'foundation' not in request.settings and (forecast := forecast.affordable()).recipe != recipe:
             recipe = forecast.recipe
@@ -137,4 +139,6 @@ def make_plan(
         f'{forecast.megabytes(steps):,.0f} MB of memory.',
         *(shift if request.checkpoint else ()),
     ]
-    return dataclasses.replace(plan, forecast=lines, report_images=forecast.report_images)
+    return dataclasses.replace(
+        plan, forecast=[] if stored else lines, report_images=forecast.report_images, pace=forecast.pace
+    )

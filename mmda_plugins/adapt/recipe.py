@@ -17,6 +17,11 @@ from .settings import Entries, apply_settings
 METHODS = ('default', 'source', 'umt', 'transda')
 
 
+def second_teacher(model: dict) -> dict | None:
+    """The config of the `FoundationProbe` in a model's."""
+    return next((part for part in nested(model) if kind(part) == 'FoundationProbe'), None)
+
+
 @dataclass(frozen=True)
 class Recipe:
     """The entries of a recipe's config. docs/recipes.md describes each."""
@@ -45,8 +50,7 @@ class Recipe:
 
     @property
     def second_teacher(self) -> dict | None:
-        """The config of its `FoundationProbe`."""
-        return next((part for part in nested(self.model) if kind(part) == 'FoundationProbe'), None)
+        return second_teacher(self.model)
 
     def changed(self, settings: dict) -> 'Recipe':
         entries = dataclasses.asdict(self)

@@ -1,8 +1,10 @@
 """A few steps of every phase of a run, before the run: so that nothing first fails hours in, and to time it."""
 
 import contextlib
+import gc
 import resource
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -25,9 +27,11 @@ from ..engine.attributes import replaced
 from ..engine.launch import build_runner
 from ..engine.model import TeacherStudent, unwrapped
 from ..engine.progress import burn_in_cost
-from ..errors import InputError
+from ..errors import InputError, machine_problem
+from ..foundation import FitCosts
 from ..inputs.user_config import revert_mm_sync_bn
 from ..task import Task
+from .recipe import second_teacher
 from .request import Plan
 from .run_configs import resolved
 
@@ -41,6 +45,7 @@ class Phase(NamedTuple):
 BURN_IN = [Phase('the burn-in', zoom=0), Phase('the burn-in', zoom=1)]
 FORCED = [Phase('a step with pseudo-labels', 0, True), Phase('a step without any pseudo-label', 1, False)]
 ORDINARY = Phase('a step on the target')
+TIMED_STEPS, LONG_STEP = 3, 5  # one step's time is a matter of chance, but one of this many seconds is not repeated
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,10 @@ class Costs:
     burn_in_step: float
     step: float
     megabytes: float
+    checkpoint_megabytes: float = 0.0
+    fit: FitCosts | None = None  # the second teacher's
+    fit_megabytes: float = 0.0  # at the peak of that, without its examples
     foundation_image: float = 0.0  # one pass of the second teacher
-    example_megabytes: float = 0.0  # that its fit holds of each example
 
 
 class PhaseHook(Hook):
@@ -65,6 +72,7 @@ class PhaseHook(Hook):
         self.phase = Phase('setting the run up')
         self.times: dict[Phase, list[float]] = {}
         self.conditions = contextlib.ExitStack()
+        self.fit: FitCosts | None = None
 
     def _enter(self, runner: Runner, index: int) -> None:
         self.conditions.close()
@@ -79,6 +87,8 @@ class PhaseHook(Hook):
         self.began = time.monotonic()
         if probe := _second_teacher(unwrapped(runner)):
             probe.is_to_read_ahead = False
+            self.fit = probe.fit()  # again, now that its model is loaded and warm
+        self.fit_megabytes = _peak_megabytes(unwrapped(runner))
         self._enter(runner, 0)
 
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: dict | None = None) -> None:
@@ -90,10 +100,17 @@ class PhaseHook(Hook):
         loading, computing = self._loaded - self._asked, time.monotonic() - self._loaded
         computing -= sum(_foundation_seconds(unwrapped(runner))) - self._foundation  # paid once an image, not each step
         taken = max(computing, loading / self.workers) if self.workers else computing + loading
-        self.times.setdefault(self.phase, []).append(taken)
-        if runner.iter + 1 >= len(self.phases) and sum(self.times[self.phase]) >= self.seconds:
+        (times := self.times.setdefault(self.phase, [])).append(taken)
+        if self.phase == ORDINARY and sum(times) >= self.seconds and (len(times) >= TIMED_STEPS or taken > LONG_STEP):
             runner.train_loop.stop_training = True
         self._enter(runner, runner.iter + 1)
+
+
+def _peak_megabytes(model: TeacherStudent) -> float:
+    """Of the tensors on a GPU, or else of this process."""
+    if model.source_counts.is_cuda:
+        return torch.cuda.max_memory_allocated() / 1e6
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == 'darwin' else 1024) / 1e6
 
 
 def _second_teacher(model: TeacherStudent) -> Any:
@@ -122,23 +139,29 @@ def _config(plan: Plan, burn_in: int, folder: Path) -> Config:
     config['train_dataloader'].update(num_workers=0)
     config['train_dataloader'].pop('prefetch_factor', None)
     config['train_cfg'].update(max_iters=100)
-    config['default_hooks'].update(checkpoint=None)
+    config['default_hooks'].update(checkpoint=None, logger=None)  # which resets a GPU's peak of memory
     config.update(visualizer=dict(type='mmengine.Visualizer'), log_level='CRITICAL', compile=None)
     for part in nested([config['custom_hooks'], config['model']]):
         if kind(part) == 'MeanTeacher':
             part.update(burn_in=burn_in)
         elif kind(part) == 'HealthGuard':
             part.update(interval=100, images=1)
-        elif kind(part) == 'FoundationProbe':
-            part.update(examples=2)
         elif kind(part) == 'TargetCalibration':
             part.update(images=1)
+    if probe := second_teacher(config['model']):
+        probe.update(examples=2, steps=TIMED_STEPS)
     revert_mm_sync_bn(config['model'])
     return Config(config)
 
 
 def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str, torch.Tensor]]:
     """What a step costs, timed for at least `seconds`, and the teacher's weights afterwards."""
+    results = _rehearse(plan, seconds)
+    gc.collect()  # a runner holds its models in a cycle
+    return results
+
+
+def _rehearse(plan: Plan, seconds: float) -> tuple[Costs, dict[str, torch.Tensor]]:
     streams, began = plan.entries['train_dataloader']['dataset'], time.monotonic()
     zooms = any(kind(step) == 'RandomZoom' for step in nested(streams))
     burn_in = BURN_IN[: 2 if zooms else 1] if {'source', 'target_labelled'} & set(streams) else []
@@ -156,18 +179,21 @@ def rehearse_training(plan: Plan, seconds: float = 0.0) -> tuple[Costs, dict[str
             runner = build_runner(_config(plan, len(burn_in), Path(folder)), folder)
             runner.register_hook(hook)
             model = runner.train()
-    except (InputError, ImportError, torch.cuda.OutOfMemoryError):
+    except (InputError, ImportError):
         raise
     except Exception as error:  # whatever the user's model, steps and hooks raise
         raise InputError(
-            f'{kind(plan.user_entries["model"])} cannot be adapted as it is configured. A rehearsal failed in '
+            machine_problem(error)
+            or f'{kind(plan.user_entries["model"])} cannot be adapted as it is configured. A rehearsal failed in '
             f'{hook.phase.name}: {error_text(error)}'
         ) from error
-    step = statistics.median(hook.times.get(ORDINARY) or [0.0])
+    step = statistics.median(hook.times.get(ORDINARY) or [1e-3])
     burn_in_step = step * burn_in_cost(runner.train_dataloader.dataset.streams)
-    on_gpu = next(model.parameters()).is_cuda
-    peak = torch.cuda.max_memory_allocated() if on_gpu else 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     weights = {key: value.cpu().contiguous() for key, value in model.teacher.state_dict().items()}
+    moments = [value for state in runner.optim_wrapper.optimizer.state.values() for value in state.values()]
+    saved = [*model.state_dict().values(), *weights.values(), *moments]  # the health guard keeps a third network
+    checkpoint = sum(value.nbytes for value in saved if torch.is_tensor(value)) / 1e6
+    peak = _peak_megabytes(model) + (0 if model.source_counts.is_cuda else checkpoint)  # it is pickled in memory
     foundation_image = statistics.median(_foundation_seconds(model) or [0.0])
-    example = probe.probe.bytes_per_example if (probe := _second_teacher(model)) else 0
-    return Costs(hook.began - began, burn_in_step, step, peak / 1e6, foundation_image, example / 1e6), weights
+    start = hook.began - began
+    return Costs(start, burn_in_step, step, peak, checkpoint, hook.fit, hook.fit_megabytes, foundation_image), weights

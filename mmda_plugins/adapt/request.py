@@ -7,6 +7,7 @@ from typing import Any
 
 from ..assess.changes import MAX_IMAGES
 from ..data.paths import PathLike, absolute, all_absolute
+from ..engine.deadline import Pace
 from ..errors import InputError
 from ..inputs.check import Inputs
 
@@ -41,6 +42,7 @@ class Plan:
     notes: list[str]  # for the terminal and the report
     forecast: list[str] = field(default_factory=list)  # what the rehearsal measured
     report_images: int = MAX_IMAGES  # of the target, that the report compares; a time budget may leave it fewer
+    pace: Pace | None = None  # if it has been rehearsed
 
     @property
     def user_entries(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from ..assess import Comparison, Files, Model, Training, assess, trained_on
 from ..data.owned import file_digest
 from ..data.walk import kind
 from ..engine.checkpoint_hook import last_checkpoint
+from ..engine.deadline import ended_early
 from ..engine.history import logged_series
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import plain_weights
@@ -19,9 +20,11 @@ def _training(folder: RunFolder, checkpoint: dict) -> Training:
     readings, inputs = folder.training / 'health.json', folder.plan.inputs
     counts = checkpoint['state_dict'].get('pseudo_counts')
     counted = counts is not None and readings.exists() and folder.record['version']  # see `migrate_run_record`
+    done, planned = checkpoint['meta']['iter'], folder.config['train_cfg']['max_iters']
+    late = [ended_early(done, planned)] if folder.request.time and done < planned else []
     return Training(
         folder.request.method,
-        folder.plan.notes,
+        [*late, *folder.plan.notes],
         folder.changes,
         logged_series(folder.training),
         json.loads(readings.read_bytes()) if readings.exists() else None,

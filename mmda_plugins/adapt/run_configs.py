@@ -14,11 +14,12 @@ from .. import __version__
 from ..data.journal import file_digest
 from ..data.migrate import without_amp_wrapper
 from ..data.owned import text_digest
-from ..data.walk import full_pipeline, kind, nested
+from ..data.walk import full_pipeline
 from ..engine.configs import Code, config_text, load_config
 from ..engine.differences import as_json, same, with_changes
 from ..engine.outputs import confined
 from ..errors import InputError
+from .recipe import second_teacher
 from .request import Plan, Request
 
 USER_CONFIG, CONFIG = 'stock.py', 'config.py'
@@ -93,7 +94,7 @@ def plan_configs(folder: Path, request: Request, planner: Planner) -> Configs:
 def with_stored_length(request: Request, config: dict[str, Any]) -> Request:
     """A run keeps its length, unless `--steps` gives another, and all else that `--time` would decide anew."""
     kept: dict[str, Any] = {}
-    if request.time and 'FoundationProbe' not in map(kind, nested(config['model'])):
+    if request.time and not second_teacher(config['model']):
         kept.update(foundation=None)
     steps = request.steps or config['train_cfg']['max_iters']
     return dataclasses.replace(request, steps=steps, time=None, settings=kept | request.settings)

@@ -3,6 +3,7 @@
 import inspect
 import shutil
 import sys
+import time
 from argparse import Namespace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -16,6 +17,7 @@ def adapt(args: Namespace) -> int:
     """Fit your model to a folder of unlabelled images."""
     if args.gpus > 1 and args.launcher == 'none':
         return run_ranks([sys.executable, '-m', 'mmda_plugins.cli', *args.argv, '--launcher', 'pytorch'], args.gpus)
+    args.began = time.monotonic()  # before the imports, which take seconds
     from ..apis import adapt
 
     result = adapt(**{name: getattr(args, name) for name in inspect.signature(adapt).parameters})

@@ -7,7 +7,7 @@ import itertools
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import torch
 import torch.distributed
 from mmengine.config import Config
 from mmengine.dist import barrier, init_dist, is_main_process
+from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from ..errors import InputError
@@ -88,9 +89,16 @@ def build_runner(config: Config, work_dir: str, launcher: str = 'none') -> Runne
     return runner
 
 
-def train(config: Config, work_dir: str, launcher: str = 'none') -> Runner:
-    gc.collect()  # a rehearsal's or an earlier stage's runner holds its model in a cycle
-    runner = build_runner(config, work_dir, launcher)
+def train(config: Config, work_dir: str, launcher: str = 'none', hooks: Sequence[Hook] = ()) -> dict[str, float]:
+    """Returns the last value of all that was logged. The models and the optimizer are freed."""
+    logged = _train(build_runner(config, work_dir, launcher), hooks)
+    gc.collect()  # a runner holds them in a cycle
+    return logged
+
+
+def _train(runner: Runner, hooks: Sequence[Hook]) -> dict[str, float]:
+    for hook in hooks:
+        runner.register_hook(hook)
     if is_main_process():
         runner.register_hook(Progress(), 'LOW')
     try:
@@ -99,4 +107,4 @@ def train(config: Config, work_dir: str, launcher: str = 'none') -> Runner:
         for handler in [handler for handler in runner.logger.handlers if isinstance(handler, logging.FileHandler)]:
             runner.logger.removeHandler(handler)
             handler.close()
-    return runner
+    return {name: float(history.current()) for name, history in runner.message_hub.log_scalars.items()}

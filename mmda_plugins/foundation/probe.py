@@ -3,7 +3,9 @@
 import itertools
 import math
 import statistics
+import time
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -18,6 +20,16 @@ SAMPLES = 4  # labels kept along each side of a cell
 WIDTH = 48
 BATCH = 8
 Example = tuple[Tensor, Tensor]  # an RGB image (3, H, W) from 0 to 1, and its labels (H, W)
+
+
+class FitCosts(NamedTuple):
+    example_seconds: float  # to draw and encode one
+    example_bytes: int
+    step_seconds: float
+
+
+def fit_steps(examples: int) -> int:
+    return 100 + 2 * examples
 
 
 def random_window(example: Example, side: float) -> Example:
@@ -90,15 +102,14 @@ class PixelProbe(nn.Module):
         nn.init.zeros_(self.detail.weight)
         nn.init.zeros_(self.detail.bias)
         self.requires_grad_(False)
-        self.bytes_per_example = 0  # that `fit` held
 
     @torch.no_grad()
-    def fit(self, examples: Iterable[Example], count: int) -> None:
+    def fit(self, examples: Iterable[Example], count: int, steps: int | None = None) -> FitCosts:
         """Train on one window of each of `count` examples. Only the windows' features and labels are held.
 
         A label that is no class is ignored.
         """
-        examples = iter(examples)
+        examples, began = iter(examples), time.monotonic()
         first = list(itertools.islice(examples, BATCH))
         side = statistics.median(math.sqrt(labels.numel()) for _, labels in first)
         token_size = min(side / MIN_WINDOW, TOKEN_SIZE)
@@ -107,10 +118,12 @@ class PixelProbe(nn.Module):
         windows = (random_window(example, tokens * token_size) for example in itertools.chain(first, examples))
         with torch.autocast(self.mean.device.type, enabled=False):
             features, labels = self._encode_windows(windows, count, tokens)
-            self.bytes_per_example = features[0].nbytes + labels[0].nbytes
             pixels = labels.flatten().bincount(minlength=self.num_classes)[: self.num_classes]
             self.coarse.bias.copy_((pixels / labels.numel() + 1e-4).log())  # too far for a short training to move it
-            self._train(features, labels, steps=100 + 2 * count)
+            encoded, steps = time.monotonic(), steps or fit_steps(count)
+            self._train(features, labels, steps)
+        held = features[0].nbytes + labels[0].nbytes
+        return FitCosts((encoded - began) / count, held, (time.monotonic() - encoded) / steps)
 
     @torch.no_grad()
     def forward(self, image: Tensor) -> Tensor:

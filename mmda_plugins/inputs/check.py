@@ -54,7 +54,7 @@ def check_load_from(network: BaseModel, start: str, notes: list[str], partial: b
 
 
 def _check_model(inputs: Inputs, checkpoint: str | None) -> None:
-    user_config, inputs.network = inputs.user_config, inputs.user_config.build_network()
+    user_config, inputs.network = inputs.user_config, inputs.user_config.network
     if inputs.classes:
         check_outputs(user_config, inputs.network, inputs.classes, inputs.checkpoint)
     if (recorded := recorded_classes(inputs.checkpoint)) and inputs.classes and set(recorded) != set(inputs.classes):

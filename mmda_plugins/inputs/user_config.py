@@ -150,6 +150,11 @@ class UserConfig:
                 return paths[0]
         return ''
 
+    @functools.cached_property
+    def network(self) -> BaseModel:
+        """The user's model on the CPU, with no trained weights, for the checks to look at."""
+        return self.build_network()
+
     def build_network(self, weights: Mapping | None = None, name: str = 'The checkpoint') -> BaseModel:
         """The user's model. With `weights`, which errors call `name`, it is on the device and ready to predict."""
         model = copy.deepcopy(self.entries['model']) if weights is None else without_pretraining(self.entries['model'])

@@ -28,7 +28,7 @@ from ..engine.parts import Refiner
 from ..engine.probe import weak_views
 from ..engine.sharding import on_main_rank
 from ..errors import InputError
-from ..foundation import DEFAULT_MODEL, FrozenEncoder, PixelProbe, PredictionStore
+from ..foundation import DEFAULT_MODEL, FitCosts, FrozenEncoder, PixelProbe, PredictionStore
 from ..foundation.store import compact, sampled
 from .maps import labels_of, likeliest, mean_iou, resized
 from .networks import last_head
@@ -83,6 +83,7 @@ class FoundationProbe(Refiner[Tensor]):
         weights: a file of that model's weights, in place of the download.
         whole: the steps between loading and packing that give a whole image at the scale at which it is tested.
         examples: how many labelled images the head is fitted on.
+        steps: of that fit; by default 100, and 2 for each example.
 
     Example:
         refiners=[dict(type='FoundationProbe', whole=[dict(type='Resize', scale=(2048, 512), keep_ratio=True)])]
@@ -93,10 +94,16 @@ class FoundationProbe(Refiner[Tensor]):
     shares: Tensor
 
     def __init__(
-        self, name: str = DEFAULT_MODEL, weights: str | None = None, whole: Sequence[dict] = (), examples: int = 64
+        self,
+        name: str = DEFAULT_MODEL,
+        weights: str | None = None,
+        whole: Sequence[dict] = (),
+        examples: int = 64,
+        steps: int | None = None,
     ) -> None:
         super().__init__()
         self.encoder, self.whole, self.examples = FrozenEncoder(name, weights), list(whole), examples
+        self.steps = steps
         self.register_buffer('value_range', torch.zeros(2))  # of the images' pixels; all zero until it is fitted
         self.register_buffer('shares', torch.full((2,), -1.0))  # until the teachers have been compared
         self.seconds: list[float] = []  # that each prediction took
@@ -113,7 +120,8 @@ class FoundationProbe(Refiner[Tensor]):
         load = self._target.dataset.pipeline.transforms[0]
         self._pipeline = Compose([load, dict(type='SegViews', shared=copy.deepcopy(self.whole))])
         if not self.value_range.any():  # or else a checkpoint has brought the head along
-            self._fit()
+            self._find_value_range()
+            self.fit()
         self.store = PredictionStore(Path(runner.work_dir, SECOND_TEACHER), self.probe.state_dict())
         self.is_to_read_ahead = True
 
@@ -139,19 +147,23 @@ class FoundationProbe(Refiner[Tensor]):
     def _paths(self, indices: Sequence[int]) -> list[str]:
         return [self._target.dataset.get_data_info(index)['img_path'] for index in indices]
 
-    def _fit(self) -> None:
+    def _find_value_range(self) -> None:
         images = _WholeImages(self._paths(spread(range(len(self._target.dataset)), 8)), self._pipeline)
         values = torch.cat([images[index].flatten()[::7] for index in range(len(images))])
         is_8_bit = values.dtype == torch.uint8 or values.min() >= 0 and 16 < values.max() <= 255
         self.value_range.copy_(torch.tensor([0, 255] if is_8_bit else [values.min(), values.max() + 1e-6]))
-        self.probe.fit(map(self._example, self._drawn(0, self.examples)), self.examples)
+
+    def fit(self) -> FitCosts:
+        costs = self.probe.fit(map(self._example, self._drawn(0, self.examples)), self.examples, self.steps)
         weights = {key: value.cpu() for key, value in self.probe.state_dict().items()}
         self.probe.load_state_dict(on_main_rank(dict, weights))  # GPUs add in any order, and ranks share predictions
+        return costs
 
     def _predict(self, paths: Sequence[str], workers: int = 0) -> None:
-        paths = [path for path in paths if path not in self.store]
+        if not (paths := [path for path in paths if path not in self.store]):
+            return
         images = DataLoader(_WholeImages(paths, self._pipeline), None, num_workers=workers, generator=torch.Generator())
-        for path, image in zip(paths, images if paths else (), strict=True):
+        for path, image in zip(paths, images, strict=True):
             began = time.monotonic()
             self.store.write(path, *compact(self.probe(self._as_rgb(image))))
             self.seconds.append(time.monotonic() - began)

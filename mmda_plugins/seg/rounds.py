@@ -32,11 +32,9 @@ def _run_stage(config: Config, stage: Stage, previous: Path | None, for_later: b
         return scores
     with contextlib.ExitStack() as stack:
         on_main_rank(stack.enter_context, stage.writing_checkpoints())
-        runner = train(config, str(stage.path), launcher)
+        logged = train(config, str(stage.path), launcher)
     scores = {
-        name.removeprefix('val/'): float(history.current())
-        for name, history in runner.message_hub.log_scalars.items()
-        if name.startswith('val/') and 'IoU' in name
+        name.removeprefix('val/'): value for name, value in logged.items() if name.startswith('val/') and 'IoU' in name
     }
     on_main_rank(stage.finish, scores)
     return scores

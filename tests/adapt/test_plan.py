@@ -25,6 +25,7 @@ from mmda_plugins.data.owned import file_digest
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.history import logged_series
 from mmda_plugins.errors import InputError
+from mmda_plugins.foundation import FitCosts
 from support.tiny import DETECTOR, SEGMENTOR, mmda, train
 
 RECIPE = Recipe('seg', {}, student_augmentation=[])
@@ -76,9 +77,9 @@ def test_steps_fill_what_a_budget_leaves():
     )
     costs = Costs(start=5, burn_in_step=1, step=3, megabytes=0)
     # 15 s spent, two starts of 5, and 2 models on 10 images at 3 readings, for the choice and for the report: 36 s.
-    # A step takes 2.5 s on average.
-    assert Forecast(inputs, RECIPE, costs, 0.1, 287, 15).steps_that_fit() == 100
-    with pytest.raises(InputError, match='55 s is too short.*about 60 s'):
+    # A step takes 2.5 s on average, and a tenth is added to all that is to come.
+    assert Forecast(inputs, RECIPE, costs, 0.1, 314.3, 15).steps_that_fit() == 100
+    with pytest.raises(InputError, match='55 s is too short.*about 64 s'):
         Forecast(inputs, RECIPE, costs, 0.1, 55, 15).steps_that_fit()
 
 
@@ -92,8 +93,17 @@ def test_steps_fill_what_a_budget_leaves():
 def test_the_second_teacher_is_dropped_only_if_the_budget_cannot_hold_it(budget, image, kept):
     target = SimpleNamespace(images=range(10))
     inputs = SimpleNamespace(checkpoint={'x': 1}, target=target, validation=None, target_val=None)
-    forecast = Forecast(inputs, RECIPE.changed(dict(foundation=True)), Costs(5, 1, 3, 0, image), 0.1, budget, 15)
+    costs = Costs(5, 1, 3, 0, fit=FitCosts(image, 0, 0), foundation_image=image)
+    forecast = Forecast(inputs, RECIPE.changed(dict(foundation=True)), costs, 0.1, budget, 15)
     assert bool(forecast.affordable().recipe.second_teacher) == kept
+
+
+def test_the_forecast_counts_the_checkpoints_and_the_second_teachers_fit():
+    inputs = SimpleNamespace(checkpoint={'x': 1}, target=None, validation=None, target_val=None)
+    costs = Costs(0, 0, 0, 900, checkpoint_megabytes=400, fit=FitCosts(0.5, 10**6, 2), fit_megabytes=700)
+    forecast = Forecast(inputs, RECIPE, costs, 0.1, None, 0)
+    assert forecast.seconds(6000) == 6 * 2 + 512 * 0.5 + 1124 * 2
+    assert (forecast.megabytes(100), forecast.megabytes(6000)) == (900, 700 + 512)
 
 
 def test_a_resumed_run_keeps_what_its_budget_decided():
@@ -205,7 +215,7 @@ def test_the_plan_is_printed_and_a_layer_that_needs_it_gets_the_plain_layout(cap
     config = planned('whole.py', '--checkpoint', checkpoint_of('whole.py'), '--time', '10m', rehearse=True)
     printed = capsys.readouterr().out
     assert config.model.channels_last is False
-    assert f'Plan: {config.train_cfg.max_iters:,} steps' in printed and 'about 10 min in all' in printed
+    assert f'Plan: {config.train_cfg.max_iters:,} steps' in printed and 'about 9 min in all' in printed
 
 
 @pytest.mark.parametrize('config', [DETECTOR, SEGMENTOR], ids=['det', 'seg'])

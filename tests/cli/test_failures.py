@@ -2,11 +2,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
 
 from mmda_plugins import __version__
 from mmda_plugins.cli import commands
+from mmda_plugins.cli.failures import explain
 from mmda_plugins.engine.configs import load_config
+from mmda_plugins.errors import InputError, machine_problem
 from support.tiny import ROOT, SEGMENTOR, mmda
 
 
@@ -57,3 +63,59 @@ def test_version(capsys):
     with pytest.raises(SystemExit):
         mmda('--version')
     assert capsys.readouterr().out == f'mmda-plugins {__version__}\n'
+
+
+@HOOKS.register_module()
+class Raises(Hook):
+    error = None
+
+    def before_train_iter(self, runner, batch_idx, data_batch=None):
+        raise self.error
+
+
+def caught(function, *args):
+    try:
+        function(*args)
+    except Exception as error:
+        return error
+
+
+GPU_FULL = torch.cuda.OutOfMemoryError('CUDA out of memory. Tried to allocate 2.00 GiB.')
+NO_OPS = RuntimeError('nms_impl: implementation for device cuda:0 not found.\n')
+
+
+@pytest.mark.parametrize('rehearse', [True, False], ids=['rehearsal', 'training'])
+@pytest.mark.parametrize(
+    ('error', 'message'),
+    [
+        (GPU_FULL, 'The GPU is out of memory'),
+        (caught(torch.empty, 2**58), 'The machine is out of memory'),
+        (NO_OPS, 'without its CUDA ops. Run `mmda doctor`'),
+    ],
+    ids=['gpu', 'cpu', 'ops'],
+)
+def test_a_machine_that_falls_short_is_not_blamed_on_the_config(error, message, rehearse, capsys, monkeypatch):
+    monkeypatch.setattr(Raises, 'error', error)
+    Path('my.py').write_text(f"_base_ = {SEGMENTOR!r}\ncustom_hooks = [dict(type='Raises')]")
+    assert mmda('adapt', 'my.py', '--target', 'scenes/murky', '--work-dir', 'out', '--steps', 2, rehearse=rehearse) == 1
+    assert message in (printed := capsys.readouterr().err) and 'as it is configured' not in printed
+
+
+@pytest.mark.parametrize(
+    ('error', 'message'),
+    [
+        (caught(np.empty, 2**58), 'The machine is out'),
+        (RuntimeError('DataLoader worker (pid 12) is killed by signal: Killed. '), 'The machine is out'),
+        (RuntimeError('CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`'), 'The GPU is out'),
+        (RuntimeError('unable to write to file </torch_1_2_0>: No space left on device (28)'), '/dev/shm'),
+    ],
+)
+def test_a_shortage_is_found_behind_another_error(error, message):
+    outer = InputError('The model cannot be built.')
+    outer.__cause__ = error
+    assert message in explain(outer)
+
+
+def test_other_errors_are_no_shortage():
+    assert not machine_problem(RuntimeError('size mismatch'))
+    assert not machine_problem(InputError('These images cannot be read:\n  huge.png: MemoryError'))

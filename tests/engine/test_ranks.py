@@ -67,6 +67,11 @@ def test_a_non_finite_loss_on_one_rank_stops_both():
     assert 'another rank' in Path('error0').read_text() and 'loss_ce is nan' in Path('error1').read_text()
 
 
+def test_a_rank_that_runs_late_ends_the_run_on_both():
+    two_ranks(jobs.run_late_on_rank_1)
+    assert [path.name for path in Path('run').glob('*.pth')] == ['iter_3.pth']
+
+
 def written(suffix):
     return [
         [name for name in Path(f'written{rank}').read_text().split() if name.endswith(suffix) and 'preview' not in name]

@@ -5,13 +5,14 @@ import resource
 import signal
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import torch
 from mmengine.dist import get_rank
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 
-from mmda_plugins.engine import ranks
+from mmda_plugins.engine import deadline, ranks
 from mmda_plugins.engine.attributes import replaced
 from mmda_plugins.engine.launch import build_runner, launched, train
 from support.tiny import CONFIGS, mmda
@@ -106,6 +107,13 @@ def diverge_on_rank_1():
         train_as_rank('seg', 2, {}, [dict(type='PoisonRank1')])
     except FloatingPointError as error:
         Path(f'error{os.environ["RANK"]}').write_text(str(error))
+
+
+def run_late_on_rank_1():
+    with launched('pytorch'):
+        times = iter([0, 1, 99 if get_rank() else 2, 3, 4, 5])
+        with replaced(deadline, time=SimpleNamespace(monotonic=lambda: next(times))):
+            train(CONFIGS['seg'](6), 'run', 'pytorch', [deadline.Deadline(100, deadline.Pace(1, 10))])
 
 
 class Upset(Hook):

@@ -121,8 +121,9 @@ def same_weights(one, other):
 def mmda(*words, rehearse=False):
     """The command's exit status. Most tests are spared the rehearsal, which takes longer than their runs."""
 
-    def make_plan(request, work_dir, world_size, stored):
-        return planning.make_plan(request, work_dir, world_size, stored or (None if rehearse else dict(model={})))
+    def make_plan(request, work_dir, world_size, stored, **timing):
+        stored = stored or (None if rehearse else dict(model={}))
+        return planning.make_plan(request, work_dir, world_size, stored, **(timing if rehearse else {}))
 
     with replaced(run, make_plan=make_plan):
         return main([str(word) for word in words])

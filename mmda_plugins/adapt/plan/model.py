@@ -3,13 +3,12 @@
 import copy
 from typing import Any
 
-from ...data.walk import kind, nested
 from ...engine.configs import Code
 from ...foundation import DEFAULT_MODEL
 from ...inputs.check import Inputs
 from ...inputs.user_config import without_pretraining
 from ...task import Task
-from ..recipe import Recipe
+from ..recipe import Recipe, second_teacher
 from ..request import Request
 
 FEWEST_EXAMPLES, MOST_EXAMPLES = 64, 512
@@ -35,9 +34,8 @@ def model_entries(task: Task, inputs: Inputs, request: Request, recipe: Recipe, 
         network, start = without_pretraining(network), dict(load_from=request.checkpoint)
     elif inputs.user_config.entries.get('load_from'):  # the config fine-tunes, perhaps from other classes
         options['partial_load'] = True
-    for part in nested(options):
-        if kind(part) == 'FoundationProbe':
-            whole = inputs.user_config.inference_pipeline()[1:-1]
-            part.update({**dict(name=DEFAULT_MODEL, whole=whole, examples=foundation_examples(steps)), **part})
+    if part := second_teacher(options):
+        whole = inputs.user_config.inference_pipeline()[1:-1]
+        part.update({**dict(name=DEFAULT_MODEL, whole=whole, examples=foundation_examples(steps)), **part})
     model = {'_delete_': True, 'type': task.wrapper, task.network_key: Code('_base_.model'), **options}
     return {**start, **dict(_assignments('_base_.model', network, own)), 'model': model}, notes

@@ -39,6 +39,11 @@ class Length(NamedTuple):
         return max((self.steps - self.burn_in) // READINGS, SPACING)
 
     @property
+    def saving(self) -> int:
+        """Between two checkpoints."""
+        return min(max(self.steps // 6, min(math.ceil(self.steps / 2), 2 * SPACING)), 1000)
+
+    @property
     def readings(self) -> int:
         """Of the health guard: at the end of the burn-in, and after each interval."""
         return 1 + math.ceil((self.steps - self.burn_in) / self.interval)
@@ -142,8 +147,7 @@ def hook_entries(user_entries: dict, recipe: Recipe, length: Length) -> tuple[di
     hooks.append(dict(type='MeanTeacher', momentum=momentum, burn_in=burn_in if recipe.uses_target else 0, **ramp))
     for hook in recipe.hooks:
         hooks.append({'interval': length.interval, **hook} if kind(hook) == 'HealthGuard' else hook)
-    saving = min(max(steps // 6, min(math.ceil(steps / 2), 2 * SPACING)), 1000)
-    saving, logging = max(saving // accumulated, 1) * accumulated, max(min(steps // 50, 50), 1)
+    saving, logging = max(length.saving // accumulated, 1) * accumulated, max(min(steps // 50, 50), 1)
     default_hooks = dict(
         checkpoint=dict(_delete_=True, type='AtomicCheckpointHook', by_epoch=False, interval=saving, max_keep_ckpts=1),
         logger=dict(type='LoggerHook', interval=logging, log_metric_by_epoch=False),
