@@ -10,6 +10,8 @@ import uuid
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 if TYPE_CHECKING:
     from av.container import InputContainer
     from av.video import VideoStream
@@ -33,10 +35,24 @@ def _tail(path: str) -> bytes:
         return file.read()
 
 
+def _sync_bytes(path: str) -> slice | None:
+    """Where the packets of an MPEG-TS file should start, going by its first ones."""
+    head = _head(path)
+    for stride in TS_STRIDES:
+        if found := re.search(rb'G(?:.{%d}G){7}' % (stride - 1), head, re.DOTALL):
+            return slice(found.start(), None, stride)
+    return None
+
+
 def is_transport_stream(path: str) -> bool:
     """Whether the file starts with MPEG-TS packets. TypeScript has the same extensions."""
-    head = _head(path)
-    return any(re.search(rb'G(?:.{%d}G){3}' % (stride - 1), head, re.DOTALL) for stride in TS_STRIDES)
+    return _sync_bytes(path) is not None
+
+
+def _has_lost_packets(path: str) -> bool:
+    """FFmpeg passes over them, and a decoder may hide the frames that they held. Padding at the end is no loss."""
+    is_whole = np.memmap(path, np.uint8, 'r')[_sync_bytes(path) or slice(0)] == TS_SYNC[0]
+    return bool((is_whole[1:] & ~is_whole[:-1]).any())
 
 
 def _is_cut(path: str, container: str, stream: 'VideoStream') -> bool:
@@ -76,6 +92,8 @@ def container_problem(path: str, file: 'InputContainer', stream: 'VideoStream', 
     container = file.format.name
     if _is_cut(path, container, stream):
         return CUT_SHORT
+    if container == 'mpegts' and _has_lost_packets(path):
+        return 'is truncated or damaged: some of its packets are missing'
     end, times = 0.0, []
     for packet in file.demux():  # of every stream, as the sound may last longer than the pictures
         is_video = packet.stream.index == stream.index

@@ -28,6 +28,7 @@ def film(name, times=None, rate=25, image=None, sound=0, options=None, pix_fmt='
     options = options or dict(movflags='faststart') if name.endswith('mp4') else options
     with av.open(name, 'w', options=options) as file:
         tuning = {'g': '10', 'x265-params': 'log-level=none:pools=none', 'deadline': 'realtime'}
+        tuning['x264-params'] = 'asm=0:threads=1'  # or else its bytes differ from run to run
         stream = file.add_stream(codec, rate=rate, options=tuning)
         stream.width, stream.height, stream.pix_fmt = 64, 48, 'yuvj420p' if codec == 'mjpeg' else pix_fmt
         for key, value in settings.items():
@@ -85,6 +86,14 @@ def test_a_hole_in_the_middle_is_refused(extension):
     path.write_bytes(content)
     with pytest.raises(InputError, match=f'clip.{extension} is truncated or damaged'):
         taken(path)
+
+
+def test_a_hole_in_a_transport_stream_is_refused_wherever_it_lies():
+    content = (path := film('clip.ts')).read_bytes()
+    for start in range(len(content) // 4, 3 * len(content) // 4, 1000):
+        path.write_bytes(content[:start] + bytes(4000) + content[start + 4000 :])
+        with pytest.raises(InputError, match='truncated or damaged'):
+            taken(path)
 
 
 @pytest.mark.parametrize(('name', 'options'), [('a.mp4', None), ('a.ts', None), ('a.webm', dict(live='1'))])
