@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from mmdet.datasets.api_wrappers import COCOeval
 from mmdet.evaluation import CocoMetric, VOCMetric
 from mmdet.evaluation.functional.mean_ap import get_cls_results, tpfp_default
 from mmengine.evaluator import BaseMetric
 from mmengine.fileio import load
 from scipy.sparse import csr_matrix
+
+from .readers.matching import EVERY_BOX, SparseCocoEval
 
 AT_ONCE = 2_000_000  # labelled objects, over the resamples that are scored together
 COCO_DETECTIONS = 100  # of a class in an image: pycocotools' mAP counts no more
@@ -92,11 +93,12 @@ def _coco_tally(metric: BaseMetric, kind: str, item: str) -> MatchTally:
     with tempfile.TemporaryDirectory() as folder:
         found = load(metric.results2json(predictions, f'{folder}/results')[kind])
     truth = metric._coco_api
-    evaluation = COCOeval(truth, truth.loadRes(found) if found else type(truth)(), kind)
+    evaluation = SparseCocoEval(truth, truth.loadRes(found) if found else type(truth)(), kind)
     settings, thresholds = evaluation.params, np.atleast_1d(metric.iou_thrs)
     settings.catIds, settings.imgIds = metric.cat_ids, metric.img_ids
     settings.iouThrs = thresholds if COCO_ITEMS[item] is None else np.array([COCO_ITEMS[item]])
-    settings.maxDets, settings.areaRng = [COCO_DETECTIONS], settings.areaRng[:1]
+    settings.maxDets = [EVERY_BOX if metric.proposal_nums[-1] == EVERY_BOX else COCO_DETECTIONS]
+    settings.areaRng = settings.areaRng[:1]
     evaluation.evaluate()
     index = {prediction['img_id']: number for number, prediction in enumerate(predictions)}
     rows: dict[int, list] = {category: [] for category in metric.cat_ids}

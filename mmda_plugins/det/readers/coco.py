@@ -6,11 +6,14 @@ from typing import Any
 from mmdet.datasets import CocoDataset
 from mmdet.datasets.api_wrappers import COCO
 from mmdet.evaluation import CocoMetric
+from mmdet.evaluation.metrics import coco_metric
 from mmdet.registry import DATASETS, METRICS
 
 from ...data.names import ClassNames
+from ...engine.attributes import replaced
 from ...errors import InputError
 from ...formats.coco import labelled_annotations, read_coco
+from .matching import EVERY_BOX, SparseCocoEval
 
 
 def renumbered(path: str, names: ClassNames) -> COCO:
@@ -64,6 +67,7 @@ class NamedCocoMetric(CocoMetric):
     Args:
         ann_file: without one, the labels are the samples' `instances`, as for `CocoMetric`.
         ignore_classes: names in `ann_file` to leave out.
+        every_box: count all of an image's boxes. COCO's mAP counts the best 100 of each class.
 
     Example:
         val_evaluator = dict(type='NamedCocoMetric', ann_file='val.json', classwise=True)
@@ -71,8 +75,12 @@ class NamedCocoMetric(CocoMetric):
 
     _coco_api: COCO | None
 
-    def __init__(self, ann_file: str | None = None, ignore_classes: Sequence[str] = (), **kwargs: Any) -> None:
+    def __init__(
+        self, ann_file: str | None = None, ignore_classes: Sequence[str] = (), every_box: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
+        if every_box:
+            self.proposal_nums[-1] = EVERY_BOX
         self.ann_file, self.ignore_classes = ann_file, ignore_classes
 
     def process(self, data_batch: dict, data_samples: Sequence[dict]) -> None:
@@ -82,4 +90,5 @@ class NamedCocoMetric(CocoMetric):
 
     def compute_metrics(self, results: list) -> dict[str, float]:
         self.img_ids = [truth['img_id'] for truth, _ in results]
-        return super().compute_metrics(results)
+        with replaced(coco_metric, COCOeval=SparseCocoEval):
+            return super().compute_metrics(results)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from mmseg.evaluation import IoUMetric
 from mmseg.registry import METRICS
+from torch import Tensor
 
 from ...data.names import ClassNames
 
@@ -25,6 +26,16 @@ class NamedIoUMetric(IoUMetric):
     def __init__(self, means: Mapping[str, Sequence[str]] | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.means = means or {}
+
+    @staticmethod
+    def intersect_and_union(found: Tensor, truth: Tensor, num_classes: int, ignore_index: int) -> tuple[Tensor, ...]:
+        """As `IoUMetric`'s, in one count. A value beyond the classes is of none of them, even if there is only one."""
+        side = num_classes + 1
+        pairs = (truth.int().clamp(0, num_classes) * side + found.int().clamp(0, num_classes)).flatten()
+        pairs = pairs.masked_fill(truth.flatten() == ignore_index, side**2)
+        counts = pairs.bincount(minlength=side**2 + 1)[:-1].view(side, side).cpu().float()
+        shared, predicted, labelled = counts.diag()[:-1], counts.sum(0)[:-1], counts.sum(1)[:-1]
+        return shared, predicted + labelled - shared, predicted, labelled
 
     def compute_metrics(self, results: list) -> dict[str, float]:
         metrics = super().compute_metrics(results)
