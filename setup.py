@@ -37,6 +37,7 @@ setup(
         'jinja2>=3',
         'packaging',
         'pillow>=9.1',
+        'pyvips[binary]>=3',
         'rich',
         'safetensors',
         'tifffile>=2024.8.30',

@@ -16,7 +16,7 @@ from mmcv.transforms import BaseTransform, LoadImageFromFile
 from PIL import Image
 
 from .cache import cached, signature
-from .images import MAX_PIXELS, read_mask
+from .images import MAX_PIXELS, huge_tiff_size, read_mask
 
 EXIF_ORIENTATION, TIFF_BITS = 0x0112, 258
 GRID = 128  # rows and columns on which an image's colours are counted
@@ -72,6 +72,8 @@ def _header(content: bytes) -> tuple[str, int, bool]:
 
 
 def _examine_image(path: str, loader: BaseTransform) -> ImageInfo:
+    if huge_tiff_size(path):
+        return ImageInfo(TOO_LARGE)
     content = Path(path).read_bytes() if os.path.isfile(path) else None  # a loader of one's own may not need a file
     problem, stored_bits, turned = _header(content) if content is not None else ('', 8, False)
     if problem:

@@ -4,18 +4,21 @@ import contextlib
 import json
 import os
 import re
+import struct
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image
+from tifffile import TiffFile
 
 from ..errors import InputError
 from .atomic import write_atomic
 from .owned import LOCK, MANIFEST
 
 EXTENSIONS = ('.jpg', '.jpeg', '.jfif', '.png', '.bmp', '.tif', '.tiff', '.webp', '.ppm', '.pgm')
+TIFFS = ('.tif', '.tiff')
 MAX_PIXELS = 80_000_000
 FOR_TOOLS = ('cvat', 'label-studio')  # beside predictions that mmda wrote: the same again, for those tools to import
 HIDDEN_FOLDERS = ('.', '__MACOSX', '@eaDir')  # how their names start
@@ -85,6 +88,15 @@ def list_images(folder: str | Path) -> list[str]:
             f'{os.path.abspath(folder)} holds no images (looked for {" ".join(EXTENSIONS)}, in subfolders too).'
         )
     return found
+
+
+def huge_tiff_size(path: str) -> tuple[int, int] | None:
+    """The height and width of a TIFF with more than `MAX_PIXELS`, from its header. None for any other file."""
+    if path.lower().endswith(TIFFS):
+        with contextlib.suppress(OSError, ValueError, LookupError, struct.error), TiffFile(path) as tiff:
+            if (page := tiff.pages.first).imagelength * page.imagewidth > MAX_PIXELS:
+                return page.imagelength, page.imagewidth
+    return None
 
 
 def read_image(path: str | Path) -> np.ndarray:

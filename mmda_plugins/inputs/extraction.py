@@ -12,9 +12,10 @@ from ..data.atomic import write_atomic
 from ..data.cache import cached, file_digests
 from ..data.derived import derived_folder
 from ..data.image_info import image_infos
+from ..data.images import TIFFS
 from ..data.names import counted, printable, some
 from ..errors import InputError, raise_if_any
-from .stacks import TIFFS, stack_channels, write_pages
+from .stacks import stack_channels, write_pages
 from .video import ANIMATIONS, is_animation, is_video, write_animation, write_frames
 
 Kind = Literal['video', 'animation', 'stack']

@@ -14,7 +14,6 @@ from ..data.image_info import TOO_LARGE, error_text
 from ..data.images import MAX_PIXELS
 from ..errors import InputError
 
-TIFFS = ('.tif', '.tiff')
 PREVIEWS = ('thumbnail', 'label', 'macro', 'overview')  # what OME and slide scanners call a series of that kind
 PIXEL_TAGS = (  # those that say how to turn a page's bytes into pixels
     *('ImageWidth', 'ImageLength', 'Orientation', 'RowsPerStrip', 'TileWidth', 'TileLength', 'PlanarConfiguration'),
