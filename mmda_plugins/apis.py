@@ -28,6 +28,8 @@ def adapt(
     target_labels: PathLike | Sequence[PathLike] | None = None,
     no_source: bool = False,
     fps: float = 1.0,
+    tile: int | None = None,
+    classes: Sequence[str] | None = None,
     amp: bool = False,
     seed: int | None = None,
     cfg_options: Mapping[str, Any] | None = None,

@@ -26,7 +26,19 @@ from .errors import InputError
 from .inputs.user_config import plain, user_config_of
 
 # `mim train` has its own way to give the other arguments of `mmda adapt`.
-OPTIONS = ('target', 'method', 'recipe', 'checkpoint', 'steps', 'settings', 'target_labels', 'no_source', 'fps')
+OPTIONS = (
+    'target',
+    'method',
+    'recipe',
+    'checkpoint',
+    'steps',
+    'settings',
+    'target_labels',
+    'no_source',
+    'fps',
+    'tile',
+    'classes',
+)
 VALIDATION = ('val_cfg', 'val_dataloader', 'val_evaluator')
 
 

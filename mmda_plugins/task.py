@@ -9,16 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
-import torch
-from mmengine.dataset import pseudo_collate
 from mmengine.evaluator import BaseMetric
 from mmengine.model import BaseModel
 from mmengine.registry import Registry
 from mmengine.structures import BaseDataElement
 
+from .data.chosen_classes import ChosenClasses
 from .engine.model import TeacherStudent
-from .formats.predictions import Prediction, Size, size_within
-from .formats.writing import Add, Colour
+from .formats.predictions import Prediction, Size
+from .formats.writing import Colour, Writers
 
 if TYPE_CHECKING:
     from .inputs.datasets import Datasets
@@ -96,35 +95,37 @@ class Task(ABC):
     def forced_labels(self, model: TeacherStudent, present: bool) -> AbstractContextManager:
         """A block in which every target image gets pseudo-labels, or none does, whatever the teacher knows."""
 
-    @torch.no_grad()
-    def infer(self, network: BaseModel, data: dict, classes: int, side: int | None = None) -> BaseDataElement:
-        """The network's result for what a test pipeline gave: at the image's own size, or within `side` pixels."""
-        sample = data['data_samples']
-        return self.infer_at(network, data['inputs'], sample, size_within(sample.ori_shape[:2], side), classes)
+    def quicken(self, network: BaseModel) -> None:  # noqa: B027
+        """Give a network any quicker layers that compute the same."""
 
     @abstractmethod
-    def infer_at(
-        self, network: BaseModel, image: torch.Tensor, sample: BaseDataElement, size: Size, classes: int
-    ) -> BaseDataElement:
-        """The result for one image, scaled to `size`."""
+    def infer(
+        self, network: BaseModel, batch: Sequence[dict], sizes: Sequence[Size], classes: int
+    ) -> list[BaseDataElement]:
+        """The network's results for what a test pipeline gave, each scaled to its size. The images have one shape."""
 
     @abstractmethod
     def prediction(self, result: BaseDataElement, classes: int, score_thr: float) -> Prediction:
         """What `infer` gave, as plain arrays."""
 
     @abstractmethod
-    def leave_out(self, result: BaseDataElement, classes: Sequence[int], metric: BaseMetric) -> None:
-        """Make what was predicted as one of `classes` count neither as right nor as wrong."""
+    def for_scoring(
+        self, sample: BaseDataElement, found: Prediction, chosen: ChosenClasses, unlisted: Sequence[int], ignored: int
+    ) -> BaseDataElement:
+        """A labelled sample with this prediction, both in the chosen classes, as metrics take it.
+
+        Args:
+            unlisted: outputs whose predictions count neither as right nor as wrong.
+            ignored: the value that the metric passes over in a label map.
+        """
 
     @abstractmethod
     def tallies(self, metric: BaseMetric) -> Sequence[Tally]:
         """A tally for each main score of a metric that has just been computed; none for a metric of another kind."""
 
     @abstractmethod
-    def writers(
-        self, folder: Path, classes: list[str], numbers: list[int], colours: list[Colour]
-    ) -> list[AbstractContextManager[Add]]:
-        """One for each format that predictions are written in. `numbers` is what label files store for each class."""
+    def writers(self, folder: Path, chosen: ChosenClasses, numbers: list[int], colours: list[Colour]) -> Writers:
+        """For each format that predictions are written in. `numbers` is what label files store for each output."""
 
 
 def task_of(scope: str | None) -> Task | None:
@@ -134,10 +135,9 @@ def task_of(scope: str | None) -> Task | None:
     return TASKS.module_dict[scope]() if scope in TASKS.module_dict else None
 
 
-def run_test_step(
-    network: BaseModel, image: torch.Tensor, sample: BaseDataElement, **metainfo: object
-) -> BaseDataElement:
-    """The network's own `test_step` on one image, with `metainfo` set on a copy of its sample."""
-    sample = copy.deepcopy(sample)
-    sample.set_metainfo(metainfo)
-    return network.test_step(pseudo_collate([dict(inputs=image, data_samples=sample)]))[0]
+def run_test_step(network: BaseModel, batch: Sequence[dict], metainfos: Sequence[dict]) -> list[BaseDataElement]:
+    """The network's own `test_step`, with each of `metainfos` set on a copy of its sample."""
+    samples = [copy.deepcopy(data['data_samples']) for data in batch]
+    for sample, metainfo in zip(samples, metainfos, strict=True):
+        sample.set_metainfo(metainfo)
+    return network.test_step(dict(inputs=[data['inputs'] for data in batch], data_samples=samples))

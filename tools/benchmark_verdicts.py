@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmark_pairs import PAIRS
+from mmda_plugins.assess import Predictor
 from mmda_plugins.assess.bootstrap import class_mean, judge
 from mmda_plugins.assess.scoring import evaluate
 from mmda_plugins.data.atomic import write_atomic
@@ -40,7 +41,8 @@ def tallies(pair: str, checkpoints: list[Path]) -> Iterator[Tally]:
         dataset = build_dataset(labelled.dataset)
     for path in checkpoints:
         network = user_config.build_network(plain_weights(load_checkpoint(str(path))))
-        (evaluation,) = evaluate([network], dataset, labelled.metrics, user_config.task)
+        predictor = Predictor(user_config, class_names(user_config), dict(model=network))
+        evaluation = evaluate(predictor, dataset, labelled.metrics)['model']
         if not (tally := next(iter(evaluation.readings.values())).tally):
             raise SystemExit(f'The metric of {pair} has no interval.')
         yield tally

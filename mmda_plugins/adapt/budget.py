@@ -54,7 +54,7 @@ class Forecast:
     @property
     def pace(self) -> Pace:
         inputs, costs, target = self.inputs, self.costs, self._target_images
-        scored = sum(len(labelled.images) for labelled in (inputs.validation, inputs.target_val) if labelled)
+        scored = sum(labelled.passes for labelled in (inputs.validation, inputs.target_val) if labelled)
         chosen_on = 1.5 * min(COMPARED, target) if self.recipe.uses_target and inputs.checkpoint else 0
         predicting = 2 * self.prediction * (scored + min(target, self.report_images) + chosen_on)
         # The report builds its models and data again, as the training's start does.

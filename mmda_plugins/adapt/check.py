@@ -3,7 +3,7 @@
 import copy
 import shlex
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from ..data.terminal import quiet
 from ..engine.configs import load_config
 from ..errors import InputError
 from ..inputs.check import check_inputs, check_load_from
+from ..inputs.usage import Usage
 from ..inputs.user_config import LOADERS, network_config, plain, user_config_of
 
 
@@ -37,9 +38,16 @@ def _adaptation_stats(entries: dict, path: str, notes: list[str]) -> dict[str, D
     return found
 
 
-def _user_config_stats(entries: dict, path: str, notes: list[str], **given: Any) -> dict[str, DatasetStats]:
+def _user_config_stats(
+    entries: dict,
+    path: str,
+    notes: list[str],
+    tile: int | None = None,
+    classes: Sequence[str] | None = None,
+    **given: Any,
+) -> dict[str, DatasetStats]:
     """Of a config as `mmda adapt` would read it."""
-    user_config = user_config_of(entries, path)
+    user_config = user_config_of(entries, path).used(Usage(tile, classes or ()))
     user_config.task.count_classes(user_config.network)
     with tempfile.TemporaryDirectory() as frames:
         inputs = check_inputs(user_config, frames=Path(frames), **given)
@@ -60,7 +68,7 @@ def dataset_stats(path: str, options: Mapping[str, Any], notes: list[str], **giv
     model, source = entries.get('model') or {}, (entries.get('train_dataloader') or {}).get('dataset')
     if network_config(model) is model and not has_streams(source):
         return _user_config_stats(entries, path, notes, **given)
-    if any(given.get(name) for name in ('checkpoint', 'target', 'target_val', 'target_labels')):
+    if any(given.get(name) for name in ('checkpoint', 'target', 'target_val', 'target_labels', 'tile', 'classes')):
         raise InputError(f'{path} names its own target and checkpoint. The options for those go with a plain config.')
     return _adaptation_stats(entries, path, notes)
 

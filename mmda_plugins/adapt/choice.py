@@ -9,6 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 from torch import Tensor
 
+from ..assess import Predictor
 from ..assess.shift import FEWEST_SIGHTINGS, HARDLY, amounts_found
 from ..data.names import some
 from ..inputs.check import Inputs
@@ -39,11 +40,17 @@ def reason_to_hand_back(inputs: Inputs, own: Mapping[str, Tensor], trained: Mapp
     assert inputs.target
     if inputs.target_labels:  # which have shown the trained model how much there is to find
         return ''
-    user_config, classes, target = inputs.user_config, inputs.classes, [image.path for image in inputs.target.images]
-    networks = [user_config.build_network(weights) for weights in (own, trained)]
-    before, after = (amounts_found(network, user_config, len(classes), target, COMPARED) for network in networks)
-    on_source = amounts_found(networks[0], user_config, len(classes), source_images(inputs, COMPARED), COMPARED)
-    if not (lost := lost_classes(before, after, on_source, background=user_config.task.has_background)):
+    user_config, target = inputs.user_config, [image.path for image in inputs.target.images]
+    networks = dict(own=user_config.build_network(own), trained=user_config.build_network(trained))
+    predictor = Predictor(user_config, inputs.classes, networks)
+    before, after = amounts_found(predictor, target, COMPARED).values()
+    del predictor.networks['trained']
+    classes, on_source = (
+        predictor.chosen.names,
+        amounts_found(predictor, source_images(inputs, COMPARED), COMPARED)['own'],
+    )
+    background = user_config.task.has_background and not predictor.chosen.others
+    if not (lost := lost_classes(before, after, on_source, background)):
         return ''
     kept = after[:, lost].sum() / before[:, lost].sum()
     return (

@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ..assess import describe_shift, rehearse
+from ..assess import Predictor, check_scale, describe_shift, rehearse
 from ..data.image_info import error_text
 from ..data.names import counted
 from ..data.pictures import spread
@@ -14,6 +14,7 @@ from ..engine.weights import plain_weights
 from ..errors import InputError, machine_problem
 from ..foundation import DEFAULT_MODEL, FrozenEncoder
 from ..inputs.check import Inputs, check_inputs
+from ..inputs.cutting import cut_tiles
 from ..inputs.user_config import UserConfig, read_user_config
 from .budget import Forecast
 from .export import write_weights
@@ -47,6 +48,11 @@ def _read(user_config: UserConfig, request: Request, work_dir: Path) -> tuple[In
     )
     if inputs.target_labels and not user_config.dataset_config('source'):
         raise InputError("--target-labels needs the config's train_dataloader, for its training pipeline.")
+    assert inputs.target
+    weights = plain_weights(inputs.checkpoint) if inputs.checkpoint else None
+    check_scale(user_config, inputs.classes, weights, inputs.target, inputs.notes)
+    whole, inputs.target = inputs.target, cut_tiles(inputs.target, user_config)
+    inputs.notes += inputs.target.notes[len(whole.notes) :]
     if probe := recipe.second_teacher:
         inputs.notes.append(FrozenEncoder(probe.get('name', DEFAULT_MODEL), probe.get('weights')).fetch())
     if (translator := (recipe.translation or {}).get('checkpoint')) and not Path(translator).is_file():
@@ -57,11 +63,11 @@ def _read(user_config: UserConfig, request: Request, work_dir: Path) -> tuple[In
 def _look_at_checkpoint(inputs: Inputs, weights: dict) -> tuple[list[str], float]:
     """How its predictions on the target differ from those on the source, and the seconds that one takes."""
     assert inputs.target
-    network = inputs.user_config.build_network(weights)
+    predictor = Predictor(inputs.user_config, inputs.classes, dict(own=inputs.user_config.build_network(weights)))
     source = source_images(inputs, LOOKED_AT)
     target = spread([image.path for image in inputs.target.images], LOOKED_AT)
     began = time.monotonic()
-    lines = describe_shift(network, inputs.user_config, inputs.classes, source, target, LOOKED_AT).lines()
+    lines = describe_shift(predictor, source, target, LOOKED_AT).lines()
     return lines, (time.monotonic() - began) / (len(source) + len(target))
 
 
@@ -91,7 +97,8 @@ def make_plan(
         budget: the command's `--time`, which a resumed run keeps to though it no longer decides the steps.
     """
     began = time.monotonic() if began is None else began
-    inputs, recipe = _read(user_config or read_user_config(request.config, request.cfg_options), request, work_dir)
+    user_config = (user_config or read_user_config(request.config, request.cfg_options)).used(request.usage)
+    inputs, recipe = _read(user_config, request, work_dir)
     assert inputs.target
     if stored and stored['model'].get('channels_last') is False and 'channels_last' not in recipe.model:
         recipe = recipe.changed(PLAIN_LAYOUT)

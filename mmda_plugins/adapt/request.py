@@ -10,6 +10,7 @@ from ..data.paths import PathLike, absolute, all_absolute
 from ..engine.deadline import Pace
 from ..errors import InputError
 from ..inputs.check import Inputs
+from ..inputs.usage import Usage
 
 UNITS = dict(s=1, m=60, h=3600, d=86400)
 
@@ -33,6 +34,13 @@ class Request:
     time: float | None = None  # seconds
     fps: float = 1.0
     recipe: str | None = None  # a file, in place of the method's
+    tile: int | None = None
+    classes: list[str] | None = None
+
+    @property
+    def usage(self) -> Usage:
+        """The report's scores are in float32, with or without `amp`."""
+        return Usage(self.tile, self.classes or ())
 
 
 @dataclass(frozen=True)
@@ -69,6 +77,7 @@ def make_request(config: PathLike, target: PathLike | Sequence[PathLike], **opti
     if isinstance(given.get('time'), str):
         given['time'] = seconds_in(given['time'])
     request = Request(absolute(config), all_absolute(target), **given)
+    request.classes = list(request.usage.classes) or None
     if not request.target:
         raise InputError('--target names no images.')
     if request.recipe and request.method != 'default':

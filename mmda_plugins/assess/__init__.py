@@ -5,8 +5,10 @@ from .assessment import OUTPUTS, Model, assess, rehearse
 from .compare_checkpoints import compare
 from .comparison import Comparison
 from .file_names import Files
+from .inference import Predictor
 from .labelling import Predictions, pick, predict
 from .shift import Shift, describe_shift
+from .shrinking import check_scale
 from .training import Training
 
 __all__ = [
@@ -15,9 +17,11 @@ __all__ = [
     'Files',
     'Model',
     'Predictions',
+    'Predictor',
     'Shift',
     'Training',
     'assess',
+    'check_scale',
     'compare',
     'describe_shift',
     'pick',

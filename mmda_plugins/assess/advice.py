@@ -20,12 +20,24 @@ class Advice(NamedTuple):
 
 
 def _compare(files: Files, before: str, after: str, *options: str) -> str:
-    words = 'mmda', 'compare', files.config, before, after, '--target', *files.target, *options
+    words = 'mmda', 'compare', files.config, before, after, '--target', *files.target, *files.options, *options
     return shlex.join([*words, '--work-dir', 'NEW_FOLDER'])
 
 
 def _teach(files: Files, model: str, purpose: str) -> Step:
-    words = 'mmda', 'pick', files.config, model, '--target', *files.target, '--count', '5', '--out', 'NEW_FOLDER'
+    words = (
+        'mmda',
+        'pick',
+        files.config,
+        model,
+        '--target',
+        *files.target,
+        *files.options,
+        '--count',
+        '5',
+        '--out',
+        'NEW_FOLDER',
+    )
     text = f'{purpose}, pick five images, correct their labels, and pass them to mmda adapt as --target-labels.'
     return Step(text, shlex.join(words))
 

@@ -19,7 +19,6 @@ from ..inputs.user_config import UserConfig
 from .backends import FOLDER, publish
 from .changes import MAX_IMAGES, find_changes
 from .comparison import Comparison
-from .drawing import SIDE
 from .file_names import Files
 from .inference import Predictor
 from .pictures import background, contact_sheet, picture
@@ -53,16 +52,16 @@ def _write(
     max_images: int = MAX_IMAGES,
     max_scored: int | None = None,
 ) -> tuple[Comparison, np.ndarray]:
-    names = [printable(str(name)) for name in classes]
     networks = {when: user_config.build_network(model.weights, model.title) for when, model in models.items()}
+    predictor = Predictor(user_config, classes, networks)
+    del networks  # the predictor may put quicker copies in their place
+    names = [printable(name) for name in predictor.chosen.names]
+    training = training and training.of_classes(predictor.chosen)
     trained_on = {digest for model in models.values() for digest in model.labelled}
     scores = {
-        part: score_set(networks, labelled.dataset, labelled.metrics, user_config.task, trained_on, max_scored)
-        for part, labelled in sets.items()
-        if labelled
+        part: score_set(predictor, labelled, trained_on, max_scored) for part, labelled in sets.items() if labelled
     }
-    predictor = Predictor(user_config, len(names), SIDE)
-    changes, most_changed, for_review = find_changes(networks, predictor, target.images, trained_on, max_images)
+    changes, most_changed, for_review = find_changes(predictor, target.images, trained_on, max_images)
     comparison = Comparison(
         before=shareable(models['before'].title) if 'before' in models else '',
         after=shareable(models['after'].title),
@@ -74,7 +73,7 @@ def _write(
         warnings=training.warnings(names) if training else [],
         notes=list(dict.fromkeys(map(shareable, [*notes, *(training.notes if training else ()), *target.notes]))),
         report=folder / REPORT,
-        files=files,
+        files=files._replace(options=user_config.usage.options()),
         handed_back=shareable(training.handed_back) if training else '',
     )
     loader, untinted = user_config.image_loader(), background(changes)

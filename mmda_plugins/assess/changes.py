@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from mmengine.model import BaseModel
 
 from ..data.owned import file_digest
 from ..data.terminal import progress
 from ..formats.predictions import Prediction
 from ..inputs.target import TargetImage
+from .drawing import SIDE
 from .inference import Predictor
 
 MAX_IMAGES = 2000  # of a larger target, a random sample of this many is looked at
@@ -64,7 +64,6 @@ def random_images(images: Sequence[TargetImage], count: int) -> list[TargetImage
 
 
 def find_changes(
-    networks: dict[str, BaseModel],
     predictor: Predictor,
     images: Sequence[TargetImage],
     trained_on: Collection[str] = (),
@@ -75,15 +74,16 @@ def find_changes(
     If no image changed, random ones stand in for those that changed most. Only the examples' predictions are kept, so
     memory does not grow with the target.
     """
-    overall, folders = _Sums(list(networks), predictor.classes), {}
+    networks, classes, sample = list(predictor.networks), len(predictor.chosen.names), random_images(images, max_images)
+    overall, folders = _Sums(networks, classes), {}
     most: list[Example] = []
     review: list[Example] = []
-    for image in progress(random_images(images, max_images), 'Predicting on the target'):
-        found = dict(zip(networks, predictor(image.path, *networks.values()), strict=True))
+    rows = zip(sample, predictor([image.path for image in sample], SIDE), strict=True)
+    for image, found in progress(rows, 'Predicting on the target', len(sample)):
         difference = found['before'].difference(found['after']) if 'before' in found else (0.0, 0.0)
-        amounts = {when: prediction.amounts(predictor.classes) for when, prediction in found.items()}
+        amounts = {when: prediction.amounts(classes) for when, prediction in found.items()}
         if image.folder not in folders:
-            folders[image.folder] = _Sums(list(networks), predictor.classes)
+            folders[image.folder] = _Sums(networks, classes)
         for sums in (overall, folders[image.folder]):
             sums.add(amounts, difference)
         example = Example(image, {when: one.flattened() for when, one in found.items()}, difference[0])

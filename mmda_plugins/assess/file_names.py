@@ -33,10 +33,16 @@ class Files(NamedTuple):
     config: str = 'CONFIG'
     target: Sequence[str] = ('TARGET',)
     trained: str = ''  # a run's last checkpoint
+    options: Sequence[str] = ()  # the words that a command on these files needs, such as --tile
 
     def on_page(self) -> 'Files':
         before, after = map(shareable, titles(self.before, self.after))
-        return Files(before if self.before else '', after, trained='/'.join(PurePath(self.trained).parts[-2:]))
+        return Files(
+            before if self.before else '',
+            after,
+            trained='/'.join(PurePath(self.trained).parts[-2:]),
+            options=self.options,
+        )
 
     def in_terminal(self) -> 'Files':
         page = self.on_page()
@@ -46,4 +52,5 @@ class Files(NamedTuple):
             _typed(self.config, page.config),
             [_typed(path, page.target[0]) for path in self.target],
             _typed(self.trained, page.trained),
+            self.options,
         )

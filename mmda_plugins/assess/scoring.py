@@ -5,22 +5,26 @@ import itertools
 import math
 import numbers
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 from mmengine.dataset import BaseDataset
 from mmengine.evaluator import BaseMetric, Evaluator
-from mmengine.model import BaseModel
+from mmengine.structures import BaseDataElement
 
+from ..data.labels import IGNORE
 from ..data.names import printable
 from ..data.paths import short_names
 from ..data.terminal import progress, quiet
 from ..data.walk import build_dataset, metainfo_of
-from ..engine.provenance import image_digests
+from ..data.workers import prefetched
+from ..engine.provenance import image_digests, was_learned
+from ..inputs.labelled import LabelledSet
 from ..task import Tally, Task
 from .bootstrap import Judgement, Verdict, class_mean, judge
+from .inference import Predictor
 
 ROUNDING = 0.06  # in percent: mmdet reports three decimals
 
@@ -116,40 +120,63 @@ def _conclude(evaluator: Evaluator, task: Task, image_ids: list) -> Evaluation:
     return Evaluation(dict(sorted(readings.items(), key=lambda item: item[1].tally is None)), everything)
 
 
+def _results(
+    predictor: Predictor, dataset: BaseDataset, indices: Sequence[int], tile: int | None, ignored: int
+) -> Iterator[tuple[dict, dict[str, BaseDataElement]]]:
+    """Each image's packed sample, and each network's result as metrics take it."""
+    task, chosen, records = predictor.task, predictor.chosen, [dataset.get_data_info(index) for index in indices]
+    if tile:
+        packed = prefetched(dataset.__getitem__, indices, ahead=1)
+        found = predictor.by_tile([record['img_path'] for record in records], tile, 0.0)
+        for record, data, row in zip(records, packed, found, strict=True):
+            sample, unlisted = data['data_samples'], record.get('unlisted', ())
+            yield data, {name: task.for_scoring(sample, own, chosen, unlisted, ignored) for name, own in row.items()}
+        return
+    packed, items = itertools.tee(prefetched(dataset.__getitem__, indices))
+    for record, data, inferred in zip(records, packed, predictor.infer(items), strict=True):
+        results = {name: own.result for name, own in inferred.items()}
+        if (unlisted := record.get('unlisted', ())) or not chosen.is_all:
+            for name, result in results.items():
+                own = task.prediction(result, predictor.outputs, 0.0)
+                results[name] = task.for_scoring(result, own, chosen, unlisted, ignored)
+        yield data, results
+
+
 def _evaluate_groups(
-    networks: Sequence[BaseModel],
+    predictor: Predictor,
     dataset: BaseDataset,
     metrics: list[dict],
-    task: Task,
     groups: Sequence[Collection[int]],
-) -> list[list[Evaluation]]:
+    tile: int | None = None,
+) -> list[dict[str, Evaluation]]:
     """[group][network]. The groups of images may overlap, and each image is predicted once."""
-    metainfo, image_ids = metainfo_of(dataset), {}
+    if not groups:
+        return []
+    metainfo, image_ids, indices = metainfo_of(dataset), {}, sorted(set().union(*groups))
+    if not predictor.chosen.is_all:
+        metainfo = dict(classes=tuple(predictor.chosen.names))
     with quiet():
-        evaluators = [[Evaluator(copy.deepcopy(metrics)) for _ in networks] for _ in groups]
-    for evaluator in itertools.chain(*evaluators):
-        evaluator.dataset_meta = metainfo
-    for index in progress(sorted(set().union(*groups)), 'Scoring'):
-        with quiet():
-            data, unlisted = dataset[index], dataset.get_data_info(index).get('unlisted')
+        evaluators = [{name: Evaluator(copy.deepcopy(metrics)) for name in predictor.networks} for _ in groups]
+        for evaluator in itertools.chain(*(row.values() for row in evaluators)):
+            evaluator.dataset_meta = metainfo
+        ignored = getattr(evaluator.metrics[0], 'ignore_index', IGNORE)
+        scored = zip(indices, _results(predictor, dataset, indices, tile, ignored), strict=True)
+        for index, (data, results) in progress(scored, 'Scoring', len(indices)):
             image_ids[index] = data['data_samples'].get('img_id')
-            for number, network in enumerate(networks):
-                result = task.infer(network, data, len(metainfo['classes']))
-                if unlisted:
-                    task.leave_out(result, unlisted, evaluators[0][number].metrics[0])
-                for group, row in zip(groups, evaluators, strict=True):
-                    if index in group:
-                        row[number].process([result], data)
-    with quiet():
+            for group, row in zip(groups, evaluators, strict=True):
+                for name in results if index in group else ():
+                    row[name].process([results[name]], data)
         return [
-            [_conclude(evaluator, task, [image_ids[index] for index in sorted(group)]) for evaluator in row]
+            {name: _conclude(one, predictor.task, [image_ids[n] for n in sorted(group)]) for name, one in row.items()}
             for group, row in zip(groups, evaluators, strict=True)
         ]
 
 
-def evaluate(networks: Sequence[BaseModel], dataset: BaseDataset, metrics: list[dict], task: Task) -> list[Evaluation]:
+def evaluate(
+    predictor: Predictor, dataset: BaseDataset, metrics: list[dict], tile: int | None = None
+) -> dict[str, Evaluation]:
     """Each network's results on a built data set."""
-    return _evaluate_groups(networks, dataset, metrics, task, [range(len(dataset))])[0]
+    return _evaluate_groups(predictor, dataset, metrics, [range(len(dataset))], tile)[0]
 
 
 def _score(name: str, after: MetricValue, before: MetricValue | None) -> Score:
@@ -179,24 +206,19 @@ def _set_scores(results: dict[str, Evaluation], images: int, left_out: int) -> S
 def unseen_indices(dataset: BaseDataset, trained_on: Collection[str]) -> list[int]:
     """The images of a built data set that have no digest among `trained_on`."""
     digests = image_digests(dataset) if trained_on else {}
-    seen = {path for path, own in digests.items() if any(digest in trained_on for digest in own)}
+    seen = {path for path, own in digests.items() if was_learned(own, trained_on)}
     return [index for index in range(len(dataset)) if str(dataset.get_data_info(index)['img_path']) not in seen]
 
 
 def score_set(
-    networks: dict[str, BaseModel],
-    dataset: dict,
-    metrics: list[dict],
-    task: Task,
-    trained_on: Collection[str] = (),
-    max_images: int | None = None,
+    predictor: Predictor, labelled: LabelledSet, trained_on: Collection[str] = (), max_images: int | None = None
 ) -> SetScores:
-    """Score networks['after'] and, if there is one, compare it with networks['before'].
+    """Score the network 'after' and, if there is one, compare it with 'before'.
 
     Images whose files' digests are among `trained_on` are left out. If the records name several labelled sets, each
     is also scored on its own.
     """
-    built = build_dataset(copy.deepcopy(dataset))
+    built = build_dataset(copy.deepcopy(labelled.dataset))
     unseen, members = unseen_indices(built, trained_on), defaultdict(set)
     for index in range(len(built)):
         members[built.get_data_info(index).get('label_set', '')].add(index)
@@ -206,9 +228,9 @@ def score_set(
         sets = dict(zip(map(printable, short_names(list(members))), members.values(), strict=True))
     groups = [set(range(len(built))), *sets.values()]
     filled = [group & scored for group in groups if group & scored]
-    rows = iter(_evaluate_groups(list(networks.values()), built, metrics, task, filled))
+    rows = iter(_evaluate_groups(predictor, built, labelled.metrics, filled, labelled.tile))
     results = []
     for group in groups:
-        evaluations = dict(zip(networks, next(rows), strict=True)) if group & scored else {}
+        evaluations = next(rows) if group & scored else {}
         results.append(_set_scores(evaluations, len(group & scored), len(group.difference(unseen))))
     return replace(results[0], label_sets=dict(zip(sets, results[1:], strict=True)))

@@ -1,37 +1,26 @@
 """Choosing the images most worth labelling, without labels."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
-from mmengine.model import BaseModel
+import torch.nn.functional as F
 
 from ..data.terminal import progress
 from ..errors import InputError
+from .drawing import SIDE
 from .inference import Predictor
 
 
-def _pooled(output: Any) -> Iterator[torch.Tensor]:
-    """The mean of each feature map in a backbone's output, at length 1."""
-    if isinstance(output, list | tuple):
-        for part in output:
-            yield from _pooled(part)
-    elif isinstance(output, torch.Tensor) and output.dim() == 4:
-        yield torch.nn.functional.normalize(output.float().mean((0, 2, 3)), dim=0)
-
-
-def image_features(network: BaseModel, predictor: Predictor, paths: Sequence[str]) -> np.ndarray:
-    """(N, C): what the backbone made of each image while the model predicted on it, in one pass or in several."""
-    passes: list[list[torch.Tensor]] = []
+def image_features(predictor: Predictor, paths: Sequence[str]) -> np.ndarray:
+    """(N, C): the mean of each of the backbone's maps, at length 1, while its one network predicts on each image."""
     rows = []
-    with network.backbone.register_forward_hook(lambda _, inputs, output: passes.append(list(_pooled(output)))):
-        for path in progress(paths, 'Looking at the target'):
-            predictor(path, network)
-            if not (passes and passes[0]):
-                raise InputError("The model's backbone gives no feature maps, by which images are picked.")
-            rows.append(torch.stack([torch.cat(stages) for stages in passes]).mean(0).cpu().numpy())
-            passes.clear()
+    inferred = predictor.infer(predictor.packed(paths), SIDE, features=True)
+    for row in progress(inferred, 'Looking at the target', len(paths)):
+        (inference,) = row.values()
+        if not inference.features:
+            raise InputError("The model's backbone gives no feature maps, by which images are picked.")
+        rows.append(torch.cat([F.normalize(stage, dim=0) for stage in inference.features]).cpu().numpy())
     return np.nan_to_num(np.array(rows))
 
 

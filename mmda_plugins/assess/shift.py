@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from mmengine.model import BaseModel
 
 from ..data.names import printable, some
 from ..data.pictures import spread
-from ..inputs.user_config import UserConfig
 from .drawing import SIDE
 from .inference import Predictor
 from .wording import amount
@@ -54,31 +52,19 @@ def hardly_found(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     return seen & (target.mean(0) < HARDLY * source.mean(0))
 
 
-def amounts_found(
-    network: BaseModel, user_config: UserConfig, classes: int, paths: Sequence[str], images: int
-) -> np.ndarray:
-    """(N, K): the boxes, or the % of the pixels, of each class in up to `images` evenly spaced files."""
-    predictor = Predictor(user_config, classes, SIDE)
-    return np.array([predictor(path, network)[0].amounts(classes) for path in spread(paths, images)]).reshape(
-        -1, classes
-    )
+def amounts_found(predictor: Predictor, paths: Sequence[str], images: int) -> dict[str, np.ndarray]:
+    """By network, (N, K): the boxes, or the % of the pixels, of each class in up to `images` evenly spaced files."""
+    classes = len(predictor.chosen.names)
+    rows = [{name: own.amounts(classes) for name, own in row.items()} for row in predictor(spread(paths, images), SIDE)]
+    return {name: np.array([row[name] for row in rows]).reshape(-1, classes) for name in predictor.networks}
 
 
-def describe_shift(
-    network: BaseModel,
-    user_config: UserConfig,
-    classes: Sequence[str],
-    source: Sequence[str],
-    target: Sequence[str],
-    images: int = 16,
-) -> Shift:
-    """Predict on up to `images` evenly spaced files of each of `source` and `target`. `network` is in eval mode."""
-    names = [printable(str(name)) for name in classes]
-    on_source, on_target = (
-        amounts_found(network, user_config, len(names), paths, images) for paths in (source, target)
-    )
+def describe_shift(predictor: Predictor, source: Sequence[str], target: Sequence[str], images: int = 16) -> Shift:
+    """Predict, with one network, on up to `images` evenly spaced files of each of `source` and `target`."""
+    names = [printable(name) for name in predictor.chosen.names]
+    (on_source,), (on_target,) = (amounts_found(predictor, paths, images).values() for paths in (source, target))
     return Shift(
-        user_config.task.unit,
+        predictor.task.unit,
         names,
         (on_source.sum(0) / max(len(on_source), 1)).tolist(),
         on_target.mean(0).tolist(),

@@ -1,8 +1,9 @@
 """What a report says about the run that made the model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from ..data.chosen_classes import ChosenClasses
 from ..data.names import some
 
 Series = tuple[Sequence[float], Sequence[float]]  # steps and values
@@ -21,6 +22,18 @@ class Training:
     @property
     def readings(self) -> list[dict]:
         return self.health['readings'] if self.health else []
+
+    def of_classes(self, chosen: ChosenClasses) -> 'Training':
+        """With the chosen classes in place of the model's."""
+        if chosen.is_all:
+            return self
+        health = self.health and dict(
+            self.health,
+            classes=chosen.names,
+            readings=[dict(reading, counts=chosen.summed(reading['counts'])) for reading in self.readings],
+            source_shares=chosen.summed(self.health['source_shares']),
+        )
+        return replace(self, health=health, pseudo_counts=self.pseudo_counts and chosen.summed(self.pseudo_counts))
 
     def warnings(self, classes: Sequence[str]) -> list[str]:
         """What a reader must know before any score."""

@@ -86,6 +86,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar='PATH',
         help="labelled target images to train on, in the same forms, or `mmda pick`'s folder once corrected",
     )
+    assess.add_tile_and_classes(add)
     add('--no-source', action='store_true', help="adapt the checkpoint without the config's training data")
     add('--fps', type=float, default=1.0, help='frames taken from each second of a video (default: 1)')
     add(
@@ -144,6 +145,7 @@ def build_parser() -> argparse.ArgumentParser:
     for option in ('--target', '--target-val', '--target-labels'):
         add(option, nargs='+', action='extend', default=[], metavar='PATH', help='as for mmda adapt')
     add('--fps', type=float, default=1.0, help='as for mmda adapt')
+    assess.add_tile_and_classes(add)
     add('--no-source', action='store_true', help='as for mmda adapt')
 
     command(commands.configs)('--copy', metavar='FOLDER', help='copy them there, to run or inherit from')

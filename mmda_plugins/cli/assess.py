@@ -9,7 +9,7 @@ def _given(args: Namespace, *names: str) -> dict[str, Any]:
     """Options that were left out keep the function's defaults."""
     return {
         name: getattr(args, name)
-        for name in (*names, 'fps', 'overwrite', 'cfg_options')
+        for name in (*names, 'fps', 'overwrite', 'cfg_options', 'tile', 'classes', 'amp')
         if getattr(args, name) is not None
     }
 
@@ -52,11 +52,29 @@ def add_config_and_target(add: Callable) -> None:
     )
 
 
+def add_tile_and_classes(add: Callable) -> None:
+    add(
+        '--tile',
+        type=int,
+        metavar='SIZE',
+        help='read large target images in tiles of this side: that of the images that the model was trained on',
+    )
+    add(
+        '--classes',
+        nargs='+',
+        action='extend',
+        metavar='CLASS',
+        help="only these of the model's classes. NAME=CLASS,CLASS joins several: person vehicle=car,truck",
+    )
+
+
 def add_commands(command: Callable[..., Callable]) -> None:
     """`command(run, options=True)` adds a subcommand, and returns its `add_argument`."""
     for run in (compare, predict, pick):
         add = command(run, options=True)
         add_config_and_target(add)
+        add_tile_and_classes(add)
+        add('--amp', action='store_true', help='mixed precision: float16 on a GPU, bfloat16 on a CPU that has it')
         add('--fps', type=float, help='frames taken from each second of a video (1)')
         if run is compare:
             add('before', help='the checkpoint in use')

@@ -88,6 +88,8 @@ def check(args: Namespace) -> None:
         target_labels=args.target_labels,
         need_source=not args.no_source,
         fps=args.fps,
+        tile=args.tile,
+        classes=args.classes,
     )
 
 

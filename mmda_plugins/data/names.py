@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..errors import InputError
 
@@ -48,19 +48,23 @@ class ClassNames:
     Args:
         classes: the model's classes, in its order.
         ignore: names that are left out on purpose.
+        groups: further names, each for several classes. What is labelled with one is taken as the first of these.
     """
 
-    def __init__(self, classes: Sequence[str], ignore: Sequence[str] = ()) -> None:
+    def __init__(
+        self, classes: Sequence[str], ignore: Sequence[str] = (), groups: Mapping[str, Sequence[int]] | None = None
+    ) -> None:
         self.classes = [classes] if isinstance(classes, str) else list(classes)
         self._exact = {name: label for label, name in enumerate(self.classes)}
         self._keyed: dict[str, list[int]] = {}
         for label, name in enumerate(self.classes):
             self._keyed.setdefault(name_key(name), []).append(label)
         self._ignored = {name_key(name) for name in ignore}
+        self._groups = {name_key(name): list(members) for name, members in (groups or {}).items()}
 
     def matches(self, name: str) -> list[int]:
         """The classes that a name could stand for."""
-        return self._keyed.get(name_key(name), [])
+        return self._groups.get(name_key(name)) or self._keyed.get(name_key(name), [])
 
     def ignores(self, name: str) -> bool:
         return name_key(name) in self._ignored
@@ -69,7 +73,7 @@ class ClassNames:
         """The class's number, or None for an ignored name. Any other name is an error that cites `where`."""
         if name in self._exact:
             return self._exact[name]
-        matches = self.matches(name)
+        matches = self._keyed.get(name_key(name)) or self.matches(name)[:1]
         if len(matches) > 1:
             raise InputError(f'{where}: {name!r} could be any of {[self.classes[label] for label in matches]}.')
         if not matches and not self.ignores(name):

@@ -104,6 +104,15 @@ def transform_roles(pipeline: Sequence[dict]) -> list[str]:
     return roles
 
 
+def shape_after(transforms: Sequence[dict], image: np.ndarray, seed: int = 0) -> tuple[int, int]:
+    """The height and width that the transforms give an image. Those that need labels are passed over."""
+    results = dict(img=image, img_path='image.png', img_id=0, img_shape=image.shape[:2], ori_shape=image.shape[:2])
+    for transform in map(build_transform, transforms):
+        made = try_transform(transform, results, ('shape', seed)).results or results
+        results = {key: value for key, value in made.items() if not key.startswith('gt_')}  # crops refuse empty labels
+    return np.shape(results['img'])[0], np.shape(results['img'])[1]
+
+
 def tested_pipeline(config: Mapping) -> list[dict]:
     """The transforms that the config tests with. Empty if it names none."""
     loader = config.get('test_dataloader') or config.get('val_dataloader')

@@ -8,6 +8,7 @@ from .confidence import ConfidenceBranchRoIHead
 from .detector import UnbiasedMeanTeacher
 from .labeller import BoxLabeller, TeacherLabeller
 from .outputs import DetOutputs
+from .random_tile import RandomTile
 from .readers.cityscapes import CityscapesBoxesDataset
 from .readers.coco import NamedCocoDataset, NamedCocoMetric
 from .readers.labelled import LabelledBoxes
@@ -35,6 +36,7 @@ __all__ = [
     'NamedVOCDataset',
     'NamedVOCMetric',
     'RandomCropOrPad',
+    'RandomTile',
     'RandomZoom',
     'SoftDistillHead',
     'SupervisedLoss',

@@ -162,6 +162,8 @@ class BoxDatasets(Datasets):
         return ''
 
     def scoring(self, config: dict, metrics: list[dict], notes: list[str]) -> tuple[dict, list[dict]]:
+        if not metrics:
+            return config, metrics
         dataset, config = self.user_config.open(config, 'validation'), copy.deepcopy(config)
         classes = leaves(dataset)[0].metainfo['classes']
         for metric in metrics:
@@ -177,18 +179,26 @@ class BoxDatasets(Datasets):
                     raise InputError("val_evaluator scores 'segm', and the model predicts no masks.")
                 if not _has_masks(dataset):
                     raise InputError(f"val_evaluator scores 'segm', and some objects of {file} have no segmentation.")
-            self._by_class(metric)
         for branch in branches(config):
             if not any(level.get('pipeline') for level in branch[1:]):
-                branch[0]['pipeline'] = _with_labels(branch[0]['pipeline'])
-        return config, metrics
+                own = branch[0]['pipeline']  # a metric reads no mask from the sample, and a large image's would not fit
+                branch[0]['pipeline'] = _with_labels(_without_masks(own) if self.user_config.usage.tile else own)
+        return config, self._by_class(metrics, notes)
 
-    @staticmethod
-    def _by_class(metric: dict) -> None:
-        if metric_family(metric) == 'coco':
-            metric.update(type='NamedCocoMetric', classwise=True)
-        elif metric_family(metric) == 'voc' and 'recall' not in metric.get('metric', ''):
-            metric['type'] = 'NamedVOCMetric'
+    def _by_class(self, metrics: list[dict], notes: list[str]) -> list[dict]:
+        for metric in metrics:
+            if metric_family(metric) == 'coco':
+                metric.update(type='NamedCocoMetric', classwise=True)
+            elif metric_family(metric) == 'voc' and 'recall' not in metric.get('metric', ''):
+                metric['type'] = 'NamedVOCMetric'
+        metrics = self.able_to_choose(metrics, ('NamedCocoMetric', 'NamedVOCMetric'), notes)
+        metrics, usage = metrics or [dict(type='NamedCocoMetric', classwise=True)], self.user_config.usage
+        for metric in (metric for metric in metrics if kind(metric) == 'NamedCocoMetric'):
+            if usage.classes:  # the samples' labels are renumbered, and the file's are not
+                metric['ann_file'] = None
+            if usage.tile:
+                metric['every_box'] = True
+        return metrics
 
     @staticmethod
     def _check_file(file: str, dataset: BaseDataset) -> None:
@@ -244,9 +254,7 @@ class BoxDatasets(Datasets):
                 if self.user_config.entries.get(key)
             )
             kept = [dict(type='VOCMetric', eval_mode='area') if is_voc else dict(type='CocoMetric')]
-        for metric in kept:
-            self._by_class(metric)
-        return config, kept
+        return config, self._by_class(kept, notes)
 
     def training_pipelines(self, leaf: dict, pipelines: list[list[dict]]) -> list[list[dict]]:
         """Without masks unless every object has one: the samples then have boxes alone, as pseudo-labels do."""
@@ -263,6 +271,9 @@ class BoxDatasets(Datasets):
                 for transforms in pipelines
             ]
         return pipelines
+
+    def with_random_tile(self, pipeline: list[dict], side: int) -> list[dict]:
+        return [pipeline[0], dict(type='RandomTile', side=side), *pipeline[1:]]
 
     def trial_prediction(self, sample: DetDataSample) -> dict:
         """One box with its mask."""

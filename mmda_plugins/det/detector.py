@@ -39,7 +39,7 @@ class UnbiasedMeanTeacher(TeacherStudent):
         detector: any mmdet detector's config.
         distill: the config of a `CrossDomainDistillHead`, or only its arguments.
         terms: in place of the paper's terms, which are a `SupervisedLoss` and `distill`. A `distill` is added to them.
-        labeller, predict_with, channels_last, partial_load, data_preprocessor: see `TeacherStudent`.
+        labeller, predict_with, channels_last, partial_load, class_groups, data_preprocessor: see `TeacherStudent`.
 
     Example:
         model = dict(_delete_=True, type='UnbiasedMeanTeacher', detector=_base_.model, distill=dict(loss_weight=0.01))

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 
+import torch
 from mmcv.ops import batched_nms
 from mmdet.models.detectors import BaseDetector
 from mmdet.registry import MODELS
@@ -11,6 +12,7 @@ from mmdet.structures.mask import mask2bbox
 from mmdet.utils import InstanceList
 from mmengine.config import ConfigDict
 from mmengine.structures import InstanceData
+from torch import Tensor
 
 from ..engine.attributes import replaced
 from ..engine.batch import View
@@ -51,11 +53,19 @@ class BoxLabeller(Labeller[InstanceList, InstanceList]):
         if not self._threshold_given and not scores_by_softmax(model.student):
             self.threshold = SIGMOID_THRESHOLD
 
+    def _groups_of(self, labels: Tensor) -> Tensor:
+        """-1 for a class that is in none. Without `class_groups`, each class is its own."""
+        groups = torch.full_like(labels, -1) if self.class_groups else labels
+        for number, members in enumerate(self.class_groups):
+            groups[torch.isin(labels, labels.new_tensor(members))] = number
+        return groups
+
     def _confident(self, found: InstanceData) -> InstanceData:
-        kept = found[found.scores > self.threshold]
-        if not len(kept):
+        groups = self._groups_of(found.labels)
+        is_kept = (found.scores > self.threshold) & (groups >= 0)
+        if not len(kept := found[is_kept]):
             return kept
-        kept = kept[batched_nms(kept.bboxes, kept.scores, kept.labels, dict(iou_threshold=self.nms_iou))[1]]
+        kept = kept[batched_nms(kept.bboxes, kept.scores, groups[is_kept], dict(iou_threshold=self.nms_iou))[1]]
         if self.voting:
             kept.bboxes = voted_boxes(kept, found)
         return kept

@@ -57,6 +57,8 @@ class TeacherStudent(BaseModel):
         channels_last: keep convolution weights and images in the layout that is faster on most hardware,
             unless the network has layers that are known not to take it.
         partial_load: accept a checkpoint whose head does not fit, as when fine-tuning from other classes.
+        class_groups: lists of class numbers. On the target, the classes of a list are not told apart, and a detector
+            gets no pseudo-box of a class that is in none.
         data_preprocessor: a config's top-level one, which the runner passes; used if the network names none.
     """
 
@@ -72,6 +74,7 @@ class TeacherStudent(BaseModel):
         predict_with: str = 'teacher',
         channels_last: bool = True,
         partial_load: bool = False,
+        class_groups: Sequence[Sequence[int]] = (),
         data_preprocessor: dict | None = None,
     ) -> None:
         if predict_with not in ROLES:
@@ -94,6 +97,9 @@ class TeacherStudent(BaseModel):
         self.terms = sorted(add_parts(self, terms, LossTerm), key=lambda term: (term.uses_target, term.name))
         options = {key: value for term in self.terms for key, value in term.labeller_options().items()}
         self.labeller = build_part({'type': 'TeacherLabeller', **options, **(labeller or {})}, Labeller)
+        self.class_groups = self.labeller.class_groups = [list(group) for group in class_groups]
+        if not all(0 <= label < self.num_classes for group in class_groups for label in group):
+            raise InputError(f"class_groups holds a number that is not one of the model's {self.num_classes} classes.")
         for part in self.parts():
             part.attach(self)
         set_memory_format(self, layout)

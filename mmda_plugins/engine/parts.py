@@ -80,6 +80,7 @@ class Labeller(Part, Generic[Prediction, PseudoLabels]):
         if not 0 <= threshold < 1:
             raise InputError(f'The threshold on pseudo-labels must be at least 0 and under 1, not {threshold}.')
         self.threshold, self.refiners = threshold, add_parts(self, refiners, Refiner)
+        self.class_groups: list[list[int]] = []  # the model's
 
     def predict(self, outputs: Any) -> Prediction:
         raise NotImplementedError

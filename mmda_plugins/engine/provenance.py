@@ -1,6 +1,8 @@
 """Which images a checkpoint has learned the labels of, so that it is never scored on them."""
 
+import itertools
 import os
+from collections.abc import Collection
 
 from mmengine.dataset import BaseDataset
 from mmengine.hooks import Hook
@@ -10,6 +12,7 @@ from ..data.cache import file_digests
 from ..data.image_info import image_infos
 from ..data.labels import LabelReader
 from ..data.streams import DomainStreams
+from ..data.tiles import ORIGIN_DIGITS, origin_in
 from ..data.walk import branches, records
 
 
@@ -27,6 +30,17 @@ def image_digests(dataset: BaseDataset) -> dict[str, set[str]]:
     return found
 
 
+def learned_with(path: str, digests: set[str]) -> set[str]:
+    """What is recorded of an image whose labels are learned: its `digests`, and for a tile the start of its image's."""
+    origin = origin_in(path)
+    return digests | {origin} if origin else digests
+
+
+def was_learned(digests: set[str], learned: Collection[str]) -> bool:
+    """Whether the image with these `digests`, or a tile of it, is on record."""
+    return any(digest in learned or digest[:ORIGIN_DIGITS] in learned for digest in digests)
+
+
 def trained_on(checkpoint: dict) -> frozenset[str]:
     """The digests of the images whose labels a checkpoint has learned from, in its own run or any before."""
     return frozenset(((checkpoint.get('meta') or {}).get('mmda') or {}).get('labelled') or ())
@@ -39,7 +53,7 @@ class RecordTrainingImages(Hook):
         self.digests: set[str] = set()
         for stream in dataset.streams.values():
             if stream.labelled and not stream.translation:
-                self.digests.update(*image_digests(stream.dataset).values())
+                self.digests.update(*itertools.starmap(learned_with, image_digests(stream.dataset).items()))
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         self.digests |= trained_on(checkpoint)

@@ -22,6 +22,7 @@ class Legend(NamedTuple):
     file: str
     colours: dict[tuple[int, ...], int]  # by red, green and blue
     values: dict[int, int]
+    names: Sequence[str] = ()
 
 
 @dataclass

@@ -228,8 +228,8 @@ def _geometry(found: Boxes, index: int) -> dict[str, Any]:
     box = [left, top, round(right - left, 2), round(bottom - top, 2)]
     if found.masks is None:
         return dict(bbox=box, area=round(box[2] * box[3], 2), segmentation=[])
-    encoded = rle.encode(np.asfortranarray(found.masks[index], np.uint8))
-    return dict(bbox=box, area=int(rle.area(encoded)), segmentation={**encoded, 'counts': encoded['counts'].decode()})
+    mask = found.masks[index]
+    return dict(bbox=box, area=int(mask.pixels.sum()), segmentation=mask.run_lengths(found.size))
 
 
 @contextlib.contextmanager

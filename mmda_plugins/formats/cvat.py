@@ -16,7 +16,7 @@ from ..data.names import printable
 from ..errors import InputError
 from . import coco, masks, shapes
 from .base import Context, ImageLabels, parse_xml, reading, root_tag
-from .predictions import LabelMap
+from .predictions import LabelMap, looked_up
 from .shapes import Shape
 from .writing import Add, Colour, Entry
 
@@ -109,7 +109,9 @@ def write_masks(folder: Path, names: Sequence[str], palette: Sequence[Colour]) -
     """As "Segmentation mask 1.1". Each name is a `legend_name`."""
     colours: dict[str, Colour] = {BACKGROUND: (0, 0, 0)}
     colours.update((name, colour) for name, colour in zip(names, palette, strict=True) if name != BACKGROUND)
-    table = np.array([colours[name] for name in (*names, BACKGROUND)], np.uint8)
+    is_indexed = len(colours) <= 256  # CVAT reads a palette's indices, or its colours, as the lines of labelmap.txt
+    values = {name: index if is_indexed else colour for index, (name, colour) in enumerate(colours.items())}
+    table = np.array([values[name] for name in (*names, BACKGROUND)], np.uint8)
     stems: dict[str, None] = {}
     _write_labels(folder, colours)
 
@@ -117,7 +119,11 @@ def write_masks(folder: Path, names: Sequence[str], palette: Sequence[Colour]) -
         # CVAT finds an image by its stem alone, so of two that share one it can be given only the first.
         if (stem := posixpath.splitext(printable(entry.name))[0]) not in stems:
             stems[stem] = None
-            archive.writestr(f'SegmentationClass/{stem}.png', masks.predicted_png(table[found.labels]))
+            if is_indexed:
+                content = masks.predicted_png(looked_up(found.labels, table), list(colours.values()))
+            else:
+                content = masks.predicted_png(table[found.labels])
+            archive.writestr(f'SegmentationClass/{stem}.png', content, zipfile.ZIP_STORED)
 
     with _archive(folder) as archive:
         yield add

@@ -41,9 +41,8 @@ def _complete(found: list[ImageLabels], path: str, context: Context) -> None:
         shapes = [shape.scaled(labels.size) if labels.relative else shape for shape in labels.shapes]
         labels.shapes, labels.relative = [shape for shape in shapes if shape.short_side > 0], False
         flat += len(shapes) - len(labels.shapes)
-        if labels.listed is None:  # whoever corrects `mmda pick`'s predictions is shown every class
-            is_picked = any(lies_in(labels.image, folder) for folder in context.picked)
-            labels.listed = used | (beside or set(range(len(context.names.classes)) if is_picked else ()))
+        if labels.listed is None:
+            labels.listed = used | (beside or picked.classes_shown(labels.image, context) or frozenset())
         labels.listed |= {shape.label for shape in labels.shapes}
     if flat:
         context.notes.append(f'Left out of {path}: {counted(flat, "object")} of no area.')

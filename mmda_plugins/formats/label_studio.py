@@ -165,7 +165,7 @@ def read(files: Sequence[str], context: Context) -> Iterator[ImageLabels]:
 
 def _brushes(found: LabelMap, classes: int) -> Iterator[tuple[str, int, dict[str, Any]]]:
     """Each region's kind, class and shape."""
-    for label in np.flatnonzero(np.bincount(found.labels.ravel())[:classes]).tolist():
+    for label in np.flatnonzero(found.amounts(classes)).tolist():
         yield 'brushlabels', label, dict(format='rle', rle=brush_rle(found.labels == label))
 
 
@@ -177,7 +177,9 @@ def _objects(found: Boxes) -> Iterator[tuple[str, int, dict[str, Any]]]:
             yield 'rectanglelabels', label, dict(x=left, y=top, width=right - left, height=bottom - top, rotation=0)
             continue
         # Polygons rather than brush strokes, since those come back in a COCO export.
-        outlines = cv2.findContours(found.masks[index].astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        left, top, pixels = found.masks[index]
+        padded = np.pad(pixels, 1).view(np.uint8)
+        outlines = cv2.findContours(padded, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(left - 1, top - 1))[0]
         points = cv2.approxPolyDP(max(outlines, key=cv2.contourArea), 1, True)[:, 0] + 0.5 if outlines else []
         if len(points) < 3:
             points = found.boxes[index][[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2)

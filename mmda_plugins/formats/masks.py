@@ -22,9 +22,9 @@ from ..data.labels import IGNORE
 from ..data.names import is_background
 from ..data.pairing import stem
 from ..errors import InputError
-from . import shapes
+from . import picked, shapes
 from .base import Context, ImageLabels, Legend, folders_above, reading
-from .predictions import LabelMap
+from .predictions import LabelMap, looked_up
 from .shapes import UNPAINTED, VOID, Shape
 from .writing import Add, Colour, Entry
 
@@ -105,7 +105,7 @@ def _legend(mask: str, context: Context) -> Legend | None:
         names = [entry.name for entry in entries]
         if not context.listed(name for name in names if not is_background(name)):
             raise InputError(f'{file} names {names}, and the classes are {context.names.classes}.')
-        legend = Legend(file, {}, {} if any(entry.colour for entry in entries) else {IGNORE: VOID})
+        legend = Legend(file, {}, {} if any(entry.colour for entry in entries) else {IGNORE: VOID}, names)
         for entry in entries:
             if not (
                 context.names.matches(entry.name) or context.names.ignores(entry.name) or is_background(entry.name)
@@ -135,7 +135,9 @@ def read(files: Sequence[str], context: Context) -> Iterator[ImageLabels]:
         if name.lower().endswith(EXTENSIONS):  # a.jpg.png is for a.jpg, rather than for a.png
             stems.append(stem(name))
         legend = legends[folder]
-        listed = frozenset(legend.values.values() if legend else range(len(context.names.classes)))
+        listed = picked.classes_shown(file, context) or frozenset(range(len(context.names.classes)))
+        if legend:
+            listed = frozenset(legend.values.values()) | context.listed(legend.names)
         image = os.path.join(folder, name)
         yield ImageLabels(file, image, stems, is_mask=True, legend=legend, listed=listed, predicted=_is_predicted(file))
 
@@ -173,21 +175,23 @@ def objects_in(labels: ImageLabels) -> Iterator[Shape]:
         yield from (shapes.bitmap(label, regions == region) for region in range(1, count))
 
 
-def predicted_png(pixels: np.ndarray) -> bytes:
+def predicted_png(pixels: np.ndarray, palette: Sequence[Colour] = ()) -> bytes:
     """A PNG file that is known for a prediction, wherever it is copied, until a pixel is changed."""
     image, text, file = Image.fromarray(pixels), PngImagePlugin.PngInfo(), io.BytesIO()
-    text.add_text(FINGERPRINT, str(zlib.crc32(image.tobytes())))
+    if palette:
+        image.putpalette(bytes(part for colour in palette for part in colour))
+    text.add_text(FINGERPRINT, str(zlib.crc32(np.ascontiguousarray(pixels))))
     image.save(file, 'PNG', pnginfo=text, compress_level=1)
     return file.getvalue()
 
 
 @contextlib.contextmanager
-def write(folder: Path, stored_values: Sequence[int]) -> Iterator[Add]:
-    """A segmentor's labels, numbered as the source's are."""
-    depth = np.uint8 if max(stored_values) <= 255 else np.uint16
-    table = np.array([*stored_values, np.iinfo(depth).max], depth)
+def write(folder: Path, stored_values: Sequence[int], other: int | None = None) -> Iterator[Add]:
+    """A segmentor's labels, numbered as the source's are. Pixels of no class get `other`, or else the highest value."""
+    depth = np.uint8 if max([*stored_values, other or 0]) <= 255 else np.uint16
+    table = np.array([*stored_values, np.iinfo(depth).max if other is None else other], depth)
 
     def add(entry: Entry, found: LabelMap) -> None:
-        write_atomic(folder / f'{entry.stem}.png', predicted_png(table[found.labels]))
+        write_atomic(folder / f'{entry.stem}.png', predicted_png(looked_up(found.labels, table)))
 
     yield add

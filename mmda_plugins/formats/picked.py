@@ -1,19 +1,22 @@
 """The folders of `mmda pick` and `mmda predict`, which hold a model's predictions until someone corrects them."""
 
 import functools
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from ..data import journal
 from ..data.owned import MANIFEST, file_digest
-from .base import load_json
+from ..data.paths import lies_in
+from .base import Context, load_json, reading
 
-ANNOTATIONS, LABELS, IMAGES, CVAT, LABEL_STUDIO = OUTPUTS = (
+ANNOTATIONS, LABELS, IMAGES, CVAT, LABEL_STUDIO, CHOSEN = OUTPUTS = (
     'annotations.json',
     'labels',
     'images',
     'cvat',
     'label-studio',
+    'chosen_classes.json',  # the model's names of the classes that were predicted, if not all were
 )
 
 
@@ -31,6 +34,16 @@ def _written(folder: Path) -> dict[Path, set[str]]:
 def folder_of(path: str | Path) -> Path | None:
     """The one that `path` is, or lies in."""
     return next((folder for folder in (Path(path), *Path(path).parents) if _written(folder)), None)
+
+
+def classes_shown(path: str, context: Context) -> frozenset[int] | None:
+    """The classes that whoever corrects the predictions was shown, if `path` lies in such a folder."""
+    for folder in context.picked:
+        if lies_in(path, folder):
+            file = str(folder / CHOSEN)
+            with reading(file, 'a list of classes'):
+                return context.listed(load_json(file) if os.path.isfile(file) else context.names.classes)
+    return None
 
 
 def unchanged(paths: Iterable[str]) -> set[str]:

@@ -18,6 +18,11 @@ Colour = tuple[int, ...]  # red, green, blue
 Add = Callable[[Entry, Any], None]  # takes an image's entry and its prediction
 
 
+class Writers(NamedTuple):
+    own: contextlib.AbstractContextManager[Add]  # of the labels, as the user's toolbox reads them
+    for_tools: list[contextlib.AbstractContextManager[Add]]  # of the same again, for labelling tools to import
+
+
 @contextlib.contextmanager
 def json_array(file: IO[bytes]) -> Iterator[Callable[[Any], None]]:
     """Write a JSON array item by item, one a line."""

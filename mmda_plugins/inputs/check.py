@@ -103,7 +103,8 @@ def check_inputs(
         with _collecting(problems):
             inputs.source = read_source(user_config, inputs.notes)
     with _collecting(problems):
-        inputs.classes = class_names(user_config, inputs.checkpoint)
+        classes = class_names(user_config, inputs.checkpoint)
+        inputs.classes = user_config.chosen_classes(classes).model_classes
     with _collecting(problems):
         _check_model(inputs, checkpoint)
     if inputs.classes:
@@ -136,6 +137,7 @@ def check_inputs(
             tested = [*held_out_images(user_config), *(inputs.target_val.images if inputs.target_val else ())]
             inputs.target = find_target(target, user_config, frames, tested, fps)
             inputs.notes[:0] = inputs.target.notes
+            inputs.validation = inputs.validation and inputs.validation.read_like(inputs.target, inputs.notes)
     problems = list(dict.fromkeys(problems))
     if problems:
         heading = [f'There are {len(problems)} problems.'] if problems[1:] else []

@@ -7,8 +7,9 @@ from mmengine.dataset import BaseDataset
 from mmengine.registry import DATASETS
 from mmengine.structures import BaseDataElement
 
+from ..data.names import some
 from ..data.paths import lies_in
-from ..data.walk import records, registered
+from ..data.walk import kind, records, registered
 from ..errors import InputError
 
 if TYPE_CHECKING:
@@ -61,6 +62,10 @@ class Datasets(ABC):
         """The pipelines of a source's leaf and wrappers, for the labels of a leaf that `labelled` made."""
 
     @abstractmethod
+    def with_random_tile(self, pipeline: list[dict], side: int) -> list[dict]:
+        """A leaf's training pipeline that takes a random tile of each image as the sample."""
+
+    @abstractmethod
     def trial_prediction(self, sample: BaseDataElement) -> dict:
         """A packed sample with a made-up prediction, as metrics take it."""
 
@@ -84,9 +89,19 @@ class Datasets(ABC):
         except InputError:
             return []
 
+    def able_to_choose(self, metrics: list[dict], able: tuple[str, ...], notes: list[str]) -> list[dict]:
+        """Under `--classes`, only the metrics whose types are `able` to score some of the classes."""
+        if not self.user_config.usage.classes:
+            return metrics
+        if others := [kind(metric) for metric in metrics if kind(metric) not in able]:
+            notes.append(f'{some(others)} cannot score just some of the classes, and is not used.')
+        return [metric for metric in metrics if kind(metric) in able]
+
     def completed(self, config: dict, given: GivenLabels) -> dict:
         """The config of a `LabelledBoxes` or `LabelledMasks`, with the image folders only if it needs them."""
         config = config if given.split == 'train' else dict(config, split=given.split)
+        if groups := self.user_config.chosen_classes(config['metainfo']['classes']).groups:
+            config = dict(config, groups=groups)
         searching = dict(config, image_folders=given.image_folders) if given.image_folders else config
         images = [record['img_path'] for record in records(self.user_config.open(searching, 'labelled'))]
         is_needed = any(lies_in(image, folder) for image in images for folder in given.image_folders)

@@ -1,6 +1,8 @@
 """Labelled sets other than the source: the config's validation set, and labelled target images."""
 
 import copy
+import functools
+import math
 import os
 import re
 from collections.abc import Collection, Sequence
@@ -14,11 +16,13 @@ from ..data.image_info import error_text, image_infos
 from ..data.names import some
 from ..data.paths import all_absolute
 from ..data.terminal import quiet
+from ..data.tiles import windows
 from ..data.transforms import build_transform
 from ..data.walk import branches, kind, leaves, metainfo_of, records, registered
 from ..errors import InputError, raise_if_any
 from .datasets import GivenLabels
 from .pixels import pixel_problems
+from .target import Target
 from .user_config import ROLES, UserConfig
 
 WRITERS = ('DumpResults', 'DumpDetResults', 'DumpProposals', 'DumpODVGResults')
@@ -32,6 +36,24 @@ class LabelledSet:
     images: list[str]
     stats: DatasetStats
     user_config: UserConfig
+    tile: int | None = None  # the side of the tiles in which its images are read
+
+    def _sizes(self) -> list[tuple[int, int]]:
+        return [(info.height, info.width) for info in image_infos(self.images, loader=self.user_config.image_loader())]
+
+    @functools.cached_property
+    def passes(self) -> int:
+        """The images or tiles that a network reads to score it."""
+        return sum(len(windows(size, self.tile)) for size in self._sizes()) if self.tile else len(self.images)
+
+    def read_like(self, target: Target, notes: list[str]) -> 'LabelledSet':
+        """The config's validation set is read as the config tests, unless its images are as large as tiled ones."""
+        side = self.user_config.usage.tile
+        tiled = [math.prod(image.size) for image in target.images if side and max(image.size) > side]
+        if not tiled or max(map(math.prod, self._sizes())) < min(tiled):
+            return self
+        notes.append("The validation set's images are as large as the target's, and are scored in tiles too.")
+        return replace(self, tile=side)
 
     def for_training(self, source: dict) -> dict:
         """These images and labels under the training pipeline of `source`, and its wrappers that have transforms."""
@@ -45,6 +67,8 @@ class LabelledSet:
             pipelines = self.user_config.datasets.training_pipelines(
                 leaf, [level['pipeline'] for level in (first, *wrappers)]
             )
+            if self.tile:
+                pipelines[0] = self.user_config.datasets.with_random_tile(pipelines[0], self.tile)
             parts.append(dict(leaf, pipeline=pipelines[0], test_mode=False))
         dataset = dict(type='ConcatDataset', datasets=parts) if parts[1:] else parts[0]
         for wrapper, transforms in zip(wrappers, pipelines[1:], strict=True):
@@ -178,14 +202,13 @@ def read_labelled(
     """
     given = GivenLabels(all_absolute(paths), all_absolute(image_folders), 'train' if for_training else 'val')
     config, metrics = user_config.datasets.labelled(given, classes, _metrics(user_config), notes)
-    labelled = _checked(user_config, config, metrics, role, notes)
+    labelled = replace(_checked(user_config, config, metrics, role, notes), tile=user_config.usage.tile)
     images = dict(zip(labelled.images, image_infos(labelled.images, loader=user_config.image_loader()), strict=True))
     raise_if_any(f'The {role} data cannot be used', pixel_problems(user_config, images))
-    found = list(records(user_config.open(config, role)))
+    found, others = list(records(user_config.open(config, role))), user_config.chosen_classes(classes).others
     for path, unlisted in dict.fromkeys((record['label_set'], tuple(record['unlisted'])) for record in found):
-        if unlisted:
-            names = some([classes[label] for label in unlisted], 8)
-            notes.append(f'Unknown in the images of {path}, whose labels do not list them: {names}.')
+        if names := [classes[label] for label in unlisted if label not in others]:
+            notes.append(f'Unknown in the images of {path}, whose labels do not list them: {some(names, 8)}.')
     if predicted := [record['img_path'] for record in found if record['predicted']]:
         if not for_training:
             return _without_predictions(labelled, predicted, role, notes)

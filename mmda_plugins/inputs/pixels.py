@@ -15,7 +15,7 @@ from .user_config import ROLES, UserConfig
 SAMPLE = 32  # of the config's own images
 
 
-def _own_images(user_config: UserConfig) -> dict[str, ImageInfo]:
+def own_images(user_config: UserConfig) -> dict[str, ImageInfo]:
     """A sample of the images that the config names; empty if they are not at hand."""
     for role in ROLES:
         if (dataset := user_config.try_open(role)) is not None:
@@ -50,7 +50,7 @@ def pixel_problems(user_config: UserConfig, images: dict[str, ImageInfo]) -> Ite
     loader = user_config.inference_pipeline()[0]
     if kinds == {(3, 8, 8)} and mean.max() <= 255 and not loader.keys() & {'imdecode_backend', 'color_type'}:
         return
-    own = _own_images(user_config)
+    own = own_images(user_config)
     channels = {image.channels for image in own.values()} or ({len(mean)} if len(mean) > 1 else set())
     if channels and (odd := [path for path, image in images.items() if image.channels not in channels]):
         yield (

@@ -14,11 +14,12 @@ from typing import NamedTuple
 from ..data.atomic import write_atomic
 from ..data.derived import derived_folder
 from ..data.folder import lineage, root_names
-from ..data.image_info import ImageInfo, image_infos
-from ..data.images import EXTENSIONS, Listing, list_folder
+from ..data.image_info import TOO_LARGE, ImageInfo, examine, image_infos
+from ..data.images import EXTENSIONS, Listing, huge_tiff_size, list_folder
 from ..data.names import counted, printable, some
 from ..data.pairing import stem
 from ..data.paths import all_absolute
+from ..data.tiles import Frame, windows
 from ..errors import InputError, raise_if_any
 from .extraction import Kind, extract, kinds_of
 from .pixels import pixel_problems
@@ -27,6 +28,7 @@ from .video import VIDEOS
 
 SHORTEST_SIDE, LONGEST_RATIO = 8, 100  # beyond these, a resized image can have a side of no pixels
 FEW_COLOURS = 64  # a mask has no more, on the grid where they are counted, and a photograph has far more
+SAMPLED_SIDE = 256  # pixels of a huge TIFF, by which its depth and channels are checked
 LISTED = 12  # names in a note, and in a config's list of those to skip; a longer list goes in a file
 MASK_WORDS = re.compile(
     r'(?<![a-z])(labels?|masks?|annotations?|ann_dir|gt|gtfine|gtcoarse|ground.?truth|segmentation(class|object))(?![a-z])'
@@ -37,6 +39,7 @@ class TargetImage(NamedTuple):
     path: str
     name: str  # unique, relative, and valid UTF-8
     folder: str  # by which images are grouped
+    size: tuple[int, int] = (0, 0)  # height and width
 
 
 @dataclass
@@ -145,6 +148,19 @@ def _masks(images: dict[str, ImageInfo], places: dict[str, str]) -> set[str]:
     return found
 
 
+def _huge_info(path: str, user_config: UserConfig) -> ImageInfo:
+    """Of a TIFF that is read by window. Its middle stands for it, and it is never taken for a mask or for blank."""
+    frame = Frame(path, user_config.image_loader())
+    places = windows(frame.size, SAMPLED_SIDE)
+    sample = os.path.join(user_config.scratch.name, f'middle of {os.path.basename(path)}')
+    frame.save_window(places[len(places) // 2], sample)
+    info = examine(sample, 'image', frame.loader)
+    if info.problem:
+        return info
+    raise_if_any('The target data cannot be used', pixel_problems(user_config, {sample: info}))
+    return info._replace(height=frame.size[0], width=frame.size[1], colours=FEW_COLOURS + 1, flat=0.0, digest=path)
+
+
 def _collapse(skipped: set[str], kept: Collection[str]) -> list[str]:
     """The shortest list that covers `skipped`: a folder stands for its images if none of them is kept."""
     needed = {folder for parent in set(map(os.path.dirname, kept)) for folder in lineage(parent)}
@@ -183,8 +199,14 @@ def find_target(
                 files[name], places[name], titles[name] = path, os.path.join(place, below), _join(heading, below)
     loader = user_config.image_loader()
     images = dict(zip(files, image_infos(files.values(), loader=loader), strict=True))
+    huge = {name: files[name] for name, image in images.items() if image.problem and huge_tiff_size(files[name])}
+    if user_config.usage.tile:
+        images.update((name, _huge_info(path, user_config)) for name, path in huge.items())
     problems = (printable(f'{files[name]} {image.problem}') for name, image in images.items() if image.problem)
-    raise_if_any('The target data cannot be used', problems)
+    too_large = any(image.problem == TOO_LARGE for image in images.values())
+    raise_if_any(
+        'The target data cannot be used', problems, 'With --tile SIZE, a TIFF may be of any size.' if too_large else ''
+    )
 
     def leave_out(names: Collection[str], what: str) -> None:
         if names:
@@ -197,11 +219,8 @@ def find_target(
     sides = {name: sorted((image.width, image.height)) for name, image in images.items()}
     slivers = [name for name, (short, long) in sides.items() if short < SHORTEST_SIDE or long > LONGEST_RATIO * short]
     leave_out(slivers, f'as under {SHORTEST_SIDE} pixels across, or over {LONGEST_RATIO} times as long as wide')
-    if images:
-        raise_if_any(
-            'The target data cannot be used',
-            pixel_problems(user_config, {files[name]: images[name] for name in images}),
-        )
+    if loadable := {files[name]: image for name, image in images.items() if name not in huge}:
+        raise_if_any('The target data cannot be used', pixel_problems(user_config, loadable))
     leave_out([name for name, image in images.items() if image.flat == 1], 'as blank, of one colour')
     if not images:
         raise InputError(' '.join([f'No image of the target is left in {some(paths)}.', *notes]))
@@ -219,7 +238,10 @@ def find_target(
     where = some([f'{count:,} in {folder}' for folder, count in counts.items()], 8)
     notes.insert(0, f'Found {counted(len(images), "target image")}: {where}.')
     return Target(
-        [TargetImage(files[name], printable(titles[name]), printable(folders[name])) for name in images],
+        [
+            TargetImage(files[name], printable(titles[name]), printable(folders[name]), (image.height, image.width))
+            for name, image in images.items()
+        ],
         [printable(note) for note in notes],
         list(listed),
         _collapse(extracted | (files.keys() - images.keys()), images),

@@ -4,8 +4,8 @@ import copy
 import functools
 import os
 import tempfile
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from mmcv.transforms import BaseTransform
@@ -16,6 +16,7 @@ from mmengine.model import BaseModel, revert_sync_batchnorm
 from mmengine.registry import MODELS, init_default_scope
 
 from ..data.checks import open_dataset
+from ..data.chosen_classes import ChosenClasses, choose_classes
 from ..data.image_info import error_text
 from ..data.pictures import spread
 from ..data.transforms import build_transform, inference_pipeline
@@ -25,6 +26,7 @@ from ..engine.weights import check_fit
 from ..errors import InputError
 from ..task import Task, task_of
 from .datasets import Datasets
+from .usage import Usage
 
 Role = Literal['source', 'validation', 'test']
 ROLES: tuple[Role, ...] = ('source', 'validation', 'test')
@@ -81,6 +83,7 @@ class UserConfig:
     path: str
     entries: dict[str, Any]
     task: Task
+    usage: Usage = Usage()
     _built: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @functools.cached_property
@@ -103,6 +106,13 @@ class UserConfig:
     def image_loader(self) -> BaseTransform:
         """The first of those, built."""
         return build_transform(self._inference_pipeline[0])
+
+    def chosen_classes(self, classes: Sequence[str]) -> ChosenClasses:
+        """Those of the model's `classes` that the command works with."""
+        return choose_classes(classes, self.usage.classes)
+
+    def used(self, usage: Usage) -> 'UserConfig':
+        return replace(self, usage=usage)
 
     def names(self, key: str) -> list[str]:
         """A list of class names at the config's top level, as `--cfg-options` can give it."""

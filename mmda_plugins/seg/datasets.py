@@ -183,9 +183,11 @@ class MaskDatasets(Datasets):
             built = registered(METRICS, metric)
             if built is METRICS.get('mmseg.IoUMetric'):
                 metric['type'] = 'NamedIoUMetric'
+            if self.user_config.usage.classes:
+                metric.pop('means', None)
         # Cityscapes' own script scores files that it must first write, and gives the same IoU.
         metrics = [metric for metric in metrics if kind(metric) != 'CityscapesMetric']
-        return config, metrics or [dict(type='NamedIoUMetric')]
+        return config, self.able_to_choose(metrics, ('NamedIoUMetric',), notes) or [dict(type='NamedIoUMetric')]
 
     def labelled(
         self, given: GivenLabels, classes: list[str], metrics: list[dict], notes: list[str]
@@ -197,7 +199,9 @@ class MaskDatasets(Datasets):
         settings = {name: value for name, value in encoding.settings.items() if value != defaults[name]}
         if ignored := self.user_config.names('ignore_classes'):
             settings.update(ignore_classes=ignored)
-        context = Context(ClassNames(classes, ignored), split=given.split)
+        context = Context(
+            ClassNames(classes, ignored, self.user_config.chosen_classes(classes).groups), split=given.split
+        )
         for labels, images in paired(given.paths, given.image_folders, context, for_segmentor=True):
             config = dict(
                 type='LabelledMasks',
@@ -223,6 +227,10 @@ class MaskDatasets(Datasets):
         own = _label_transforms(leaf['pipeline'])
         same = own == _label_transforms([transform for transforms in pipelines for transform in transforms])
         return pipelines if same else _replace_label_transforms(pipelines, own)
+
+    def with_random_tile(self, pipeline: list[dict], side: int) -> list[dict]:
+        after = transform_roles(pipeline).index('labels') + 1
+        return [*pipeline[:after], dict(type='RandomCrop', crop_size=(side, side)), *pipeline[after:]]
 
     def stored_numbers(self, classes: list[str]) -> list[int]:
         """The inverse of reading a mask. Of several values for a class: its own number, else 255, else the lowest."""

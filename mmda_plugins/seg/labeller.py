@@ -22,6 +22,8 @@ BALANCING_ROUNDS = 20
 class PixelLabeller(Labeller[Tensor, PixelLabels]):
     """The base of a segmentor's labellers. It keeps the pixels whose likeliest class reaches `threshold`.
 
+    The probabilities of a group in the model's `class_groups` all go to its first class.
+
     `predict(outputs)` returns class probabilities (N, K, h, w) that span the images of `outputs.view('weak')`.
 
     Args:
@@ -35,6 +37,10 @@ class PixelLabeller(Labeller[Tensor, PixelLabels]):
         self.align_corners = model.student.align_corners
 
     def select(self, prediction: Tensor, weak: View) -> PixelLabels:
+        for group in (group for group in self.class_groups if len(group) > 1):
+            total, prediction = prediction[:, group].sum(1), prediction.clone()
+            prediction[:, group] = 0
+            prediction[:, group[0]] = total
         return PixelLabels(labels_of(weak.samples), prediction, self.threshold, self.align_corners)
 
 

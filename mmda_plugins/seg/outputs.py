@@ -13,7 +13,7 @@ from .ignoring import ignoring, without_image_losses
 from .maps import PixelLabels, labels_of
 from .networks import auxiliary_heads, classifies_masks, has_plain_loss, last_head, scores_each_pixel
 from .passes import SegPass, forward_pass, predict_pass, predicted_logits, split_pass
-from .unlisted import sparing_unlisted
+from .unlisted import merged_labels, merged_logits, sparing_unlisted
 
 
 class SegOutputs(StepOutputs[SegPass, PixelLabels]):
@@ -59,16 +59,20 @@ class SegOutputs(StepOutputs[SegPass, PixelLabels]):
 
     def losses_on(self, done: SegPass, samples: SampleList, labels: Tensor) -> Losses:
         """The student's own losses on maps in which any pixel may be ignored, wherever they can leave those out."""
-        student = self.model.student
+        student, labels = self.model.student, merged_labels(labels, samples[0].get('class_groups', ()))
         if classifies_masks(student):  # its own loss would teach an ignored pixel as part of no mask
             with given_features(student, done.images, done.features):
-                logits = predicted_logits(student, done.images)
+                logits = merged_logits(predicted_logits(student, done.images), samples)
             return {'decode.loss_ce': F.cross_entropy(logits, labels, ignore_index=IGNORE, reduction='none').mean()}
         samples = [sample.clone() for sample in samples]
         for sample, label_map in zip(samples, labels[:, None], strict=True):
             sample.gt_sem_seg = PixelData(data=label_map)
             sample.gt_edge_map = PixelData(data=label_map.new_tensor(IGNORE).expand_as(label_map))  # for PIDNet
-        with ignoring(self.model.losses_that_read_ignored), without_image_losses(last_head(student), samples):
+        with (
+            ignoring(self.model.losses_that_read_ignored),
+            without_image_losses(last_head(student), samples),
+            sparing_unlisted(student, samples),
+        ):
             losses = done.losses(samples)
         # An auxiliary head with targets of its own, such as edges, would find them at the rim of what is ignored.
         others = [name for name, head in auxiliary_heads(student).items() if not scores_each_pixel(head)]

@@ -1,6 +1,7 @@
 """Any encoder-decoder, with its momentum network."""
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from mmseg.utils import ConfigType, OptConfigType
 from torch import nn
 
 from ..data.labels import IGNORE
-from ..engine.batch import StreamPreprocessor, View
+from ..engine.batch import Batch, StreamPreprocessor, View
 from ..engine.model import PseudoLabelStats, TeacherStudent
 from ..engine.parts import Losses
 from ..errors import InputError
@@ -19,6 +20,7 @@ from .ignoring import losses_that_read_ignored
 from .maps import class_counts, labels_of, likeliest
 from .networks import pixel_classes
 from .outputs import SegOutputs
+from .unlisted import merged_labels
 
 SHARE_MOMENTUM = 0.95  # of the running count of the target's pixels, for the log
 
@@ -59,7 +61,7 @@ class MomentumSegmentor(TeacherStudent):
             'target' measures them on target images, as the authors' program does.
         joint_batch: the student sees the streams as one batch. BatchNorm otherwise evens out the gap between the
             domains in training, and not in testing, when it has one set of statistics.
-        labeller, predict_with, channels_last, partial_load, data_preprocessor: see `TeacherStudent`.
+        labeller, predict_with, channels_last, partial_load, class_groups, data_preprocessor: see `TeacherStudent`.
 
     Example:
         model = dict(_delete_=True, type='MomentumSegmentor', segmentor=_base_.model,
@@ -104,6 +106,14 @@ class MomentumSegmentor(TeacherStudent):
                 if isinstance(own, nn.modules.batchnorm._BatchNorm):
                     own.training = other.training
         return self
+
+    def loss(self, batches: dict[str, Batch]) -> Losses:
+        """The target's samples carry the `class_groups`, since the losses read them there."""
+        for batch in (batches[name] for name in ('target', 'target_labelled') if name in batches and self.class_groups):
+            for sample in itertools.chain(batch.samples, *(view.samples for view in (batch.extra or {}).values())):
+                sample.set_metainfo(dict(class_groups=self.class_groups))
+                sample.gt_sem_seg.data = merged_labels(sample.gt_sem_seg.data, self.class_groups)
+        return super().loss(batches)
 
     def count_labels(self, outputs: SegOutputs) -> Losses:
         """The log gets each class's share of the target's recent labels, and of the source's."""

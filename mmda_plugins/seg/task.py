@@ -1,7 +1,5 @@
 """What our commands need to know of mmseg."""
 
-import copy
-import itertools
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -13,15 +11,19 @@ from mmengine.evaluator import BaseMetric
 from mmengine.structures import PixelData
 from mmseg.models import BaseSegmentor
 from mmseg.structures import SegDataSample
+from mmseg.utils import SampleList
 
+from ..data.chosen_classes import ChosenClasses
 from ..data.labels import IGNORE
 from ..data.names import distinct
+from ..data.tiles import windows
 from ..data.transforms import Effect, effect_of, geometry_of
 from ..engine.attributes import replaced
 from ..engine.model import TeacherStudent
 from ..formats import cvat, label_studio, masks, picked
-from ..formats.predictions import LabelMap, Size, resized
-from ..formats.writing import Add, Colour
+from ..formats.predictions import LabelMap, Prediction, Size, resized
+from ..formats.stitching import Stitcher
+from ..formats.writing import Colour, Writers
 from ..task import TASKS, Pipelines, Task, run_test_step
 from .datasets import MaskDatasets
 from .networks import pixel_classes
@@ -31,20 +33,31 @@ from .tallies import PixelTally, tallies_of
 MOST_LOGITS, FEWEST_CHANNELS = 2**29, 32
 
 
-def _labels(result: SegDataSample) -> np.ndarray:
-    return result.pred_sem_seg.data[0].cpu().numpy().astype(np.uint16)
+def _labels(result: SegDataSample, most: int = IGNORE) -> np.ndarray:
+    """As bytes if they fit, which is also what leaves the device."""
+    labels = result.pred_sem_seg.data[0]
+    if most <= IGNORE:
+        return labels.clamp(max=most).to(torch.uint8).cpu().numpy()
+    return labels.clamp(max=most).cpu().numpy().astype(np.uint16)
 
 
-def _labels_by_tile(network: BaseSegmentor, image: torch.Tensor, sample: SegDataSample, side: int) -> np.ndarray:
-    """Each tile is seen with a margin around it, and as an image of its own."""
-    labels, margin = np.zeros(image.shape[-2:], np.uint16), side // 8
-    for top, left in itertools.product(*(range(0, length, side) for length in labels.shape)):
-        y, x = max(top - margin, 0), max(left - margin, 0)
-        tile = image[..., y : top + side + margin, x : left + side + margin]
-        shape = tuple(tile.shape[-2:])
-        found = _labels(run_test_step(network, tile, type(sample)(), ori_shape=shape, img_shape=shape, pad_shape=shape))
-        labels[top : top + side, left : left + side] = found[top - y :, left - x :][:side, :side]
-    return labels
+def _labels_by_tile(network: BaseSegmentor, data: dict, side: int, classes: int) -> np.ndarray:
+    """At the size of the network's input. Each tile is seen as an image of its own."""
+    size = data['inputs'].shape[-2:]
+    stitcher = Stitcher(size, windows(size, side))
+    for window in stitcher.windows:
+        tile = data['inputs'][(..., *window.slices)]
+        shapes = dict.fromkeys(('ori_shape', 'img_shape', 'pad_shape'), tuple(tile.shape[-2:]))
+        (result,) = run_test_step(network, [dict(inputs=tile, data_samples=SegDataSample())], [shapes])
+        stitcher.add(LabelMap(_labels(result, classes)))
+    assert stitcher.labels is not None
+    return stitcher.labels
+
+
+def _with_labels(sample: SegDataSample, labels: np.ndarray) -> SegDataSample:
+    result = sample.clone()
+    result.pred_sem_seg = PixelData(data=torch.from_numpy(labels.astype(np.int32))[None])
+    return result
 
 
 @TASKS.register_module('mmseg')
@@ -81,37 +94,44 @@ class Segmentation(Task):
     def forced_labels(self, model: TeacherStudent, present: bool) -> AbstractContextManager:
         return replaced(model.labeller, threshold=0.0 if present else 2.0)
 
-    def infer_at(
-        self, network: BaseSegmentor, image: torch.Tensor, sample: SegDataSample, size: Size, classes: int
-    ) -> SegDataSample:
+    def infer(self, network: BaseSegmentor, batch: Sequence[dict], sizes: Sequence[Size], classes: int) -> SampleList:
         """Never with more than `MOST_LOGITS` in memory."""
-        most_pixels = MOST_LOGITS // max(classes, FEWEST_CHANNELS)
-        if math.prod(image.shape[-2:]) > most_pixels:
-            labels = _labels_by_tile(network, image, sample, math.isqrt(most_pixels) // 2)
-        elif math.prod(size) > most_pixels:
-            labels = _labels(run_test_step(network, image, sample, ori_shape=tuple(image.shape[-2:])))
+        most_pixels, shape = MOST_LOGITS // max(classes, FEWEST_CHANNELS), tuple(batch[0]['inputs'].shape[-2:])
+        if len(batch) * max(map(math.prod, [shape, *sizes])) <= most_pixels:
+            return run_test_step(network, batch, [dict(ori_shape=size) for size in sizes])
+        if len(batch) > 1:
+            return [self.infer(network, [data], [size], classes)[0] for data, size in zip(batch, sizes, strict=True)]
+        if math.prod(shape) > most_pixels:
+            labels = _labels_by_tile(network, batch[0], math.isqrt(most_pixels), classes)
         else:
-            return run_test_step(network, image, sample, ori_shape=size)
-        result = copy.deepcopy(sample)
-        result.pred_sem_seg = PixelData(data=torch.from_numpy(resized(labels, size).astype(np.int32))[None])
-        return result
+            labels = _labels(run_test_step(network, batch, [dict(ori_shape=shape)])[0], classes)
+        return [_with_labels(batch[0]['data_samples'], resized(labels, sizes[0]))]
 
     def prediction(self, result: SegDataSample, classes: int, score_thr: float) -> LabelMap:
-        return LabelMap(_labels(result).clip(max=classes))
+        return LabelMap(_labels(result, classes))
 
-    def leave_out(self, result: SegDataSample, classes: Sequence[int], metric: BaseMetric) -> None:
-        labels, truth = result.pred_sem_seg.data, result.gt_sem_seg.data
-        unknown = torch.isin(labels, labels.new_tensor(classes)).to(truth.device)
-        result.gt_sem_seg.data = truth.masked_fill(unknown, getattr(metric, 'ignore_index', IGNORE))
+    def for_scoring(
+        self, sample: SegDataSample, found: Prediction, chosen: ChosenClasses, unlisted: Sequence[int], ignored: int
+    ) -> SegDataSample:
+        assert isinstance(found, LabelMap)
+        result, truth = _with_labels(sample, found.chosen(chosen).labels), sample.gt_sem_seg.data.cpu().numpy()
+        is_ignored = (truth == ignored) | np.isin(found.labels, unlisted)
+        renumbered = chosen.table().take(truth, mode='clip')
+        result.gt_sem_seg = PixelData(data=torch.from_numpy(np.where(is_ignored, ignored, renumbered)))
+        return result
 
     def tallies(self, metric: BaseMetric) -> list[PixelTally]:
         return tallies_of(metric)
 
-    def writers(
-        self, folder: Path, classes: list[str], numbers: list[int], colours: list[Colour]
-    ) -> list[AbstractContextManager[Add]]:
-        return [
-            masks.write(folder / self.labels_name, numbers),
-            cvat.write_masks(folder / picked.CVAT, distinct([cvat.legend_name(name) for name in classes]), colours),
-            label_studio.write(folder / picked.LABEL_STUDIO, distinct(classes), colours, 'brushlabels'),
-        ]
+    def writers(self, folder: Path, chosen: ChosenClasses, numbers: list[int], colours: list[Colour]) -> Writers:
+        values, other = (
+            [numbers[own[0]] for own in chosen.members],
+            numbers[chosen.others[0]] if chosen.others else None,
+        )
+        return Writers(
+            masks.write(folder / self.labels_name, values, other),
+            [
+                cvat.write_masks(folder / picked.CVAT, distinct(list(map(cvat.legend_name, chosen.names))), colours),
+                label_studio.write(folder / picked.LABEL_STUDIO, distinct(chosen.names), colours, 'brushlabels'),
+            ],
+        )

@@ -1,11 +1,12 @@
 """Not teaching a segmentor that pixels are background because their class was not labelled.
 
 Such a pixel is of the background or of any unlisted class, so the loss is taken on the sum of their probabilities, as
-by Cermelli et al., "Modeling the Background for Incremental Learning in Semantic Segmentation" (2020).
+by Cermelli et al., "Modeling the Background for Incremental Learning in Semantic Segmentation" (2020). The same is
+done for each of a model's `class_groups`.
 """
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -21,20 +22,32 @@ from .networks import losses_of
 NEVER = -1e4  # a logit that half precision holds
 
 
-def _is_partial(sample: SegDataSample) -> bool:
-    return bool(sample.get('unlisted')) and sample.background != IGNORE
+def _groups(sample: SegDataSample) -> list[list[int]]:
+    """The classes that its labels do not tell apart. The first of each list stands for the others."""
+    is_partial = bool(sample.get('unlisted')) and sample.background != IGNORE
+    groups = [[sample.background, *sample.unlisted]] if is_partial else []
+    return groups + [group for group in sample.get('class_groups', ()) if len(group) > 1]
 
 
 def merged_logits(logits: Tensor, samples: list) -> Tensor:
-    """(N, K, ...), with the probability of each sample's unlisted classes moved to its background."""
-    if not any(map(_is_partial, samples)):
+    """(N, K, ...), with the probability of the classes that a sample does not tell apart moved to the first of them."""
+    if not any(map(_groups, samples)):
         return logits
-    merged = logits.clone()
-    for index, sample in enumerate(samples):
-        if _is_partial(sample):
-            merged[index, sample.unlisted] = NEVER
-            merged[index, sample.background] = torch.logsumexp(logits[index, [sample.background, *sample.unlisted]], 0)
-    return merged
+    merged = []
+    for own, sample in zip(logits, samples, strict=True):
+        for group in _groups(sample):
+            total, own = torch.logsumexp(own[group], 0), own.clone()
+            own[group] = NEVER
+            own[group[0]] = total
+        merged.append(own)
+    return torch.stack(merged)
+
+
+def merged_labels(labels: Tensor, groups: Sequence[Sequence[int]]) -> Tensor:
+    """With each group's first class in the place of its others."""
+    for group in (group for group in groups if len(group) > 1):
+        labels = labels.masked_fill(torch.isin(labels, labels.new_tensor(group)), group[0])
+    return labels
 
 
 @contextlib.contextmanager
@@ -49,7 +62,7 @@ def sparing_unlisted(network: EncoderDecoder, samples: list) -> Iterator[None]:
         return forward
 
     with contextlib.ExitStack() as stack:
-        if any(map(_is_partial, samples)):
+        if any(map(_groups, samples)):
             losses = dict.fromkeys(loss for head in network.modules() for loss in losses_of(head))
             if not losses:
                 raise InputError(

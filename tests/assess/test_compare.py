@@ -153,9 +153,10 @@ def test_a_huge_image_with_many_classes_never_has_all_its_logits_in_memory(seg, 
     network = user_config.build_network(weights(classifier('many.pth', classes=150)))
     pipeline = user_config.inference_pipeline()
     pipeline[1:1] = [dict(type='Resize', scale=scale)] if scale else []
-    predictor, sizes = inference.Predictor(user_config, 150), []
-    predictor.pipeline = Compose(pipeline)
-    (stock_result,) = predictor('scenes/murky/images/0000.jpg', network)
+    predictor, sizes = inference.Predictor(user_config, list(map(str, range(150))), dict(own=network)), []
+    predictor.transforms = Compose(pipeline[1:])
+    stock_result = next(predictor(['scenes/murky/images/0000.jpg']))['own']
+    network = predictor.networks['own'].network
     monkeypatch.setattr('mmda_plugins.seg.task.MOST_LOGITS', 150 * 64 * 48)
     postprocess = network.postprocess_result
 
@@ -165,7 +166,7 @@ def test_a_huge_image_with_many_classes_never_has_all_its_logits_in_memory(seg, 
         return results
 
     network.postprocess_result = watched
-    (bounded,) = predictor('scenes/murky/images/0000.jpg', network)
+    bounded = next(predictor(['scenes/murky/images/0000.jpg']))['own']
     assert max(sizes) <= 150 * 64 * 48 and bounded.size == (96, 128) and len(np.unique(bounded.labels)) > 1
     assert bounded.difference(stock_result)[0] <= (0.05 if scale else 0)
 
@@ -173,9 +174,8 @@ def test_a_huge_image_with_many_classes_never_has_all_its_logits_in_memory(seg, 
 def test_boxes_predicted_for_a_picture_are_the_stock_ones_scaled(det):
     user_config = read_user_config(DETECTOR, {})
     network = user_config.build_network(weights(guesser('a.pth')))
-    full, half = (
-        inference.Predictor(user_config, 3, side)('scenes/murky/images/0000.jpg', network)[0] for side in (None, 64)
-    )
+    predictor = inference.Predictor(user_config, CLASSES[1:], dict(own=network))
+    full, half = (next(predictor(['scenes/murky/images/0000.jpg'], side))['own'] for side in (None, 64))
     assert len(full.boxes) and half.size == (48, 64)
     np.testing.assert_allclose(half.boxes * 2, full.boxes, atol=1e-3)
 
@@ -248,10 +248,11 @@ def test_the_plan_names_the_classes_that_are_hardly_found(models):
     cv2.imwrite('white.png', np.full((20, 30, 3), 200, np.uint8))
     clear = sorted(map(str, Path('scenes/clear/images').iterdir()))
     network = user_config.build_network(weights('old.pth'))
-    shift = describe_shift(network, user_config, CLASSES, clear, ['white.png'])
+    predictor = inference.Predictor(user_config, CLASSES, dict(own=network))
+    shift = describe_shift(predictor, clear, ['white.png'])
     assert shift.target == [100, 0, 0, 0] and shift.hardly_found == CLASSES[1:]
     assert 'Hardly found on the target: disc, square, triangle' in shift.lines()[1]
-    assert describe_shift(network, user_config, CLASSES, clear, clear).hardly_found == []
+    assert describe_shift(predictor, clear, clear).hardly_found == []
 
 
 def test_a_model_with_mmcvs_sync_batch_norm_is_scored_without_a_process_group(models):

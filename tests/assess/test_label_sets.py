@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from mmda_plugins.assess import compare
+from mmda_plugins.assess import Predictor, compare
 from mmda_plugins.assess.scoring import evaluate, score_set
 from mmda_plugins.data.owned import file_digest
 from mmda_plugins.data.paths import short_names
@@ -15,10 +15,13 @@ from mmda_plugins.data.walk import build_dataset
 from mmda_plugins.inputs.classes import class_names
 from mmda_plugins.inputs.labelled import read_labelled
 from mmda_plugins.inputs.user_config import read_user_config
-from mmda_plugins.task import task_of
 from scenes import write_split
 from support.painted import classifier, guesser, segmentor
 from support.tiny import DETECTOR
+
+
+def predictor_of(labelled, **networks):
+    return Predictor(labelled.user_config, class_names(labelled.user_config), networks)
 
 
 def opened(config, checkpoint, *paths):
@@ -47,16 +50,13 @@ def test_a_set_with_no_objects_or_no_image_left_has_no_verdict_and_spoils_no_oth
     Path('empty/boxes.json').write_text(json.dumps(dict(coco, annotations=[])))
     paths = 'seen/boxes.json', 'empty/boxes.json', 'scenes/murky_test/boxes.json'
     network, labelled = opened(DETECTOR, guesser('a.pth'), *paths)
-    networks, trained_on = dict(before=network, after=network), set(map(file_digest, Path('seen/images').iterdir()))
-    seen, empty, full = score_set(
-        networks, labelled.dataset, labelled.metrics, task_of('mmdet'), trained_on
-    ).label_sets.values()
+    predictor = predictor_of(labelled, before=network, after=network)
+    trained_on = set(map(file_digest, Path('seen/images').iterdir()))
+    seen, empty, full = score_set(predictor, labelled, trained_on).label_sets.values()
     assert (seen.images, seen.left_out, seen.verdict) == (0, 2, 'not measured')
     assert empty.images == 2 and 'nothing of these classes' in empty.scores[0].reason
     alone = read_labelled(paths[2:], labelled.user_config, class_names(labelled.user_config), [])
-    np.testing.assert_equal(
-        full.evaluator, score_set(networks, alone.dataset, alone.metrics, task_of('mmdet')).evaluator
-    )
+    np.testing.assert_equal(full.evaluator, score_set(predictor, alone).evaluator)
 
 
 def test_sets_are_named_by_as_little_of_their_paths_as_tells_them_apart():
@@ -69,7 +69,7 @@ def test_boxes_of_an_unlisted_class_are_not_false_in_that_image(det):
     dataset = build_dataset(labelled.dataset)
 
     def false_boxes():
-        (evaluation,) = evaluate([network], dataset, labelled.metrics, task_of('mmdet'))
+        (evaluation,) = evaluate(predictor_of(labelled, own=network), dataset, labelled.metrics).values()
         return next(iter(evaluation.readings.values())).tally.outcomes()[:, 1::2]  # by image and class
 
     expected = false_boxes()
@@ -82,11 +82,11 @@ def test_boxes_of_an_unlisted_class_are_not_false_in_that_image(det):
 def test_pixels_predicted_as_an_unlisted_class_count_neither_way(seg):
     network, labelled = opened(segmentor(), classifier('a.pth', 'scenes/clear'), 'scenes/murky_test')
     dataset = build_dataset(labelled.dataset)
-    result = labelled.user_config.task.infer(network, dataset[0], 4)
+    result = next(predictor_of(labelled, own=network).infer([dataset[0]]))['own'].result
     found, truth = result.pred_sem_seg.data.numpy(), result.gt_sem_seg.data.numpy()
     label = int(np.bincount(found[found > 0]).argmax())
     dataset.data_list[0]['unlisted'] = [label]
-    (evaluation,) = evaluate([network], dataset, labelled.metrics, task_of('mmseg'))
+    (evaluation,) = evaluate(predictor_of(labelled, own=network), dataset, labelled.metrics).values()
     _, predicted, labelled_pixels = evaluation.readings['mIoU'].tally.areas
     assert predicted[0, label] == 0 and predicted[1:, label].any()
     assert labelled_pixels[0] == pytest.approx(np.bincount(truth[found != label], minlength=4))

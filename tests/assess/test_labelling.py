@@ -165,7 +165,7 @@ def test_masks_reach_cvat_and_label_studio(seg):
     rows = [line.split(':') for line in archive.read('labelmap.txt').decode().splitlines()]
     assert [row[0] for row in rows] == ['background', 'ground', 'disc', 'square', 'triangle'] and rows[0][1] == '0,0,0'
     colours = np.array([row[1].split(',') for row in rows[1:]], int)
-    assert np.array_equal(Image.open(archive.open('SegmentationClass/0003.png')), colours[labels])
+    assert np.array_equal(Image.open(archive.open('SegmentationClass/0003.png')).convert('RGB'), colours[labels])
     assert archive.read('ImageSets/Segmentation/default.txt').split() == [b'%04d' % n for n in range(8)]
     task = load('out/label-studio/tasks.json')[3]
     assert (result.document_root / unquote(task['data']['image'].partition('=')[2])).samefile(

@@ -19,6 +19,7 @@ from mmda_plugins.errors import InputError
 from mmda_plugins.formats import archives, coco, label_studio, masks, shapes
 from mmda_plugins.formats.base import Context
 from mmda_plugins.formats.label_set import paired, read_labels
+from mmda_plugins.formats.predictions import LabelMap
 from mmda_plugins.formats.writing import Entry
 
 CLASSES = ['cat', 'big-dog']
@@ -230,7 +231,7 @@ def predictions(segmentor):
         with masks.write(folder / 'labels', [0, 1]) as add_mask, tasks as add_task:
             for shift, name in enumerate(names):
                 for add in (add_mask, add_task):
-                    add(Entry(name, name[:-4], name), SimpleNamespace(labels=np.roll(DOG, shift) * 1, size=(20, 40)))
+                    add(Entry(name, name[:-4], name), LabelMap(np.roll(DOG, shift).astype(np.uint8)))
     else:
         with open(folder / 'annotations.json', 'wb') as file, coco.write(file, CLASSES, [1, 2]) as add:
             for shift, name in enumerate(names):

@@ -21,12 +21,16 @@ from torchvision.ops import batched_nms, masks_to_boxes
 
 import mmda_plugins.det  # noqa: F401 (without it, stock cannot predict with SSD)
 from mmda_plugins.adapt.export import export
+from mmda_plugins.assess import Predictor
 from mmda_plugins.data.seeding import seeded
 from mmda_plugins.det.passes import without_masks
 from mmda_plugins.engine.attributes import evaluating, replaced
 from mmda_plugins.engine.checkpoint_hook import last_checkpoint
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.launch import build_runner
+from mmda_plugins.inputs.classes import class_names
+from mmda_plugins.inputs.usage import Usage
+from mmda_plugins.inputs.user_config import read_user_config
 
 from .tiny import mmda
 from .zoo import write_config
@@ -310,6 +314,20 @@ def _plan(entries, *words):
     return status, message.getvalue()
 
 
+def check_predictor(start):
+    """Batches, the quicker layout, tiles and half precision, against the network's own step on one image."""
+    user_config, paths = read_user_config('my_config.py'), sorted(map(str, Path('scenes/murky/images').iterdir()))
+    classes, network = class_names(user_config), user_config.build_network(start)
+    predictor = Predictor(user_config, classes, dict(own=network))
+    for data, row in zip(predictor.packed(paths), predictor(paths, score_thr=0), strict=True):
+        with torch.no_grad():
+            (result,) = user_config.task.infer(network, [data], [data['data_samples'].ori_shape], len(classes))
+        differing, total = row['own'].difference(user_config.task.prediction(result, len(classes), 0))
+        assert not network.training and (differing <= 0.2 * total or not predictor.networks['own'].batch_pixels)
+    (row,) = Predictor(user_config.used(Usage(amp=True)), classes, dict(own=network))(paths[:1], score_thr=0, tile=96)
+    assert row['own'].size == (96, 128)
+
+
 def conform(entries, seed=0):
     """Returns 'adapted', 'refused: why' or 'stock cannot ...: why'. Anything else is a failure."""
     for extra in sorted(Path('scenes/murky/images').iterdir())[2:]:
@@ -333,6 +351,7 @@ def conform(entries, seed=0):
     stock = _stock_model(entries)
     start = torch.load('start.pth', weights_only=True)['state_dict']
     assert not stock.load_state_dict(start, strict=False).missing_keys
+    check_predictor(start)
     runner = build_runner(config, 'run')
     for key, hidden in vars(runner.model.student).items():
         if isinstance(hidden, nn.Module):  # a distilling detector's own teacher, which no checkpoint holds

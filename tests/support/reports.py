@@ -35,7 +35,7 @@ def scored_alone():
 class Scenes:
     """Image N has two objects. Both models find the first; 'after' also finds the second, if N < `differing`."""
 
-    classes = len(CLASSES)
+    chosen = SimpleNamespace(names=CLASSES)
 
     def __init__(self, scope, differing):
         self.task, self.differing = SimpleNamespace(unit='boxes' if scope == 'mmdet' else 'pixels'), differing
@@ -61,16 +61,16 @@ class Scenes:
             mask[top:bottom, left:right] = label
         return LabelMap(mask)
 
-    def __call__(self, path, *models):
-        return [self._predict(int(path), when) for when in models]
+    def __call__(self, paths, side):
+        return ({when: self._predict(int(path), when) for when in self.networks} for path in paths)
 
 
 def write_report(name='report', scope='mmdet', differing=12, alone=False, training=None, **fields):
     """The comparison of mine.pth with out/adapted.pth on 24 images. `alone` leaves only one model."""
     scenes = Scenes(scope, differing)
     images = [TargetImage(str(n), f'{FOLDERS[n % 2]}/{n:04}.jpg', FOLDERS[n % 2]) for n in range(24)]
-    models = {when: when for when in (['after'] if alone else ['before', 'after'])}
-    changes, *examples = find_changes(models, scenes, images)
+    scenes.networks = ['after'] if alone else ['before', 'after']
+    changes, *examples = find_changes(scenes, images)
     paths = [str(Path(path).absolute()) for path in ('mine.pth', 'out/adapted.pth', 'my.py', 'site 2')]
     defaults = dict(
         before='' if alone else 'your checkpoint',

@@ -23,7 +23,7 @@ def analyse(subject: Subject, figure: Figure) -> Table:
         redirect(translated, str(job.folder), 'img_path')
         for name, network in subject.networks():
             for images, dataset in (('target', real), ('source-like', translated)):
-                (evaluation,) = evaluate([network], dataset, subject.metrics, subject.user_config.task)
+                evaluation = evaluate(subject.predictor(network), dataset, subject.metrics)['model']
                 metric, reading = next(iter(evaluation.readings.items()))
                 by_class = zip(distinct(subject.classes, ['all']), reading.classes, strict=False)
                 table[f'{name} on {images}'] = {'all': reading.value, **dict(by_class)}

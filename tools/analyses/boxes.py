@@ -15,13 +15,13 @@ Image = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
 
 
 def _images(subject: Subject) -> Iterator[tuple[str, list[Image]]]:
-    if (task := subject.user_config.task).unit != 'boxes':
+    if subject.user_config.task.unit != 'boxes':
         raise InputError('This analysis is for detectors.')
     dataset = build_dataset(subject.test_set)
     for name, network in subject.networks():
         images = []
-        for index in range(len(dataset)):
-            truth, found = {}, task.infer(network, dataset[index], len(subject.classes)).pred_instances.numpy()
+        for index, row in enumerate(subject.predictor(network).infer(map(dataset.__getitem__, range(len(dataset))))):
+            truth, found = {}, row['model'].result.pred_instances.numpy()
             for suffix, flag in (('', 0), ('_ignore', 1)):
                 items = [item for item in dataset.get_data_info(index)['instances'] if item['ignore_flag'] == flag]
                 truth[f'bboxes{suffix}'] = np.array([item['bbox'] for item in items], np.float32).reshape(-1, 4)

@@ -1,7 +1,5 @@
 """A 2-D map of source and target images, by the mean of the backbone's last output."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
@@ -15,17 +13,10 @@ from .subject import Subject, Table
 IMAGES = 100  # of each domain, at most
 
 
-def _features(network: Any, predictor: Predictor, paths: list[str]) -> np.ndarray:
-    seen: list = []
-    rows = []
-    with network.backbone.register_forward_hook(
-        lambda _, inputs, stages: seen.append(stages[-1].mean((0, 2, 3)).cpu())
-    ):
-        for path in paths:
-            predictor(path, network)
-            rows.append(np.mean([window.numpy() for window in seen], 0))  # sliding inference makes several passes
-            seen.clear()
-    return np.array(rows)
+def _features(predictor: Predictor, paths: list[str]) -> np.ndarray:
+    """The mean of the backbone's last map."""
+    rows = predictor.infer(predictor.packed(paths), features=True)
+    return np.array([row['model'].features[-1].cpu().numpy() for row in rows])
 
 
 def separation(source: np.ndarray, target: np.ndarray) -> dict[str, float]:
@@ -46,10 +37,10 @@ def analyse(subject: Subject, figure: Figure) -> Table:
         list(images.values()) for images in (subject.source_images(), images_of(build_dataset(subject.test_set)))
     ]
     count, table = min(IMAGES, *map(len, domains)), {}
-    predictor = Predictor(subject.user_config, len(subject.classes))
     panels = figure.subplots(1, len(subject.args.paths) - 1, squeeze=False)[0]
     for axes, (name, network) in zip(panels, subject.networks(), strict=True):
-        source, target = (_features(network, predictor, spread(paths, count)) for paths in domains)
+        predictor = subject.predictor(network)
+        source, target = (_features(predictor, spread(paths, count)) for paths in domains)
         table[name] = separation(source, target)
         points = TSNE(perplexity=min(30, count), random_state=0).fit_transform(np.vstack([source, target]))
         for label, part in (('source', points[:count]), ('target', points[count:])):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mmda_plugins.adapt.export import plain_network
+from mmda_plugins.assess import Predictor
 from mmda_plugins.data.walk import build_dataset, images_of
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.safe_load import load_checkpoint
@@ -34,6 +35,9 @@ class Subject:
 
     def source_images(self) -> dict[str, str]:
         return images_of(build_dataset(self._source))
+
+    def predictor(self, network: Any) -> Predictor:
+        return Predictor(self.user_config, self.classes, dict(model=network))
 
     def networks(self) -> Iterator[tuple[str, Any]]:
         for path in self.args.paths[1:]:

@@ -37,5 +37,8 @@ def model_entries(task: Task, inputs: Inputs, request: Request, recipe: Recipe, 
     if part := second_teacher(options):
         whole = inputs.user_config.inference_pipeline()[1:-1]
         part.update({**dict(name=DEFAULT_MODEL, whole=whole, examples=foundation_examples(steps)), **part})
+    if not (chosen := inputs.user_config.chosen_classes(inputs.classes)).is_all:
+        others = [chosen.others] if task.has_background and chosen.others else []
+        options['class_groups'] = [*chosen.members, *others]
     model = {'_delete_': True, 'type': task.wrapper, task.network_key: Code('_base_.model'), **options}
     return {**start, **dict(_assignments('_base_.model', network, own)), 'model': model}, notes

@@ -1,6 +1,6 @@
 """The boxes that people have after labelling a few images, in whichever format their tool saved them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mmdet.datasets import BaseDetDataset
@@ -31,6 +31,7 @@ class LabelledBoxes(BaseDetDataset):
         ignore_classes: names in the files to leave out.
         image_folders: where to look for images that are not with their labels.
         split: which images of a YOLO data set's YAML file to prefer, 'train' or 'val'.
+        groups: names in the files that stand for several classes, with those classes' numbers.
 
     Example:
         dict(type='LabelledBoxes', paths=['export.zip', 'images/'], metainfo=dict(classes=('car',)), pipeline=...)
@@ -42,14 +43,16 @@ class LabelledBoxes(BaseDetDataset):
         ignore_classes: Sequence[str] = (),
         image_folders: Sequence[str] = (),
         split: str = 'train',
+        groups: Mapping[str, list[int]] | None = None,
         **kwargs: Any,
     ) -> None:
         self.paths, self.ignore_classes, self.image_folders, self.split = paths, ignore_classes, image_folders, split
+        self.groups = groups
         self.notes: list[str] = []
         super().__init__(serialize_data=False, **kwargs)
 
     def load_data_list(self) -> list[dict]:
-        context = Context(ClassNames(self.metainfo['classes'], self.ignore_classes), split=self.split)
+        context = Context(ClassNames(self.metainfo['classes'], self.ignore_classes, self.groups), split=self.split)
         found: list[tuple[str, ImageLabels]] = []
         for path, images in paired(self.paths, self.image_folders, context):
             label_set = read_labels(path, images, self.image_folders, context)

@@ -9,6 +9,7 @@ from mmcv.transforms import BaseTransform
 from mmseg.datasets import BaseSegDataset
 from mmseg.registry import DATASETS, TRANSFORMS
 
+from ...data.chosen_classes import ChosenClasses
 from ...data.labels import IGNORE
 from ...data.names import ClassNames, counted, is_background
 from ...errors import InputError
@@ -42,6 +43,7 @@ class LabelledMasks(BaseSegDataset):
         images: the folder of the images, if they are elsewhere.
         label_map: from stored values to class numbers, as mmseg's data sets give it to `LoadAnnotations`.
         ignore_classes, image_folders, split: as for `LabelledBoxes`.
+        groups: the classes that were labelled, by name, with their numbers. All others are then the background.
         img_suffix, seg_map_suffix: what the two names may end in beyond what they share, as in '_manual1.png'.
 
     Example:
@@ -56,6 +58,7 @@ class LabelledMasks(BaseSegDataset):
         ignore_classes: Sequence[str] = (),
         image_folders: Sequence[str] = (),
         split: str = 'train',
+        groups: Mapping[str, list[int]] | None = None,
         lazy_init: bool = False,
         **kwargs: Any,
     ) -> None:
@@ -63,6 +66,9 @@ class LabelledMasks(BaseSegDataset):
         super().__init__(data_prefix=folders, serialize_data=False, lazy_init=True, **kwargs)
         self.labels, self.images, self.label_map = labels, images, label_map and dict(label_map)
         self.ignore_classes, self.image_folders, self.split = ignore_classes, image_folders, split
+        self.groups, self.others = dict(groups or {}), []
+        if groups:
+            self.others = ChosenClasses(list(self.metainfo['classes']), list(groups), list(groups.values())).others
         self.notes: list[str] = []
         self.legend: Legend | None = None  # of the masks, in class numbers
         if not lazy_init:
@@ -74,7 +80,7 @@ class LabelledMasks(BaseSegDataset):
     def _check_legends(self, found: Sequence[ImageLabels]) -> None:
         first = found[0].legend
         for labels in found:
-            if (labels.legend and labels.legend[1:]) != (first and first[1:]):
+            if (labels.legend and labels.legend[1:3]) != (first and first[1:3]):
                 raise InputError(f'{found[0].file} and {labels.file} have other legends. Name each folder by itself.')
         if first:
             colours = {colour: self._number(label) for colour, label in first.colours.items()}
@@ -88,7 +94,11 @@ class LabelledMasks(BaseSegDataset):
             self.notes.append(f'Filled as they were drawn: {counted(sum(is_box), "rectangle")} of {self.labels}.')
 
     def _record(self, labels: ImageLabels) -> dict:
-        unlisted = [label for label in labels.unlisted(len(self.metainfo['classes'])) if label != self.background]
+        unlisted = [
+            label
+            for label in labels.unlisted(len(self.metainfo['classes']))
+            if label not in (self.background, *self.others)
+        ]
         record: dict = dict(img_path=labels.image, seg_fields=[], label_path=labels.file, label_set=self.labels)
         record.update(unlisted=unlisted, background=self.background, predicted=labels.predicted)
         if labels.is_mask:
@@ -100,14 +110,15 @@ class LabelledMasks(BaseSegDataset):
 
     def load_data_list(self) -> list[dict]:
         classes = self.metainfo['classes']
-        context = Context(ClassNames(classes, self.ignore_classes), split=self.split)
+        context = Context(ClassNames(classes, self.ignore_classes, self.groups), split=self.split)
         context.mask_suffix, context.image_suffix = _ending(self.seg_map_suffix), _ending(self.img_suffix)
         label_set = read_labels(self.labels, self.images, self.image_folders, context, for_segmentor=True)
-        self.notes, self.background = label_set.notes, _background(label_set.images, classes)
+        self.notes = label_set.notes
+        self.background = self.others[0] if self.others else _background(label_set.images, classes)
         self._check_legends(label_set.images)
         self._check_shapes(label_set.images)
         has_unpainted = self.legend or not label_set.images[0].is_mask
-        if has_unpainted and not any(map(is_background, classes)):
+        if has_unpainted and not self.others and not any(map(is_background, classes)):
             fate = 'ignored' if self.background == IGNORE else f'taken as {classes[self.background]!r}'
             self.notes.append(f'The pixels that {self.labels} leaves as background are {fate}.')
         return [self._record(labels) for labels in label_set.images]

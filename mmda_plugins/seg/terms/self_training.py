@@ -13,6 +13,7 @@ from ..maps import known_at, resized
 from ..networks import class_weight, is_plain
 from ..outputs import SegOutputs
 from ..passes import forward_pass
+from ..unlisted import merged_logits
 
 
 def soft_cross_entropy(
@@ -81,5 +82,6 @@ class SelfTraining(LossTerm):
         if probabilities is not None:
             counted = (pseudo.cells != IGNORE) & ~pasted
             logits = resized(done.logits, probabilities.shape[2:], student.align_corners)
+            logits = merged_logits(logits, outputs.view('target').samples)
             losses = dict(losses, loss_soft=soft_cross_entropy(logits, probabilities, counted, class_weight(student)))
         return named('target', losses, self.loss_weight * outputs.target_weight)
