@@ -40,9 +40,9 @@ def _maps(output: Any) -> Iterator[Tensor]:
 
 
 def _pixels(data: dict, side: int | None) -> int:
-    """Of the network's input or of its result, whichever is larger."""
+    """Of the network's input, unless its result would take more memory: a pixel of that takes about a fifth."""
     result = size_within(data['data_samples'].ori_shape[:2], side)
-    return max(math.prod(data['inputs'].shape[-2:]), math.prod(result))
+    return max(math.prod(data['inputs'].shape[-2:]), math.prod(result) // 5)
 
 
 class QuickNetwork:
@@ -83,11 +83,11 @@ class QuickNetwork:
 
     def _quicker_copy(self, fold: bool) -> BaseModel:
         network = copy.deepcopy(self.network)
-        self.task.quicken(network)
         if fold:  # mmcv goes by the order of the layers, which may not be the order in which they run
             fuse_conv_bn(network.backbone)
         if takes_channels_last(network):
             set_memory_format(network, torch.channels_last)
+        self.task.quicken(network)
         return network
 
     def _try(self, data: dict, side: int | None) -> None:
