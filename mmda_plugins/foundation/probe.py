@@ -118,6 +118,7 @@ class PixelProbe(nn.Module):
         windows = (random_window(example, tokens * token_size) for example in itertools.chain(first, examples))
         with torch.autocast(self.mean.device.type, enabled=False):
             features, labels = self._encode_windows(windows, count, tokens)
+            first.clear()
             pixels = labels.flatten().bincount(minlength=self.num_classes)[: self.num_classes]
             self.coarse.bias.copy_((pixels / labels.numel() + 1e-4).log())  # too far for a short training to move it
             encoded, steps = time.monotonic(), steps or fit_steps(count)

@@ -30,7 +30,7 @@ from ..engine.sharding import on_main_rank
 from ..errors import InputError
 from ..foundation import DEFAULT_MODEL, FitCosts, FrozenEncoder, PixelProbe, PredictionStore
 from ..foundation.store import compact, sampled
-from .maps import labels_of, likeliest, mean_iou, resized
+from .maps import labels_of, likeliest, likeliest_resized, mean_iou
 from .networks import last_head
 from .passes import predict_pass
 from .views import frame_positions
@@ -192,10 +192,10 @@ class FoundationProbe(Refiner[Tensor]):
         """A sample's labels, and the second and the first teacher's."""
         image, truth = self._example(packed)
         images = model.data_preprocessor(collate_streams([[('source', packed)]]), True)['inputs']['source'].images
-        first = resized(predict_pass(model.teacher, images).logits, images.shape[2:])
-        first, truth = first[..., : len(truth), : truth.shape[1]], truth[None].to(image.device)
-        second = resized(self.probe(image)[None], truth.shape[1:])
-        return [labels.flatten().byte() for labels in (truth, likeliest(second, truth), likeliest(first, truth))]
+        first = likeliest_resized(predict_pass(model.teacher, images).logits, images.shape[2:])[0]
+        first, truth = first[: len(truth), : truth.shape[1]], truth.to(image.device, torch.uint8)
+        second = likeliest_resized(self.probe(image)[None], truth.shape)[0]
+        return [labels.masked_fill(truth == IGNORE, IGNORE).flatten() for labels in (truth, second, first)]
 
     def _on_target(self, model: TeacherStudent, weak: View) -> list[Tensor]:
         """The second and the first teacher's labels."""

@@ -23,8 +23,10 @@ def class_counts(labels: Tensor, classes: int) -> Tensor:
 
 def mean_iou(one: Tensor, other: Tensor, classes: int) -> float:
     """Of two label maps that ignore the same pixels, over the classes that either has."""
-    both = class_counts(one[one == other], classes)
-    either = class_counts(one, classes) + class_counts(other, classes) - both
+    both = either = one.new_zeros(classes, dtype=torch.long)
+    for own, others in zip(one.flatten().split(2**20), other.flatten().split(2**20), strict=True):  # to save memory
+        shared = class_counts(own[own == others], classes)
+        both, either = both + shared, either + class_counts(own, classes) + class_counts(others, classes) - shared
     return float((both / either.clamp(min=1)).sum() / (either > 0).sum().clamp(min=1))
 
 
@@ -47,6 +49,17 @@ def known_at(labels: Tensor, size: Sequence[int]) -> Tensor:
 def likeliest(scores: Tensor, labels: Tensor) -> Tensor:
     """(N, h, w): each cell's class of the highest score, ignored where the label map is."""
     return scores.max(1).indices.masked_fill(~known_at(labels, scores.shape[2:]), IGNORE)
+
+
+def likeliest_resized(scores: Tensor, size: Sequence[int]) -> Tensor:
+    """(N, *size) bytes: each pixel's class of the highest score. All classes at that size could take gigabytes."""
+    best = scores.new_full((len(scores), *size), -torch.inf)
+    labels = torch.zeros_like(best, dtype=torch.uint8)
+    for label, maps in enumerate(scores.split(1, 1)):
+        own = resized(maps, size)[:, 0]
+        labels.masked_fill_(own > best, label)
+        best = best.maximum(own)
+    return labels
 
 
 @dataclass

@@ -6,12 +6,14 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from mmda_plugins.data.atomic import atomic_path
 from mmda_plugins.engine.configs import load_config
+from mmda_plugins.engine.outputs import RUNNERS_OWN
 from mmda_plugins.engine.probe import probe_views
 from mmda_plugins.foundation.store import PredictionStore, compact, sampled
 from mmda_plugins.seg import foundation
 from mmda_plugins.seg.foundation import foundation_shares
-from mmda_plugins.seg.maps import mean_iou
+from mmda_plugins.seg.maps import likeliest_resized, mean_iou, resized
 from support.tiny import SEGMENTOR, first_batch, mmda, runner_for, same_weights, seg_config, train
 
 
@@ -33,6 +35,11 @@ def test_mean_iou_skips_ignored_pixels_and_absent_classes():
     assert mean_iou(one, other, 4) == pytest.approx((2 / 3 + 1 / 2) / 2)
 
 
+def test_classes_taken_in_turn_give_the_labels_of_all_at_once():
+    scores = torch.randn(2, 20, 5, 7, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    assert torch.equal(likeliest_resized(scores, (20, 27)).long(), resized(scores, (20, 27)).argmax(1))
+
+
 def test_a_stored_prediction_is_interpolated_as_the_whole_one_would_be():
     torch.manual_seed(0)
     probabilities, positions = torch.zeros(150, 5, 7), torch.rand(6, 9, 2)
@@ -41,6 +48,15 @@ def test_a_stored_prediction_is_interpolated_as_the_whole_one_would_be():
     classes, values = compact(probabilities)
     assert classes.nbytes + values.nbytes == 6 * 5 * 7
     torch.testing.assert_close(sampled(classes, values, positions, 150) / 255, wanted[0], atol=0.003, rtol=0)
+
+
+def test_two_ranks_may_store_one_images_prediction_at_once():
+    store, image = PredictionStore(Path('store'), {}), 'scenes/murky/images/0000.jpg'
+    with atomic_path(store._file(image), writer=1) as partial:
+        store.write(image, *compact(torch.rand(2, 3, 3)))
+        partial.write_bytes(store._file(image).read_bytes())
+        assert all(RUNNERS_OWN.fullmatch(f'second_teacher/{path.name}') for path in Path('store').iterdir())
+    assert len(list(Path('store').iterdir())) == 1 and store.read(image)
 
 
 def test_a_stored_prediction_is_not_used_for_another_probe_or_a_changed_image():
