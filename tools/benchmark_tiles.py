@@ -50,7 +50,7 @@ def _score(pair: Pair, out: Path, labels: list[Path], **options: Any) -> float:
     weights, images = checkpoint_of(pair, out), labels[-1] / 'images' if pair.toolbox == 'mmseg' else labels[-1]
     with tempfile.TemporaryDirectory() as folder:
         result = compare(
-            pair.config, weights, weights, images, folder, labels, 1, cfg_options=dict(val_dataloader=None), **options
+            pair.config, weights, weights, images, folder, labels, 1, cfg_options=dict(val_evaluator=None), **options
         )
     assert result.target
     return result.target.scores[0].after

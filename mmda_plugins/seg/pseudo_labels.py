@@ -21,6 +21,7 @@ from ..data.images import write_image
 from ..data.owned import file_digest, refuse_inside
 from ..data.transforms import inference_pipeline
 from ..data.walk import nested, records
+from ..data.workers import prefetched
 from ..engine.differences import as_json
 from ..engine.precision import half_type
 from ..engine.safe_load import load_checkpoint
@@ -107,12 +108,16 @@ def label_target(config: Config, checkpoint: str | Path, overwrite: bool = False
     model.to(device).eval()
     half = half_type((config.get('train_cfg') or {}).get('amp', False), device)
 
-    def write(names: list[str]) -> Iterator[str]:
-        for name in names:
+    def predicted(names: list[str]) -> Iterator[tuple[str, np.ndarray]]:
+        """One image at a time, so that no label depends on where an earlier start stopped."""
+        for name, data in zip(names, prefetched(lambda name: images[index_of[name]], names), strict=True):
             with torch.no_grad(), torch.autocast(device, half, bool(half)), model.precision.confined(model, device):
-                result = model.test_step(pseudo_collate([images[index_of[name]]]))[0]
-            write_image(Path(target['labels']) / name, result.pred_sem_seg.data[0].cpu().numpy().astype(np.uint8))
-            yield name
+                result = model.test_step(pseudo_collate([data]))[0]
+            yield name, result.pred_sem_seg.data[0].to('cpu', torch.uint8).numpy()
+
+    def save(labelled: tuple[str, np.ndarray]) -> str:
+        write_image(Path(target['labels']) / labelled[0], labelled[1])
+        return labelled[0]
 
     fill_folder(
         target['labels'],
@@ -123,7 +128,7 @@ def label_target(config: Config, checkpoint: str | Path, overwrite: bool = False
             'test pipeline': _predicting_digest(pipeline),
         },
         inputs,
-        write,
+        lambda names: prefetched(save, predicted(names)),
         'Labelling',
         overwrite,
         notes=dict(checkpoint=os.path.relpath(os.path.realpath(checkpoint), os.path.realpath(target['labels']))),
