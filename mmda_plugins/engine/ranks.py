@@ -46,6 +46,7 @@ class _Weights(nn.Module):
     def __init__(self, weights: Sequence[Tensor]) -> None:
         super().__init__()
         self.weights = nn.ParameterList(weights)
+        self.spare = nn.Parameter(weights[0].new_zeros(1))  # with none unused, torch tells the user to change a flag
 
     def forward(self, loss: Tensor) -> Tensor:
         return loss

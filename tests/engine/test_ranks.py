@@ -55,9 +55,10 @@ ACCUMULATED = {'custom_hooks': [dict(type='MeanTeacher', burn_in=3)], 'optim_wra
     ],
     ids=['burn-in', 'freezing', 'skipped', 'accumulation', 'accumulation skipped', 'with_cp'],
 )
-def test_ddp_averages_where_it_can_and_gives_what_averaging_by_hand_does(task, steps, options, upset, by_hand):
+def test_ddp_averages_where_it_can_and_as_the_plain_way_does(task, steps, options, upset, by_hand, capfd):
     two_ranks(jobs.train_both_ways, task, steps, options, upset)
     first, second, plain = (torch.load(f'{name}.pt') for name in ('ddp0', 'ddp1', 'hand0'))
+    assert 'find_unused_parameters' not in capfd.readouterr().err
     assert first['by_hand'] == second['by_hand'] == by_hand
     assert same_weights(first['weights'], second['weights']) and same_weights(first['weights'], plain['weights'])
 
