@@ -7,7 +7,7 @@ from mmengine.dataset import Compose
 from mmengine.model import BaseModel
 
 from ..data.tiles import Frame, Window, windows
-from ..data.workers import prefetched
+from ..data.workers import copies, prefetched
 from ..formats.predictions import Prediction
 from ..formats.stitching import Stitcher
 from ..inputs.user_config import UserConfig
@@ -43,8 +43,8 @@ class Predictor:
         self, items: Iterable[dict], side: int | None = None, features: bool = False
     ) -> Iterator[dict[str, Inference]]:
         """Each network's own result for each packed image."""
-        copies = zip(self.networks.values(), itertools.tee(items, len(self.networks)), strict=True)
-        for row in zip(*(network(own, side, features) for network, own in copies), strict=True):
+        readers = zip(self.networks.values(), copies(items, len(self.networks)), strict=True)
+        for row in zip(*(network(own, side, features) for network, own in readers), strict=True):
             yield dict(zip(self.networks, row, strict=True))
 
     def _plain(self, items: Iterable[dict], side: int | None, score_thr: float) -> Iterator[dict[str, Prediction]]:
@@ -57,8 +57,13 @@ class Predictor:
         """In all the model's classes, with each window taken as an image of its own."""
         return self._plain(prefetched(lambda view: self.transforms(view[0].read(view[1])), views), side, score_thr)
 
-    def by_tile(self, paths: Iterable[str], tile: int, score_thr: float) -> Iterator[dict[str, Prediction]]:
-        """In all the model's classes, and in each whole image's coordinates."""
+    def _chosen(self, row: dict[str, Prediction]) -> dict[str, Prediction]:
+        return row if self.chosen.is_all else {name: found.chosen(self.chosen) for name, found in row.items()}
+
+    def by_tile(
+        self, paths: Iterable[str], tile: int, score_thr: float, all_classes: bool = False
+    ) -> Iterator[dict[str, Prediction]]:
+        """In each whole image's coordinates."""
         sizes: list[tuple[int, int]] = []  # of the images whose tiles have been asked for
 
         def views() -> Iterator[tuple[Frame, Window]]:
@@ -71,7 +76,7 @@ class Predictor:
             places = windows(size := sizes.pop(0), tile)
             stitchers = {name: Stitcher(size, places) for name in self.networks}
             for row in itertools.chain([first], itertools.islice(rows, len(places) - 1)):
-                for name, found in row.items():
+                for name, found in (row if all_classes else self._chosen(row)).items():
                     stitchers[name].add(found)
             yield {name: stitchers.pop(name).whole() for name in self.networks}
 
@@ -84,6 +89,6 @@ class Predictor:
             side: the longer side that predictions on whole images are given at, at most. By default, the image's own.
             tile: the side of the tiles in which the images are read.
         """
-        rows = self.by_tile(paths, tile, score_thr) if tile else self._plain(self.packed(paths), side, score_thr)
-        for row in rows:
-            yield row if self.chosen.is_all else {name: found.chosen(self.chosen) for name, found in row.items()}
+        if tile:
+            return self.by_tile(paths, tile, score_thr)
+        return map(self._chosen, self._plain(self.packed(paths), side, score_thr))

@@ -19,7 +19,7 @@ from ..data.names import printable
 from ..data.paths import short_names
 from ..data.terminal import progress, quiet
 from ..data.walk import build_dataset, metainfo_of
-from ..data.workers import prefetched
+from ..data.workers import copies, prefetched
 from ..engine.provenance import image_digests, was_learned
 from ..inputs.labelled import LabelledSet
 from ..task import Tally, Task
@@ -127,12 +127,12 @@ def _results(
     task, chosen, records = predictor.task, predictor.chosen, [dataset.get_data_info(index) for index in indices]
     if tile:
         packed = prefetched(dataset.__getitem__, indices, ahead=1)
-        found = predictor.by_tile([record['img_path'] for record in records], tile, 0.0)
+        found = predictor.by_tile([record['img_path'] for record in records], tile, 0.0, all_classes=True)
         for record, data, row in zip(records, packed, found, strict=True):
             sample, unlisted = data['data_samples'], record.get('unlisted', ())
             yield data, {name: task.for_scoring(sample, own, chosen, unlisted, ignored) for name, own in row.items()}
         return
-    packed, items = itertools.tee(prefetched(dataset.__getitem__, indices))
+    packed, items = copies(prefetched(dataset.__getitem__, indices), 2)
     for record, data, inferred in zip(records, packed, predictor.infer(items), strict=True):
         results = {name: own.result for name, own in inferred.items()}
         if (unlisted := record.get('unlisted', ())) or not chosen.is_all:

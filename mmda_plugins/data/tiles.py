@@ -6,10 +6,12 @@ import math
 import os
 import re
 import tempfile
+import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import tifffile
 from mmcv.transforms import BaseTransform
 
 from ..errors import InputError
@@ -65,24 +67,37 @@ class Frame:
     def __init__(self, path: str, loader: BaseTransform) -> None:
         self.path, self.loader, self.loaded = path, loader, None
         if size := huge_tiff_size(path):
-            import pyvips  # here, since few runs need it
-
-            # A tile that cannot be decoded is only a warning to libvips, which would make it black.
-            self.size, self._tiff = size, pyvips.Image.tiffload(path, fail_on='warning', revalidate=True)
+            self.size, self._region, self._lock = size, None, threading.Lock()
         else:
             self.loaded = loader(dict(img_path=path, img_id=0))
             self.size = self.loaded['img'].shape[:2]
 
-    def save_window(self, window: Window, file: str) -> None:
-        """Copy one part of a huge TIFF to a small one, with its depth and channels."""
-        import pyvips
+    def _fetch(self, window: Window) -> np.ndarray:
+        """From a huge TIFF, with its own depth and channels. A region needs no threads, whose heaps would grow."""
+        import pyvips  # here, since few runs need it
 
-        part = self._tiff.crop(window.left, window.top, window.right - window.left, window.bottom - window.top).copy()
-        part.set('orientation', 1)
+        width, height = window.right - window.left, window.bottom - window.top
         try:
-            part.tiffsave(file)
+            with self._lock:
+                if self._region is None:
+                    # A tile that cannot be decoded is only a warning to libvips, which would make it black.
+                    self._tiff = pyvips.Image.tiffload(self.path, fail_on='warning', revalidate=True)
+                    if self._tiff.interpretation in ('cmyk', 'lab', 'labq', 'labs'):
+                        self._tiff = self._tiff.colourspace('srgb')
+                    self._region = pyvips.Region.new(self._tiff)
+                content = self._region.fetch(window.left, window.top, width, height)
         except pyvips.Error as error:
             raise InputError(f'{self.path} is truncated or damaged ({" ".join(str(error).split())[:200]})') from error
+        return np.frombuffer(content, pyvips.vimage.FORMAT_TO_TYPESTR[self._tiff.format]).reshape(height, width, -1)
+
+    def save_window(self, window: Window, file: str) -> None:
+        """Copy one part of a huge TIFF to a small one."""
+        pixels = self._fetch(window)
+        if pixels.shape[2] == 1:
+            tifffile.imwrite(file, pixels[..., 0])
+        else:
+            photometric = 'rgb' if pixels.shape[2] in (3, 4) else 'minisblack'
+            tifffile.imwrite(file, pixels, photometric=photometric, planarconfig='contig')
 
     def read(self, window: Window) -> dict:
         """What the loader would give for a file of that window alone."""

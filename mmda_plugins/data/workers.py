@@ -1,6 +1,7 @@
 """Reading and writing on other threads while the network runs. OpenCV, Pillow and zlib let go of Python's lock."""
 
 import contextlib
+import itertools
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -22,6 +23,22 @@ def prefetched(function: Callable[[Item], Result], items: Iterable[Item], ahead:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+
+
+def copies(items: Iterable[Item], count: int) -> list[Iterator[Item]]:
+    """As `itertools.tee`, which would keep up to 57 images that every reader has passed."""
+    source, queues = iter(items), [deque[Item]() for _ in range(count)]
+
+    def reader(own: deque[Item]) -> Iterator[Item]:
+        while True:
+            for item in itertools.islice(source, 0 if own else 1):
+                for queue in queues:
+                    queue.append(item)
+            if not own:
+                return
+            yield own.popleft()
+
+    return [reader(queue) for queue in queues]
 
 
 @contextlib.contextmanager

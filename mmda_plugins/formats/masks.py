@@ -17,7 +17,7 @@ from PIL import Image, PngImagePlugin
 from ..data.atomic import write_atomic
 from ..data.folder import read_list
 from ..data.image_info import PILLOW_ERRORS
-from ..data.images import EXTENSIONS
+from ..data.images import EXTENSIONS, MAX_PIXELS
 from ..data.labels import IGNORE
 from ..data.names import is_background
 from ..data.pairing import stem
@@ -192,6 +192,7 @@ def write(folder: Path, stored_values: Sequence[int], other: int | None = None) 
     table = np.array([*stored_values, np.iinfo(depth).max if other is None else other], depth)
 
     def add(entry: Entry, found: LabelMap) -> None:
-        write_atomic(folder / f'{entry.stem}.png', predicted_png(looked_up(found.labels, table)))
+        is_huge = found.labels.size > MAX_PIXELS  # and so given to no other writer
+        write_atomic(folder / f'{entry.stem}.png', predicted_png(looked_up(found.labels, table, in_place=is_huge)))
 
     yield add

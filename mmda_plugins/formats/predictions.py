@@ -25,11 +25,11 @@ def resized(labels: np.ndarray, size: Size) -> np.ndarray:
     return cv2.resize(labels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 
-def looked_up(labels: np.ndarray, table: np.ndarray) -> np.ndarray:
+def looked_up(labels: np.ndarray, table: np.ndarray, in_place: bool = False) -> np.ndarray:
     """`table[labels]`. For bytes it is several times as quick, and makes no copy in 64 bits."""
     if labels.dtype != np.uint8:
         return table[labels]
-    return cv2.LUT(labels, np.resize(table, 256))
+    return cv2.LUT(labels, np.resize(table, 256), labels if in_place and table.dtype == np.uint8 else None)
 
 
 def box_iou(one: np.ndarray, other: np.ndarray) -> np.ndarray:
