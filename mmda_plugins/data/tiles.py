@@ -8,7 +8,7 @@ import re
 import tempfile
 import threading
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tifffile
@@ -67,7 +67,8 @@ class Frame:
     def __init__(self, path: str, loader: BaseTransform) -> None:
         self.path, self.loader, self.loaded = path, loader, None
         if size := huge_tiff_size(path):
-            self.size, self._region, self._lock = size, None, threading.Lock()
+            self.size, self._lock = size, threading.Lock()
+            self._region: Any = None
         else:
             self.loaded = loader(dict(img_path=path, img_id=0))
             self.size = self.loaded['img'].shape[:2]
