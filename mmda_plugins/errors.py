@@ -6,7 +6,7 @@ from collections.abc import Iterable
 URL = re.compile(r'(\b\w{2,}://)(?:[^\s/:]*:\S*@|[^\s/]*@)?([^\s?]*)(?:\?[^\s\'"]*)?')
 SMALLER = (
     'In training, take a smaller batch with --cfg-options train_dataloader.batch_size=N, and add --resume to go on '
-    'with mmda adapt. Otherwise give the config a smaller image scale.'
+    'with mmda adapt. For large images add --tile SIZE, or give the config a smaller image scale.'
 )
 # By what torch, mmcv, NumPy and OpenCV say, since few of these errors have a type of their own. The first match counts.
 MACHINE_PROBLEMS = {
