@@ -110,12 +110,12 @@ class Task(ABC):
 
     @abstractmethod
     def for_scoring(
-        self, sample: BaseDataElement, found: Prediction, chosen: ChosenClasses, unlisted: Sequence[int], ignored: int
+        self, sample: BaseDataElement, found: Prediction, chosen: ChosenClasses, unknown: Sequence[int], ignored: int
     ) -> BaseDataElement:
-        """A labelled sample with this prediction, both in the chosen classes, as metrics take it.
+        """A labelled sample with a prediction in the chosen classes, as metrics take it. Its labels are renumbered.
 
         Args:
-            unlisted: outputs whose predictions count neither as right nor as wrong.
+            unknown: chosen classes whose predictions count neither as right nor as wrong.
             ignored: the value that the metric passes over in a label map.
         """
 

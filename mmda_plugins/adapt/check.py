@@ -1,8 +1,10 @@
 """`mmda check`: the checks that precede training, alone, with what they counted."""
 
 import copy
+import dataclasses
 import shlex
 import tempfile
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,10 +15,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..assess import check_scale
 from ..data.checks import DatasetStats, check_dataset, open_dataset
+from ..data.chosen_classes import ChosenClasses
 from ..data.streams import as_streams, has_streams
 from ..data.terminal import quiet
 from ..engine.configs import load_config
+from ..engine.weights import plain_weights
 from ..errors import InputError
 from ..inputs.check import check_inputs, check_load_from
 from ..inputs.usage import Usage
@@ -38,6 +43,13 @@ def _adaptation_stats(entries: dict, path: str, notes: list[str]) -> dict[str, D
     return found
 
 
+def _of_chosen(stats: DatasetStats, chosen: ChosenClasses) -> DatasetStats:
+    if chosen.is_all or not stats.unit:
+        return stats
+    counts = chosen.summed([stats.counts.get(name, 0) for name in chosen.model_classes])
+    return dataclasses.replace(stats, counts=Counter(dict(zip(chosen.names, map(int, counts), strict=True))))
+
+
 def _user_config_stats(
     entries: dict,
     path: str,
@@ -51,6 +63,9 @@ def _user_config_stats(
     user_config.task.count_classes(user_config.network)
     with tempfile.TemporaryDirectory() as frames:
         inputs = check_inputs(user_config, frames=Path(frames), **given)
+        if inputs.target:
+            weights = plain_weights(inputs.checkpoint) if inputs.checkpoint else None
+            check_scale(user_config, inputs.classes, weights, inputs.target, inputs.notes)
     notes += inputs.notes
     found = {
         'source': inputs.source and inputs.source.stats,
@@ -59,7 +74,8 @@ def _user_config_stats(
         'target-val': inputs.target_val and inputs.target_val.stats,
         'target-labels': inputs.target_labels and inputs.target_labels.stats,
     }
-    return {role: stats for role, stats in found.items() if stats}
+    chosen = user_config.chosen_classes(inputs.classes)
+    return {role: _of_chosen(stats, chosen) for role, stats in found.items() if stats}
 
 
 def dataset_stats(path: str, options: Mapping[str, Any], notes: list[str], **given: Any) -> dict[str, DatasetStats]:

@@ -26,6 +26,7 @@ from ..data.derived import derived_folder
 from ..data.journal import file_digest
 from ..data.migrate import FORMAT, migrate_run_record
 from ..data.owned import OwnedFolder, read_record, refuse_inside, remove_files, text_digest
+from ..data.paths import lies_in
 from ..engine.checkpoint_hook import last_checkpoint
 from ..engine.configs import load_config
 from ..engine.differences import same
@@ -33,6 +34,7 @@ from ..engine.outputs import checkpoint_names, remove_logs
 from ..engine.safe_load import load_checkpoint
 from ..engine.snapshot import AGAIN, Snapshot, assumed_snapshot, check_resume, samples, take_snapshot, what_changed
 from ..errors import InputError, raise_if_any
+from ..inputs.cutting import TILES
 from .export import plain_network
 from .request import Plan, Request
 from .run_configs import CONFIG, USER_CONFIG, Configs, Planner, changed_arguments, plan_configs, resumed_configs
@@ -254,6 +256,11 @@ class RunFolder:
         self.owned.remove()
         for name in TRANSLATED:
             derived_folder(self.path / name).remove()
+        for tiles in (self.path / 'frames').glob(f'*{TILES}'):  # those of another size may fill gigabytes
+            if not any(
+                lies_in(root, tiles) for root in (self.plan.inputs.target.roots if self.plan.inputs.target else ())
+            ):
+                derived_folder(tiles).remove()
         remove_files(self.path, [CONFIG, USER_CONFIG])
         self._save()
 

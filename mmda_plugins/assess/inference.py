@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from mmengine.dataset import Compose
 from mmengine.model import BaseModel
+from mmengine.structures import BaseDataElement
 
 from ..data.tiles import Frame, Window, windows
 from ..data.workers import copies, prefetched
@@ -47,23 +48,22 @@ class Predictor:
         for row in zip(*(network(own, side, features) for network, own in readers), strict=True):
             yield dict(zip(self.networks, row, strict=True))
 
-    def _plain(self, items: Iterable[dict], side: int | None, score_thr: float) -> Iterator[dict[str, Prediction]]:
+    def prediction(self, result: BaseDataElement, score_thr: float) -> Prediction:
+        """A network's own result as plain arrays, in the chosen classes."""
+        found = self.task.prediction(result, self.outputs, score_thr)
+        return found if self.chosen.is_all else found.chosen(self.chosen)
+
+    def _predict(self, items: Iterable[dict], side: int | None, score_thr: float) -> Iterator[dict[str, Prediction]]:
         for row in self.infer(items, side):
-            yield {name: self.task.prediction(own.result, self.outputs, score_thr) for name, own in row.items()}
+            yield {name: self.prediction(own.result, score_thr) for name, own in row.items()}
 
     def on_windows(
         self, views: Iterable[tuple[Frame, Window]], side: int | None = None, score_thr: float = SCORE_THR
     ) -> Iterator[dict[str, Prediction]]:
-        """In all the model's classes, with each window taken as an image of its own."""
-        return self._plain(prefetched(lambda view: self.transforms(view[0].read(view[1])), views), side, score_thr)
+        """Each window is taken as an image of its own."""
+        return self._predict(prefetched(lambda view: self.transforms(view[0].read(view[1])), views), side, score_thr)
 
-    def _chosen(self, row: dict[str, Prediction]) -> dict[str, Prediction]:
-        return row if self.chosen.is_all else {name: found.chosen(self.chosen) for name, found in row.items()}
-
-    def by_tile(
-        self, paths: Iterable[str], tile: int, score_thr: float, all_classes: bool = False
-    ) -> Iterator[dict[str, Prediction]]:
-        """In each whole image's coordinates."""
+    def _by_tile(self, paths: Iterable[str], tile: int, score_thr: float) -> Iterator[dict[str, Prediction]]:
         sizes: list[tuple[int, int]] = []  # of the images whose tiles have been asked for
 
         def views() -> Iterator[tuple[Frame, Window]]:
@@ -76,19 +76,19 @@ class Predictor:
             places = windows(size := sizes.pop(0), tile)
             stitchers = {name: Stitcher(size, places) for name in self.networks}
             for row in itertools.chain([first], itertools.islice(rows, len(places) - 1)):
-                for name, found in (row if all_classes else self._chosen(row)).items():
+                for name, found in row.items():
                     stitchers[name].add(found)
             yield {name: stitchers.pop(name).whole() for name in self.networks}
 
     def __call__(
         self, paths: Iterable[str], side: int | None = None, score_thr: float = SCORE_THR, tile: int | None = None
     ) -> Iterator[dict[str, Prediction]]:
-        """In the chosen classes.
+        """For each file, in the chosen classes.
 
         Args:
             side: the longer side that predictions on whole images are given at, at most. By default, the image's own.
             tile: the side of the tiles in which the images are read.
         """
         if tile:
-            return self.by_tile(paths, tile, score_thr)
-        return map(self._chosen, self._plain(self.packed(paths), side, score_thr))
+            return self._by_tile(paths, tile, score_thr)
+        return self._predict(self.packed(paths), side, score_thr)

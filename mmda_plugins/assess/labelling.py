@@ -23,7 +23,7 @@ from ..data.owned import OwnedFolder, file_digest
 from ..data.paths import PathLike, all_absolute, lies_in
 from ..data.terminal import progress, quiet
 from ..data.workers import in_background
-from ..engine.provenance import trained_on
+from ..engine.provenance import Learned, tile_digests, trained_on
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import plain_weights
 from ..errors import InputError, raise_if_any
@@ -225,7 +225,9 @@ def _choose(job: _Job, count: int, notes: list[str]) -> list[TargetImage]:
     if len(pool) < len(job.target.images):
         notes.append(f'Picking among a random {len(pool):,} of the {len(job.target.images):,} images.')
     by_digest = {file_digest(image.path): image for image in pool}  # copies of one file count once
-    pool, labelled = list(by_digest.values()), [n for n, digest in enumerate(by_digest) if digest in job.trained_on]
+    pool, learned = list(by_digest.values()), Learned(job.trained_on)
+    digests = [{digest, *tile_digests(image.path, image.size)} for digest, image in by_digest.items()]
+    labelled = [number for number, own in enumerate(digests) if learned.covers(own)]
     if labelled:
         notes.append(f'Passing over {counted(len(labelled), "image")} that the model was trained on, with labels.')
     if count > len(pool) - len(labelled):

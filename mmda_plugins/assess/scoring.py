@@ -20,7 +20,7 @@ from ..data.paths import short_names
 from ..data.terminal import progress, quiet
 from ..data.walk import build_dataset, metainfo_of
 from ..data.workers import copies, prefetched
-from ..engine.provenance import image_digests, was_learned
+from ..engine.provenance import Learned, image_digests
 from ..inputs.labelled import LabelledSet
 from ..task import Tally, Task
 from .bootstrap import Judgement, Verdict, class_mean, judge
@@ -125,20 +125,20 @@ def _results(
 ) -> Iterator[tuple[dict, dict[str, BaseDataElement]]]:
     """Each image's packed sample, and each network's result as metrics take it."""
     task, chosen, records = predictor.task, predictor.chosen, [dataset.get_data_info(index) for index in indices]
+    unknowns = [chosen.unknown(record.get('unlisted', ())) for record in records]
     if tile:
         packed = prefetched(dataset.__getitem__, indices, ahead=1)
-        found = predictor.by_tile([record['img_path'] for record in records], tile, 0.0, all_classes=True)
-        for record, data, row in zip(records, packed, found, strict=True):
-            sample, unlisted = data['data_samples'], record.get('unlisted', ())
-            yield data, {name: task.for_scoring(sample, own, chosen, unlisted, ignored) for name, own in row.items()}
+        found = predictor([record['img_path'] for record in records], score_thr=0.0, tile=tile)
+        for unknown, data, row in zip(unknowns, packed, found, strict=True):
+            sample = data['data_samples']
+            yield data, {name: task.for_scoring(sample, own, chosen, unknown, ignored) for name, own in row.items()}
         return
     packed, items = copies(prefetched(dataset.__getitem__, indices), 2)
-    for record, data, inferred in zip(records, packed, predictor.infer(items), strict=True):
+    for unknown, data, inferred in zip(unknowns, packed, predictor.infer(items), strict=True):
         results = {name: own.result for name, own in inferred.items()}
-        if (unlisted := record.get('unlisted', ())) or not chosen.is_all:
+        if unknown or not chosen.is_all:
             for name, result in results.items():
-                own = task.prediction(result, predictor.outputs, 0.0)
-                results[name] = task.for_scoring(result, own, chosen, unlisted, ignored)
+                results[name] = task.for_scoring(result, predictor.prediction(result, 0.0), chosen, unknown, ignored)
         yield data, results
 
 
@@ -205,8 +205,8 @@ def _set_scores(results: dict[str, Evaluation], images: int, left_out: int) -> S
 
 def unseen_indices(dataset: BaseDataset, trained_on: Collection[str]) -> list[int]:
     """The images of a built data set that have no digest among `trained_on`."""
-    digests = image_digests(dataset) if trained_on else {}
-    seen = {path for path, own in digests.items() if was_learned(own, trained_on)}
+    digests, learned = image_digests(dataset) if trained_on else {}, Learned(trained_on)
+    seen = {path for path, own in digests.items() if learned.covers(own)}
     return [index for index in range(len(dataset)) if str(dataset.get_data_info(index)['img_path']) not in seen]
 
 

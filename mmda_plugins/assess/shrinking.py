@@ -67,7 +67,7 @@ def _loses_objects(predictor: Predictor, images: Sequence[TargetImage], side: in
         counts.append(len(places))
         places = [places[index] for index in np.random.default_rng(len(whole)).permutation(len(places))[:TILES]]
         rows = predictor.on_windows([(frame, window) for window in places], SIDE)
-        tiles += [own['model'].chosen(predictor.chosen) for own in rows]
+        tiles += [own['model'] for own in rows]
         if isinstance(found, LabelMap):
             labels = resized(found.labels, image.size)
             shares += [LabelMap(labels[window.slices]).amounts(len(predictor.chosen.names) + 1) for window in places]

@@ -64,7 +64,8 @@ def add_tile_and_classes(add: Callable) -> None:
         nargs='+',
         action='extend',
         metavar='CLASS',
-        help="only these of the model's classes. NAME=CLASS,CLASS joins several: person vehicle=car,truck",
+        help="only these of the model's classes. NAME=CLASS,CLASS joins several: person vehicle=car,truck. "
+        'Put it after the config and any checkpoint',
     )
 
 

@@ -33,13 +33,16 @@ class ChosenClasses:
         """The outputs of each name, as a config holds them. Empty if there was no choice."""
         return {} if self.is_all else dict(zip(self.names, self.members, strict=True))
 
-    def table(self, without: Sequence[int] = ()) -> np.ndarray:
-        """The new number of each output, and of one more that has no name. Those in `without` count as others."""
+    def table(self) -> np.ndarray:
+        """The new number of each output, and of one more that has no name."""
         table = np.full(len(self.model_classes) + 1, len(self.names))
         for number, own in enumerate(self.members):
             table[own] = number
-        table[list(without)] = len(self.names)
         return table
+
+    def unknown(self, unlisted: Sequence[int]) -> list[int]:
+        """The numbers of the names of which some labels list no member."""
+        return [number for number, own in enumerate(self.members) if set(own) <= set(unlisted)]
 
     def summed(self, amounts: Sequence[float]) -> list[float]:
         """From an amount for each output, one for each name."""

@@ -91,11 +91,12 @@ def list_images(folder: str | Path) -> list[str]:
 
 
 def huge_tiff_size(path: str) -> tuple[int, int] | None:
-    """The height and width of a TIFF with more than `MAX_PIXELS`, from its header. None for any other file."""
+    """The upright height and width of a TIFF with more than `MAX_PIXELS`, from its header. None for any other file."""
     if path.lower().endswith(TIFFS):
         with contextlib.suppress(OSError, ValueError, LookupError, struct.error), TiffFile(path) as tiff:
             if (page := tiff.pages.first).imagelength * page.imagewidth > MAX_PIXELS:
-                return page.imagelength, page.imagewidth
+                is_turned = page.tags.valueof('Orientation', 1) > 4
+                return (page.imagewidth, page.imagelength) if is_turned else (page.imagelength, page.imagewidth)
     return None
 
 

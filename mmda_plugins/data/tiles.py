@@ -19,7 +19,7 @@ from .images import huge_tiff_size
 
 OVERLAP = 0.2  # of a tile's side, at least, when predicting: an object up to that size is whole in some tile
 ORIGIN_DIGITS = 12  # of the SHA-256 of an image's file, in the names of its tiles
-ORIGIN = re.compile(rf'_x\d+_y\d+_([0-9a-f]{{{ORIGIN_DIGITS}}})(?![0-9a-f])')
+ORIGIN = re.compile(rf'_x(\d+)_y(\d+)_([0-9a-f]{{{ORIGIN_DIGITS}}})(?![0-9a-f])')
 
 
 class Window(NamedTuple):
@@ -31,6 +31,10 @@ class Window(NamedTuple):
     @property
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def overlaps(self, other: 'Window') -> bool:
+        across = min(self.right, other.right) > max(self.left, other.left)
+        return across and min(self.bottom, other.bottom) > max(self.top, other.top)
 
 
 def _spans(length: int, side: int, overlap: float) -> list[tuple[int, int]]:
@@ -51,10 +55,15 @@ def tile_stem(stem: str, window: Window, digest: str) -> str:
     return f'{stem}_x{window.left}_y{window.top}_{digest[:ORIGIN_DIGITS]}'
 
 
-def origin_in(path: str) -> str | None:
-    """The first digits of the digest of the file that a tile was cut from. Labelling tools add to a name's ends."""
-    found = ORIGIN.findall(os.path.basename(path))
-    return found[0] if found else None
+def origin_of(path: str, size: Sequence[int]) -> tuple[str, Window] | None:
+    """For a tile of this height and width: the start of its image's digest, and its place in that image.
+
+    Labelling tools add to the ends of a name.
+    """
+    if not (found := ORIGIN.search(os.path.basename(path))):
+        return None
+    left, top = int(found[1]), int(found[2])
+    return found[3], Window(left, top, left + size[1], top + size[0])
 
 
 class Frame:
@@ -73,32 +82,45 @@ class Frame:
             self.loaded = loader(dict(img_path=path, img_id=0))
             self.size = self.loaded['img'].shape[:2]
 
-    def _fetch(self, window: Window) -> np.ndarray:
-        """From a huge TIFF, with its own depth and channels. A region needs no threads, whose heaps would grow."""
+    def _open(self) -> None:
         import pyvips  # here, since few runs need it
+
+        with tifffile.TiffFile(self.path) as tiff:
+            page = tiff.pages.first
+            if page.is_tiled and page.samplesperpixel > 1 and page.planarconfig == tifffile.PLANARCONFIG.SEPARATE:
+                raise InputError(
+                    f'{self.path} keeps each band in tiles of its own, which cannot be read by window. Save it with '
+                    'its bands interleaved: gdal_translate -co TILED=YES -co INTERLEAVE=PIXEL'
+                )
+            self._has_alpha = any(page.extrasamples)  # which a loader multiplies in, unlike an infrared band
+        # A tile that cannot be decoded is only a warning to libvips, which would make it black.
+        image = pyvips.Image.tiffload(self.path, fail_on='warning', revalidate=True).autorot()
+        self._image = image.colourspace('srgb') if image.interpretation in ('cmyk', 'lab', 'labq', 'labs') else image
+        self._region = pyvips.Region.new(self._image)  # it needs no threads, whose heaps would grow
+
+    def _fetch(self, window: Window) -> np.ndarray:
+        """From a huge TIFF, with its own depth and channels."""
+        import pyvips
 
         width, height = window.right - window.left, window.bottom - window.top
         try:
             with self._lock:
                 if self._region is None:
-                    # A tile that cannot be decoded is only a warning to libvips, which would make it black.
-                    self._tiff = pyvips.Image.tiffload(self.path, fail_on='warning', revalidate=True)
-                    if self._tiff.interpretation in ('cmyk', 'lab', 'labq', 'labs'):
-                        self._tiff = self._tiff.colourspace('srgb')
-                    self._region = pyvips.Region.new(self._tiff)
+                    self._open()
                 content = self._region.fetch(window.left, window.top, width, height)
         except pyvips.Error as error:
             raise InputError(f'{self.path} is truncated or damaged ({" ".join(str(error).split())[:200]})') from error
-        return np.frombuffer(content, pyvips.vimage.FORMAT_TO_TYPESTR[self._tiff.format]).reshape(height, width, -1)
+        return np.frombuffer(content, pyvips.vimage.FORMAT_TO_TYPESTR[self._image.format]).reshape(height, width, -1)
 
     def save_window(self, window: Window, file: str) -> None:
         """Copy one part of a huge TIFF to a small one."""
         pixels = self._fetch(window)
-        if pixels.shape[2] == 1:
+        if (bands := pixels.shape[2]) == 1:
             tifffile.imwrite(file, pixels[..., 0])
-        else:
-            photometric = 'rgb' if pixels.shape[2] in (3, 4) else 'minisblack'
-            tifffile.imwrite(file, pixels, photometric=photometric, planarconfig='contig')
+            return
+        photometric, colours = ('rgb', 3) if bands in (3, 4) else ('minisblack', 1)
+        extra = ['unassalpha' if self._has_alpha else 'unspecified'] * (bands - colours)
+        tifffile.imwrite(file, pixels, photometric=photometric, planarconfig='contig', extrasamples=extra)
 
     def read(self, window: Window) -> dict:
         """What the loader would give for a file of that window alone."""

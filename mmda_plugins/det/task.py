@@ -130,10 +130,11 @@ class Detection(Task):
         return Boxes.of(tuple(result.ori_shape[:2]), found.bboxes, found.scores, found.labels, found.get('masks'))
 
     def for_scoring(
-        self, sample: DetDataSample, found: Prediction, chosen: ChosenClasses, unlisted: Sequence[int], ignored: int
+        self, sample: DetDataSample, found: Prediction, chosen: ChosenClasses, unknown: Sequence[int], ignored: int
     ) -> DetDataSample:
         assert isinstance(found, Boxes)
-        result, found, table, others = sample.clone(), found.chosen(chosen, unlisted), chosen.table(), len(chosen.names)
+        result, table, others = sample.clone(), chosen.table(), len(chosen.names)
+        found = found.subset(np.flatnonzero(~np.isin(found.labels, unknown)))
         result.pred_instances = InstanceData(
             bboxes=torch.from_numpy(found.boxes).float(),
             scores=torch.from_numpy(found.scores),

@@ -57,6 +57,7 @@ class Context:
     picked: Sequence[Path] = ()  # the folders of `mmda pick` that the labels may be for
     notes: list[str] = field(default_factory=list)
     left_out: Counter = field(default_factory=Counter)  # shapes, by name
+    named: set[int] = field(default_factory=set)  # the classes that some shape's name stands for
 
     def label(self, name: str, file: str) -> int | None:
         """The model's number for a class, `UNPAINTED` or `VOID`; None for a name that is left out on purpose."""
@@ -67,6 +68,7 @@ class Context:
         label = self.names.label(name, file)
         if label is None:
             self.left_out[name] += 1
+        self.named.update(self.names.matches(name))
         return label
 
     def listed(self, names: Iterable[str]) -> frozenset[int]:

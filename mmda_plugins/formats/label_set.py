@@ -35,7 +35,7 @@ def _complete(found: list[ImageLabels], path: str, context: Context) -> None:
     sizeless = [labels for labels in found if not all(labels.size)]
     for labels, info in zip(sizeless, image_infos(labels.image for labels in sizeless), strict=True):
         labels.size = info.width, info.height
-    used, flat = frozenset(shape.label for labels in found for shape in labels.shapes), 0
+    used, flat = frozenset(shape.label for labels in found for shape in labels.shapes) | context.named, 0
     beside = _listed_beside(context) if any(labels.listed is None for labels in found) else None
     for labels in found:
         shapes = [shape.scaled(labels.size) if labels.relative else shape for shape in labels.shapes]
@@ -70,7 +70,9 @@ def read_labels(
     """
     path, images = os.path.abspath(path), images and os.path.abspath(images)
     image_folders = [os.path.abspath(folder) for folder in image_folders]
-    context = replace(context, picked=picked_folders(path, images, image_folders), notes=[], left_out=Counter())
+    context = replace(
+        context, picked=picked_folders(path, images, image_folders), notes=[], left_out=Counter(), named=set()
+    )
     found = []
     for part in label_files(path, for_segmentor, bool(images), context.notes):
         context.root = part.root

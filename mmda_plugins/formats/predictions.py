@@ -64,9 +64,9 @@ class Boxes:
         masks = None if self.masks is None else [self.masks[index] for index in indices]
         return Boxes(self.size, self.boxes[indices], self.scores[indices], self.labels[indices], masks)
 
-    def chosen(self, classes: ChosenClasses, without: Sequence[int] = ()) -> 'Boxes':
+    def chosen(self, classes: ChosenClasses) -> 'Boxes':
         """Those of the chosen classes, numbered as these are. An object found as two members of a group counts once."""
-        numbers = classes.table(without)[self.labels]
+        numbers = classes.table()[self.labels]
         is_kept = numbers < len(classes.names)
         for number in (number for number, members in enumerate(classes.members) if len(members) > 1):
             group = np.flatnonzero(numbers == number)

@@ -9,6 +9,7 @@ from pathlib import Path
 from mmengine.model import BaseModel
 
 from ..data.names import counted, printable, some
+from ..engine.provenance import Learned, image_digests
 from ..engine.safe_load import load_checkpoint
 from ..engine.weights import check_fit, plain_weights
 from ..errors import InputError
@@ -77,7 +78,11 @@ def _unseen(inputs: Inputs, labelled: LabelledSet | None, title: str) -> Labelle
     """Images that are trained on with their labels are never scored."""
     if not (labelled and inputs.target_labels):
         return labelled
-    rest = labelled.without(inputs.target_labels.images)
+    own, trained = (
+        image_digests(inputs.user_config.open(one.dataset, 'labelled')) for one in (labelled, inputs.target_labels)
+    )
+    learned = Learned(set().union(*trained.values()))
+    rest = labelled.without([path for path, digests in own.items() if learned.covers(digests)])
     if count := len(labelled.images) - len(rest.images if rest else ()):
         what = f'{counted(count, "image")} of {title}' if rest else f'all of {title}'
         inputs.notes.append(f'Not scored, being among the --target-labels that are trained on: {what}.')

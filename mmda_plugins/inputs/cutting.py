@@ -25,6 +25,7 @@ from .target import Target, TargetImage
 from .user_config import UserConfig
 
 MOST_PIXELS = 2**32  # in all tiles together, which is about 8 GB of PNG files
+TILES = '-tiles'  # how the name of a folder of them ends
 NAME_BYTES = 160  # of an image's name that its tiles keep, since a file's name may have only 255
 
 
@@ -100,7 +101,7 @@ def cut_tiles(target: Target, user_config: UserConfig, most: int | None = None) 
         for (image, own), digest in zip(cut, digests, strict=True)
     ]
     key = hashlib.sha256(repr((stems, user_config.inference_pipeline()[0])).encode()).hexdigest()[:12]
-    derived = derived_folder(target.frames.absolute() / f'{key}-tiles')
+    derived = derived_folder(target.frames.absolute() / f'{key}{TILES}')
     folder = derived.path / 'tiles'
     # Copies of one file under one name have the same tiles.
     jobs = {next(iter(own.values())): (image, own) for (image, _), own in zip(cut, stems, strict=True)}.values()

@@ -205,9 +205,14 @@ def read_labelled(
     labelled = replace(_checked(user_config, config, metrics, role, notes), tile=user_config.usage.tile)
     images = dict(zip(labelled.images, image_infos(labelled.images, loader=user_config.image_loader()), strict=True))
     raise_if_any(f'The {role} data cannot be used', pixel_problems(user_config, images))
-    found, others = list(records(user_config.open(config, role))), user_config.chosen_classes(classes).others
+    found, chosen = list(records(user_config.open(config, role))), user_config.chosen_classes(classes)
     for path, unlisted in dict.fromkeys((record['label_set'], tuple(record['unlisted'])) for record in found):
-        if names := [classes[label] for label in unlisted if label not in others]:
+        unknown = chosen.unknown(unlisted)
+        in_part = [label for number, own in enumerate(chosen.members) if number not in unknown for label in own]
+        if not for_training and (names := [classes[label] for label in unlisted if label in in_part]):
+            notes.append(f'{path} does not list {some(names, 8)}, and is taken to label the whole of their group.')
+            unlisted = tuple(label for label in unlisted if label not in in_part)
+        if names := [classes[label] for label in unlisted if label not in chosen.others]:
             notes.append(f'Unknown in the images of {path}, whose labels do not list them: {some(names, 8)}.')
     if predicted := [record['img_path'] for record in found if record['predicted']]:
         if not for_training:

@@ -19,7 +19,8 @@ from ..data.images import EXTENSIONS, Listing, huge_tiff_size, list_folder
 from ..data.names import counted, printable, some
 from ..data.pairing import stem
 from ..data.paths import all_absolute
-from ..data.tiles import Frame, windows
+from ..data.pictures import spread
+from ..data.tiles import Frame, Window, windows
 from ..errors import InputError, raise_if_any
 from .extraction import Kind, extract, kinds_of
 from .pixels import pixel_problems
@@ -28,7 +29,7 @@ from .video import VIDEOS
 
 SHORTEST_SIDE, LONGEST_RATIO = 8, 100  # beyond these, a resized image can have a side of no pixels
 FEW_COLOURS = 64  # a mask has no more, on the grid where they are counted, and a photograph has far more
-SAMPLED_SIDE = 256  # pixels of a huge TIFF, by which its depth and channels are checked
+SAMPLED_WINDOWS, SAMPLED_SIDE = 23, 256  # of a huge TIFF, by which its depth and channels are checked
 LISTED = 12  # names in a note, and in a config's list of those to skip; a longer list goes in a file
 MASK_WORDS = re.compile(
     r'(?<![a-z])(labels?|masks?|annotations?|ann_dir|gt|gtfine|gtcoarse|ground.?truth|segmentation(class|object))(?![a-z])'
@@ -149,15 +150,20 @@ def _masks(images: dict[str, ImageInfo], places: dict[str, str]) -> set[str]:
 
 
 def _huge_info(path: str, user_config: UserConfig) -> ImageInfo:
-    """Of a TIFF that is read by window. Its middle stands for it, and it is never taken for a mask or for blank."""
+    """Of a TIFF that is read by window. The richest of some windows stands for it. It is never a mask, or blank."""
     frame = Frame(path, user_config.image_loader())
-    places = windows(frame.size, SAMPLED_SIDE)
-    sample = os.path.join(user_config.scratch.name, f'middle of {os.path.basename(path)}')
-    frame.save_window(places[len(places) // 2], sample)
-    info = examine(sample, 'image', frame.loader)
+    sample = os.path.join(user_config.scratch.name, os.path.basename(path))
+
+    def examined(window: Window) -> ImageInfo:
+        frame.save_window(window, sample)
+        return examine(sample, 'image', frame.loader)
+
+    places = spread(windows(frame.size, SAMPLED_SIDE), SAMPLED_WINDOWS)
+    info = examined(max(places, key=lambda window: examined(window).colours))
     if info.problem:
         return info
-    raise_if_any('The target data cannot be used', pixel_problems(user_config, {sample: info}))
+    problems = pixel_problems(user_config, {sample: info})
+    raise_if_any('The target data cannot be used', (problem.replace(sample, path) for problem in problems))
     return info._replace(height=frame.size[0], width=frame.size[1], colours=FEW_COLOURS + 1, flat=0.0, digest=path)
 
 
@@ -216,7 +222,8 @@ def find_target(
             del images[name]
 
     leave_out(_masks(images, places), 'as masks')
-    sides = {name: sorted((image.width, image.height)) for name, image in images.items()}
+    longest = user_config.usage.tile or math.inf
+    sides = {name: sorted(min(side, longest) for side in (info.width, info.height)) for name, info in images.items()}
     slivers = [name for name, (short, long) in sides.items() if short < SHORTEST_SIDE or long > LONGEST_RATIO * short]
     leave_out(slivers, f'as under {SHORTEST_SIDE} pixels across, or over {LONGEST_RATIO} times as long as wide')
     if loadable := {files[name]: image for name, image in images.items() if name not in huge}:

@@ -111,11 +111,11 @@ class Segmentation(Task):
         return LabelMap(_labels(result, classes))
 
     def for_scoring(
-        self, sample: SegDataSample, found: Prediction, chosen: ChosenClasses, unlisted: Sequence[int], ignored: int
+        self, sample: SegDataSample, found: Prediction, chosen: ChosenClasses, unknown: Sequence[int], ignored: int
     ) -> SegDataSample:
         assert isinstance(found, LabelMap)
-        result, truth = _with_labels(sample, found.chosen(chosen).labels), sample.gt_sem_seg.data.cpu().numpy()
-        is_ignored = (truth == ignored) | np.isin(found.labels, unlisted)
+        result, truth = _with_labels(sample, found.labels), sample.gt_sem_seg.data.cpu().numpy()
+        is_ignored = (truth == ignored) | np.isin(found.labels, unknown)
         renumbered = chosen.table().take(truth, mode='clip')
         result.gt_sem_seg = PixelData(data=torch.from_numpy(np.where(is_ignored, ignored, renumbered)))
         return result

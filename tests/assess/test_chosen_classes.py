@@ -24,7 +24,7 @@ from mmda_plugins.seg.unlisted import merged_logits
 from support.blobs import blob_detector, write_frame, written_boxes
 from support.painted import classifier, guesser, segmentor
 from support.tiny import CONFIGS, DETECTOR, first_batch, mmda, runner_for
-from support.user_configs import PIXELS
+from support.user_configs import BOXES, PIXELS
 
 CLASSES = ('background', 'car', 'truck', 'traffic light', 'a=b')
 SCENE = [(0, 5, 5, 25, 25), (1, 40, 5, 60, 25), (2, 80, 5, 100, 25), (0, 5, 50, 25, 70), (1, 5, 50, 25, 70)]
@@ -93,6 +93,42 @@ def test_a_segmentors_one_class_is_scored_against_all_others(seg, word, members)
         assert scores.scores[0].after == pytest.approx(100 * shared / either, abs=0.01)
     with zipfile.ZipFile('some/cvat/annotations.zip') as archive:
         assert len(archive.read('labelmap.txt').splitlines()) == 2
+
+
+def write_labelme(shapes):
+    rows = [
+        dict(label=name, shape_type='polygon', points=[[x, y], [r, y], [r, b], [x, b]]) for name, x, y, r, b in shapes
+    ]
+    content = dict(version='5', shapes=rows, imagePath='frame.png', imageHeight=96, imageWidth=128)
+    Path('one/images/frame.json').write_text(json.dumps(content))
+
+
+@pytest.mark.parametrize(('name', 'unlisted'), [('blob', [2]), ('disc', [1, 2])])
+def test_a_format_without_a_list_of_classes_labels_a_whole_group(det, name, unlisted):
+    write_frame('one', SCENE[:2], (128, 96))
+    write_labelme([(name, *box) for _, *box in SCENE[:2]])
+    (config, weights), classes = blob_detector(), ['blob=disc,square']
+    result = compare(config, weights, weights, 'scenes/murky', 'out', 'one/images', classes=classes)
+    assert result.target.scores[0].after == 100 and ('does not list square' in str(result.notes)) == (name == 'disc')
+    labelled = read_labelled(['one/images'], read_user_config(config).used(Usage(classes=classes)), list(BOXES), [])
+    assert build_dataset(labelled.dataset).get_data_info(0)['unlisted'] == unlisted
+
+
+@pytest.mark.parametrize('classes', [['ground', 'square'], ['square']])
+def test_unpainted_pixels_stay_the_background_if_that_is_chosen(seg, classes):
+    write_frame('one', SCENE[:2], (128, 96))
+    write_labelme([('square', 40, 5, 60, 25)])
+    labelled = read_labelled(
+        ['one/images'], read_user_config(segmentor()).used(Usage(classes=classes)), list(PIXELS), []
+    )
+    assert build_dataset(labelled.dataset)[0]['data_samples'].gt_sem_seg.data.unique().tolist() == [0, 2]
+
+
+def test_check_counts_the_chosen_classes(det, capsys):
+    assert mmda('check', DETECTOR, '--classes', 'pointed=square,triangle') == 0
+    table, coco = capsys.readouterr().out, json.loads(Path('scenes/clear/boxes.json').read_bytes())
+    count = sum(item['category_id'] > 1 for item in coco['annotations'])
+    assert 'disc' not in table and table.partition('pointed')[2].split()[1] == str(count)
 
 
 def test_corrected_masks_of_some_classes_say_nothing_of_the_others(seg):

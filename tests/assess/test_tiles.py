@@ -8,13 +8,14 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+from mmcv.transforms import LoadImageFromFile
 from pycocotools import mask as rle
 
 from mmda_plugins.assess import compare, labelling, pick, predict
 from mmda_plugins.assess.shrinking import loses_boxes, loses_pixels
 from mmda_plugins.data import images
-from mmda_plugins.data.tiles import Frame, Window, origin_in, windows
-from mmda_plugins.engine.safe_load import load_checkpoint
+from mmda_plugins.data.tiles import Frame, Window, origin_of, windows
+from mmda_plugins.engine.provenance import Learned, tile_digests
 from mmda_plugins.errors import InputError
 from mmda_plugins.formats.patches import Patch
 from mmda_plugins.formats.predictions import Boxes
@@ -153,6 +154,43 @@ def test_a_huge_tiff_is_read_by_window_as_the_loader_reads_it(seg, monkeypatch, 
     assert len(pick(config, weights, 'survey.tif', 2, 'picked', tile=80).images) == 2
 
 
+@pytest.mark.parametrize(
+    'options',
+    [dict(extrasamples=['unspecified']), dict(extrasamples=['unassalpha']), dict(extratags=[(274, 'H', 1, 6)])],
+    ids=['infrared', 'alpha', 'turned'],
+)
+def test_a_window_of_a_huge_tiff_has_the_loaders_pixels(monkeypatch, options):
+    pixels = np.random.default_rng(0).integers(0, 255, (64, 96, 3 + ('extrasamples' in options)), np.uint8)
+    tifffile.imwrite('survey.tif', pixels, photometric='rgb', tile=(32, 32), **options)
+    whole, window = Frame('survey.tif', LoadImageFromFile()), Window(5, 10, 60, 50)
+    monkeypatch.setattr(images, 'MAX_PIXELS', 100)
+    huge = Frame('survey.tif', LoadImageFromFile())
+    if 'extratags' in options:  # OpenCV turns each of a TIFF's tiles on its own
+        whole.loaded['img'] = np.rot90(pixels, -1)[..., ::-1]
+    assert huge.size == whole.size and np.array_equal(huge.read(window)['img'], whole.read(window)['img'])
+
+
+def test_a_huge_tiff_is_judged_by_more_than_its_middle_and_one_by_band_is_named(seg, monkeypatch):
+    pixels = np.zeros((900, 900, 3), np.uint16)
+    pixels[:192, :512] = 257 * mosaic().astype(np.uint16)
+    tifffile.imwrite('survey.tif', pixels, photometric='rgb', tile=(64, 64))
+    tifffile.imwrite('bands.tif', pixels.transpose(2, 0, 1), photometric='rgb', tile=(64, 64), planarconfig='separate')
+    monkeypatch.setattr(images, 'MAX_PIXELS', 90_000)
+    user_config = read_user_config(segmentor()).used(Usage(100))
+    assert find_target(['survey.tif'], user_config, Path('frames')).images[0].size == (900, 900)
+    with pytest.raises(InputError, match='bands.tif keeps each band'):
+        find_target(['bands.tif'], user_config, Path('frames'))
+
+
+def test_a_model_has_learned_whatever_shares_pixels_with_its_labelled_images():
+    def tile(left, origin='a' * 12):
+        return tile_digests(f'frame_x{left}_y0_{origin}.png', (100, 100))
+
+    by_tile, by_frame = Learned(tile(0)), Learned({'a' * 64})
+    assert by_tile.covers(tile(99)) and by_tile.covers({'a' * 64}) and by_frame.covers(tile(500))
+    assert not by_tile.covers(tile(100) | tile(0, 'b' * 12) | {'b' * 64}) and not by_frame.covers(tile(0, 'b' * 12))
+
+
 def test_a_huge_tiff_that_is_cut_short_is_named(seg, monkeypatch):
     tifffile.imwrite('survey.tif', mosaic(), photometric='rgb', tile=(64, 64), compression='zlib')
     Path('survey.tif').write_bytes(Path('survey.tif').read_bytes()[:-9000])
@@ -172,7 +210,7 @@ def test_tiles_are_exact_parts_and_blank_ones_are_left_out(det, monkeypatch):
     assert len(tiles.images) == 5 and 'their 6, less 1 blank one' in tiles.notes[-1]
     last = next(tile for tile in tiles.images if '_x200_y100_' in tile.name)
     assert np.array_equal(cv2.imread(last.path), image[Window(200, 100, 300, 200).slices])
-    assert origin_in(f'1a2b-{last.name}'.replace('.png', '_png.rf.9.jpg')) == origin_in(last.name) is not None
+    assert origin_of(f'1a2b-{last.name}'.replace('.png', '_png.rf.9.jpg'), last.size)[1] == (200, 100, 300, 200)
     monkeypatch.setattr(cutting, 'MOST_PIXELS', 3 * 100**2)
     assert 'a random 3 of their 6' in cutting.cut_tiles(target, user_config).notes[-1]
 
@@ -197,6 +235,7 @@ def test_whole_frames_in_which_objects_are_lost_are_refused_and_a_sharper_view_i
     write_frame('big', grid_of_boxes())
     with pytest.raises(InputError, match=r'700x500 by 5\.5 times.*Add --tile 96 '):
         predict(*files, 'big/images', 'out')
+    assert mmda('check', files[0], '--checkpoint', files[1], '--target', 'big/images') == 1
     predict(*files, 'big/images', 'out', tile=0)
     assert written_boxes('out') == []
     write_frame('sharp', [(0, 100, 100, 300, 300), (1, 400, 200, 600, 450)])
@@ -228,13 +267,17 @@ def test_picked_tiles_are_corrected_and_trained_on_and_their_frame_is_never_scor
     scored = '--target-val', 'big/boxes.json', 'big/images'
     assert mmda('adapt', *words, *labels, *scored, '--work-dir', 'out', rehearse=True) == 0
     assert 'RandomTile' in Path('out/config.py').read_text() and len(list(Path('out/frames').rglob('*.png'))) == 12
-    assert origin_in(next(iter(picked.images))) in load_checkpoint('out/adapted.pth')['meta']['mmda']['labelled']
+    assert 'all of --target-val' in capsys.readouterr().out
+    with pytest.raises(InputError, match='the target has 0 different ones'):
+        pick(DETECTOR, 'out/adapted.pth', 'more/images', 1, 'again', tile=96)
     result = compare(DETECTOR, 'a.pth', 'out/adapted.pth', 'big/images', 'verdict', scored[1:], tile=96)
     assert (result.target.images, result.target.left_out) == (0, 1)
     capsys.readouterr()
     assert mmda('adapt', *words, *labels, *scored, '--work-dir', 'out', '--resume') == 0
     assert 'nothing to do' in capsys.readouterr().out
     assert mmda('adapt', *words, *labels, *scored, '--work-dir', 'out', '--resume', '--tile', 128) == 1
+    assert mmda('adapt', *words, '--work-dir', 'out', '--overwrite', '--tile', 200) == 0
+    assert len(list(Path('out/frames').rglob('*.png'))) == 2
 
 
 @pytest.mark.slow

@@ -114,7 +114,9 @@ class LabelledMasks(BaseSegDataset):
         context.mask_suffix, context.image_suffix = _ending(self.seg_map_suffix), _ending(self.img_suffix)
         label_set = read_labels(self.labels, self.images, self.image_folders, context, for_segmentor=True)
         self.notes = label_set.notes
-        self.background = self.others[0] if self.others else _background(label_set.images, classes)
+        self.background = _background(label_set.images, classes)
+        if self.others and self.background in (IGNORE, *self.others):
+            self.background = self.others[0]
         self._check_legends(label_set.images)
         self._check_shapes(label_set.images)
         has_unpainted = self.legend or not label_set.images[0].is_mask
