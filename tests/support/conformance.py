@@ -66,6 +66,9 @@ def _stock_losses(network, batch):
 @torch.no_grad()
 def _stir(network):
     """A new head gives every place almost the same score, and no threshold could then be told from rounding."""
+    for layer in network.modules():
+        if type(layer).__name__ == 'TridentConv':  # whatever was in memory, without pretrained weights
+            layer.weight.zero_()
     for name, weight in network.named_parameters():
         if weight.dim() > 1 and 'offset' not in name:
             weight.add_(torch.randn_like(weight) * 0.5 / math.sqrt(weight[0].numel()))
