@@ -1,6 +1,8 @@
 """The `mmda` command: arguments in, one call out. Nothing heavy is imported until a command needs it."""
 
+import atexit
 import contextlib
+import gc
 import os
 import sys
 import warnings
@@ -26,7 +28,15 @@ class _WithoutCredentials:
         return getattr(self._stream, name)
 
 
+def _collect_less_often() -> None:
+    """Python would go through all of torch's objects several times while importing, and at exit: over a second."""
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    atexit.register(gc.freeze)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # the process is ours
+        _collect_less_often()
     with (
         contextlib.redirect_stdout(_WithoutCredentials(sys.stdout)),
         contextlib.redirect_stderr(_WithoutCredentials(sys.stderr)),
