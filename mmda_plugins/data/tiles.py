@@ -1,6 +1,7 @@
 """Where the tiles of a large image lie, and reading them as the config's loader would read images of that size."""
 
 import copy
+import ctypes
 import itertools
 import math
 import os
@@ -93,8 +94,11 @@ class Frame:
                     'its bands interleaved: gdal_translate -co TILED=YES -co INTERLEAVE=PIXEL'
                 )
             self._has_alpha = any(page.extrasamples)  # which a loader multiplies in, unlike an infrared band
+        if trim := getattr(ctypes.CDLL(None), 'malloc_trim', None):
+            trim(0)  # glibc keeps what loading the checkpoint has freed, and the image's mask needs that room
+        pyvips.cache_set_max(0)  # it would keep two rows of tiles from each time that a file was opened
         # A tile that cannot be decoded is only a warning to libvips, which would make it black.
-        image = pyvips.Image.tiffload(self.path, fail_on='warning', revalidate=True).autorot()
+        image = pyvips.Image.tiffload(self.path, fail_on='warning').autorot()
         self._image = image.colourspace('srgb') if image.interpretation in ('cmyk', 'lab', 'labq', 'labs') else image
         self._region = pyvips.Region.new(self._image)  # it needs no threads, whose heaps would grow
 
