@@ -71,7 +71,7 @@ class UnbiasedMeanTeacher(TeacherStudent):
 
         if 'source' in outputs.labelled:
             count('source', self.source_counts)
-        return dict(pseudo_boxes=count('target', self.pseudo_counts)) if ('pseudo_labels',) in outputs.computed else {}
+        return dict(pseudo_boxes=count('target', self.pseudo_counts)) if outputs.has_pseudo_labels else {}
 
     def pseudo_label_stats(self, weak: View) -> PseudoLabelStats:
         sure = self.labeller.threshold

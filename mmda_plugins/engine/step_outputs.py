@@ -79,6 +79,11 @@ class StepOutputs(Generic[Pass, PseudoLabels]):
         """The streams that the student learns from in this step."""
         return [*self.labelled, 'target'] if self.target_weight else self.labelled
 
+    @property
+    def has_pseudo_labels(self) -> bool:
+        """Whether a term has asked for them in this step."""
+        return ('pseudo_labels',) in self.computed
+
     def view(self, name: str) -> View:
         if name not in self._views:
             raise InputError(

@@ -123,7 +123,7 @@ class MomentumSegmentor(TeacherStudent):
             return {}
         if self.own_teacher_stats:  # which its pass measures
             outputs.teacher()
-        if ('pseudo_labels',) in outputs.computed:
+        if outputs.has_pseudo_labels:
             counts = class_counts(outputs.pseudo_labels().cells, self.num_classes)
             self.pseudo_counts += counts
         else:
