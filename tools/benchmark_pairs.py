@@ -71,11 +71,19 @@ TEN = [
     Pair('mmseg', 'nuclei', 'stained', 'fluorescent'),
 ]
 TWELVE = [*TEN, Pair('mmseg', 'vessels', 'drive', 'chase'), Pair('mmdet', 'fog_cars', 'clear', 'fog')]
+UNTUNED = [  # no choice of a recipe may rest on these
+    Pair('mmdet', 'street_cars', 'real', 'carla'),
+    Pair('mmdet', 'aerial_cars', 'thermal', 'visible'),
+    Pair('mmdet', 'cells', 'bccd', 'raabin'),
+    Pair('mmseg', 'cracks', 'masonry', 'crack500'),
+    Pair('mmseg', 'polyps', 'clinic', 'kvasir'),
+    Pair('mmseg', 'nuclei', 'fluorescent', 'stained'),
+]
 OTHER_MODELS = [
     Pair('mmdet', 'cells', 'pbc', 'bccd', '_rtmdet'),
     Pair('mmseg', 'wbc', 'jiangxi', 'cellavision', '_deeplabv3plus'),
 ]
-PAIRS = {pair.name: pair for pair in TWELVE + OTHER_MODELS}
+PAIRS = {pair.name: pair for pair in TWELVE + UNTUNED + OTHER_MODELS}
 UNHELPFUL = ('itself', 'unrelated', 'empty')  # targets; their score is the change on the source's test images
 ROWS = ('stock', 'fair', 'default', 'oracle', 'quick', 'no-source', 'labels', 'umt', 'transda', *UNHELPFUL)
 

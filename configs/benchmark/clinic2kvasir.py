@@ -1,0 +1,4 @@
+_base_ = './kvasir2clinic.py'
+
+train_dataloader = dict(dataset=dict(data_root='data/polyps/clinic/train'))
+val_dataloader = dict(dataset=dict(data_root='data/polyps/kvasir/test'))
