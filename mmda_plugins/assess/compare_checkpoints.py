@@ -72,7 +72,7 @@ def compare(
                     f'The checkpoints do not number their classes alike: {names[0]} in {paths[0]}, and '
                     f'{names[1]} in {paths[1]}.'
                 )
-            user_config.chosen_classes(names[0])
+            user_config.chosen_classes(names[0])  # refuses a wrong --classes before any labels are read
             labelled = read_labelled(labels, user_config, names[0], notes, image_folders=targets) if labels else None
             validation = validation_set(user_config, names[0], notes)
             images = find_target(targets, user_config, Path(frames), fps=fps)

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import json
-import math
 import os
 import posixpath
 import shutil
@@ -17,7 +16,6 @@ from typing import Any
 import numpy as np
 
 from ..data.atomic import atomic_path, write_atomic
-from ..data.images import MAX_PIXELS
 from ..data.names import counted, printable, some
 from ..data.owned import OwnedFolder, file_digest
 from ..data.paths import PathLike, all_absolute, lies_in
@@ -28,7 +26,7 @@ from ..engine.safe_load import load_checkpoint
 from ..engine.weights import plain_weights
 from ..errors import InputError, raise_if_any
 from ..formats.picked import CHOSEN, CVAT, IMAGES, LABEL_STUDIO, OUTPUTS
-from ..formats.writing import Entry
+from ..formats.writing import Entry, is_huge
 from ..inputs.classes import check_outputs, class_names
 from ..inputs.cutting import cut_tiles
 from ..inputs.target import Target, TargetImage, find_target
@@ -166,9 +164,11 @@ def _write(
                 _copy(images[entry.name], places[entry.name])
             prediction = row.pop('model')
             found += prediction.amounts(len(found))
-            if math.prod(prediction.size) > MAX_PIXELS:
+            add_own(entry, prediction)
+            if is_huge(prediction):
                 too_large.append(entry.name)
-            for add in [add_own] if entry.name in too_large[-1:] else [add_own, *add_for_tools]:
+                continue
+            for add in add_for_tools:
                 add(entry, prediction)
     if too_large:
         notes.append(
@@ -270,7 +270,8 @@ def pick(
         job = replace(job, target=cut_tiles(job.target, job.user_config, POOL))
         chosen = _choose(job, count, notes)
         # In one folder, since labelling tools drop the folders of uploaded files.
-        parts = [posixpath.splitext(image.name.replace('/', '_')) for image in chosen]
-        stems = unique([stem.encode()[-200:].decode(errors='ignore').lstrip('.') for stem, _ in parts])
-        images = {stem + part[1]: image.path for stem, part, image in zip(stems, parts, chosen, strict=True)}
+        stems = unique([image.flat_stem(200) for image in chosen])
+        images = {
+            stem + posixpath.splitext(image.name)[1]: image.path for stem, image in zip(stems, chosen, strict=True)
+        }
         return _write(job, images, set(images), score_thr, None, notes)

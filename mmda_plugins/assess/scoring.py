@@ -124,11 +124,13 @@ def _results(
     predictor: Predictor, dataset: BaseDataset, indices: Sequence[int], tile: int | None, ignored: int
 ) -> Iterator[tuple[dict, dict[str, BaseDataElement]]]:
     """Each image's packed sample, and each network's result as metrics take it."""
-    task, chosen, records = predictor.task, predictor.chosen, [dataset.get_data_info(index) for index in indices]
-    unknowns = [chosen.unknown(record.get('unlisted', ())) for record in records]
+    task, chosen, paths, unknowns = predictor.task, predictor.chosen, [], []
+    for record in map(dataset.get_data_info, indices):
+        paths.append(record['img_path'])
+        unknowns.append(chosen.unknown(record.get('unlisted', ())))
     if tile:
         packed = prefetched(dataset.__getitem__, indices, ahead=1)
-        found = predictor([record['img_path'] for record in records], score_thr=0.0, tile=tile)
+        found = predictor(paths, score_thr=0.0, tile=tile)
         for unknown, data, row in zip(unknowns, packed, found, strict=True):
             sample = data['data_samples']
             yield data, {name: task.for_scoring(sample, own, chosen, unknown, ignored) for name, own in row.items()}
@@ -164,19 +166,18 @@ def _evaluate_groups(
         for index, (data, results) in progress(scored, 'Scoring', len(indices)):
             image_ids[index] = data['data_samples'].get('img_id')
             for group, row in zip(groups, evaluators, strict=True):
-                for name in results if index in group else ():
-                    row[name].process([results[name]], data)
+                if index in group:
+                    for name, result in results.items():
+                        row[name].process([result], data)
         return [
             {name: _conclude(one, predictor.task, [image_ids[n] for n in sorted(group)]) for name, one in row.items()}
             for group, row in zip(groups, evaluators, strict=True)
         ]
 
 
-def evaluate(
-    predictor: Predictor, dataset: BaseDataset, metrics: list[dict], tile: int | None = None
-) -> dict[str, Evaluation]:
+def evaluate(predictor: Predictor, dataset: BaseDataset, metrics: list[dict]) -> dict[str, Evaluation]:
     """Each network's results on a built data set."""
-    return _evaluate_groups(predictor, dataset, metrics, [range(len(dataset))], tile)[0]
+    return _evaluate_groups(predictor, dataset, metrics, [range(len(dataset))])[0]
 
 
 def _score(name: str, after: MetricValue, before: MetricValue | None) -> Score:

@@ -88,10 +88,12 @@ def check_scale(
     Args:
         weights: of the trained model, if there is one.
     """
-    tile, by_area = user_config.usage.tile, sorted(target.images, key=lambda image: math.prod(image.size))
+    if (tile := user_config.usage.tile) == 0:
+        return
+    by_area = sorted(target.images, key=lambda image: math.prod(image.size))
     own_sizes = sorted(((info.height, info.width) for info in own_images(user_config).values()), key=math.prod)
     own_size = own_sizes[len(own_sizes) // 2] if own_sizes else None
-    if tile == 0 or not tile and own_size and math.prod(by_area[-1].size) <= math.prod(own_size):
+    if not tile and own_size and math.prod(by_area[-1].size) <= math.prod(own_size):
         return
     pixel = Frame(by_area[0].path, user_config.image_loader()).read(Window(0, 0, 1, 1))
     scale_of = functools.partial(_scale, user_config, pixel)

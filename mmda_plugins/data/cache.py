@@ -19,6 +19,7 @@ from typing import Any
 
 from .atomic import write_atomic
 from .journal import file_digest
+from .workers import WORKERS
 
 VERSION = 2
 CHUNK = 256  # files that are handed to the threads at a time
@@ -90,7 +91,7 @@ def cached(
         folder, _, name = path.rpartition(os.sep)
         folders.setdefault(folder, []).append((index, name))
     answers: list[list] = [[]] * len(paths)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(WORKERS) as pool:
         for folder, members in folders.items():
             known, unknown, news = _read(file := _file(question, folder)), [], {}
             for index, name in members:

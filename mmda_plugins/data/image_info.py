@@ -48,6 +48,19 @@ def error_text(error: BaseException) -> str:
     return f'{type(error).__name__}: {" ".join(str(error).split())}'.rstrip(': ')
 
 
+def is_blank(image: np.ndarray) -> bool:
+    """Whether it is of one colour. Its first row settles that for most."""
+    return bool((image[0] == image[0, 0]).all() and (image == image[0]).all())
+
+
+def faithful(loader: BaseTransform) -> BaseTransform:
+    """A copy of the loader that hides neither an image's depth nor an error."""
+    loader = copy.copy(loader)
+    if type(loader) is LoadImageFromFile:
+        loader.to_float32 = loader.ignore_empty = False
+    return loader
+
+
 def _header(content: bytes) -> tuple[str, int, bool]:
     """The problem, stored bits and turn, as far as Pillow can tell. The loader has the last word on other kinds."""
     try:
@@ -92,7 +105,6 @@ def _examine_image(path: str, loader: BaseTransform) -> ImageInfo:
     rows = image[:: -(-height // GRID)]
     grid = rows[:, :: -(-width // GRID)].astype(np.float64)
     _, first, counts = np.unique(grid @ 65536.0 ** -np.arange(channels), return_index=True, return_counts=True)
-    is_blank = (image[0] == image[0, 0]).all() and (image == image[0]).all()
     return ImageInfo(
         width=width,
         height=height,
@@ -105,7 +117,7 @@ def _examine_image(path: str, loader: BaseTransform) -> ImageInfo:
         high=float(image.max()),
         colours=len(counts),
         grey=bool((grid == grid[..., :1]).all()),
-        flat=1.0 if is_blank else _flatness(rows, grid.reshape(-1, channels)[first[counts.argmax()]]),
+        flat=1.0 if is_blank(image) else _flatness(rows, grid.reshape(-1, channels)[first[counts.argmax()]]),
         turned=turned,
     )
 
@@ -149,8 +161,6 @@ def image_infos(paths: Iterable[str], kind: str = 'image', loader: BaseTransform
         kind: 'image', 'mask', or 'instances' for a mask whose boxes are wanted.
         loader: the built step that reads images; by default a plain `LoadImageFromFile`.
     """
-    loader, listed = copy.copy(loader or LoadImageFromFile()), list(paths)
-    if type(loader) is LoadImageFromFile:
-        loader.to_float32 = loader.ignore_empty = False  # which would hide the depth, and the error
+    loader, listed = faithful(loader or LoadImageFromFile()), list(paths)
     answers = cached(kind + signature([loader]), listed, lambda index: list(examine(listed[index], kind, loader)))
     return map(ImageInfo._make, answers)

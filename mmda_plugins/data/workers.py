@@ -31,9 +31,10 @@ def copies(items: Iterable[Item], count: int) -> list[Iterator[Item]]:
 
     def reader(own: deque[Item]) -> Iterator[Item]:
         while True:
-            for item in itertools.islice(source, 0 if own else 1):
-                for queue in queues:
-                    queue.append(item)
+            if not own:
+                for item in itertools.islice(source, 1):
+                    for queue in queues:
+                        queue.append(item)
             if not own:
                 return
             yield own.popleft()

@@ -1,6 +1,7 @@
 """Ending a run early, so that a command that is running late still ends in its time."""
 
 import collections
+import itertools
 import statistics
 import time
 from typing import NamedTuple
@@ -39,8 +40,7 @@ class Deadline(Hook):
 
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: dict | None = None) -> None:
         self._starts.append(now := time.monotonic())
-        starts = list(self._starts)
-        taken = [later - earlier for earlier, later in zip(starts, starts[1:], strict=False)]
+        taken = [later - earlier for earlier, later in itertools.pairwise(self._starts)]
         step = max(statistics.median_low([self.pace.step, *taken]), self.pace.step)
         needed = step * (2 + SLACK * self.pace.ending / self.pace.step)
         if runner.iter + 1 < runner.max_iters and on_any_rank(now + needed > self.end):

@@ -17,7 +17,7 @@ from PIL import Image, PngImagePlugin
 from ..data.atomic import write_atomic
 from ..data.folder import read_list
 from ..data.image_info import PILLOW_ERRORS
-from ..data.images import EXTENSIONS, MAX_PIXELS
+from ..data.images import EXTENSIONS
 from ..data.labels import IGNORE
 from ..data.names import is_background
 from ..data.pairing import stem
@@ -26,7 +26,7 @@ from . import picked, shapes
 from .base import Context, ImageLabels, Legend, folders_above, reading
 from .predictions import LabelMap, looked_up
 from .shapes import UNPAINTED, VOID, Shape
-from .writing import Add, Colour, Entry
+from .writing import Add, Colour, Entry, is_huge
 
 NAME = 'masks'
 VOC_FOLDERS = ('segmentationclass', 'segmentationclasspng')
@@ -135,9 +135,10 @@ def read(files: Sequence[str], context: Context) -> Iterator[ImageLabels]:
         if name.lower().endswith(EXTENSIONS):  # a.jpg.png is for a.jpg, rather than for a.png
             stems.append(stem(name))
         legend = legends[folder]
-        listed = picked.classes_shown(file, context) or frozenset(range(len(context.names.classes)))
         if legend:
             listed = frozenset(legend.values.values()) | context.listed(legend.names)
+        else:
+            listed = picked.classes_shown(file, context) or frozenset(range(len(context.names.classes)))
         image = os.path.join(folder, name)
         yield ImageLabels(file, image, stems, is_mask=True, legend=legend, listed=listed, predicted=_is_predicted(file))
 
@@ -192,7 +193,7 @@ def write(folder: Path, stored_values: Sequence[int], other: int | None = None) 
     table = np.array([*stored_values, np.iinfo(depth).max if other is None else other], depth)
 
     def add(entry: Entry, found: LabelMap) -> None:
-        is_huge = found.labels.size > MAX_PIXELS  # and so given to no other writer
-        write_atomic(folder / f'{entry.stem}.png', predicted_png(looked_up(found.labels, table, in_place=is_huge)))
+        stored = looked_up(found.labels, table, in_place=is_huge(found))
+        write_atomic(folder / f'{entry.stem}.png', predicted_png(stored))
 
     yield add

@@ -2,8 +2,12 @@
 
 import contextlib
 import json
+import math
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
+
+from ..data.images import MAX_PIXELS
+from .predictions import Boxes, LabelMap
 
 
 class Entry(NamedTuple):
@@ -21,6 +25,11 @@ Add = Callable[[Entry, Any], None]  # takes an image's entry and its prediction
 class Writers(NamedTuple):
     own: contextlib.AbstractContextManager[Add]  # of the labels, as the user's toolbox reads them
     for_tools: list[contextlib.AbstractContextManager[Add]]  # of the same again, for labelling tools to import
+
+
+def is_huge(found: Boxes | LabelMap) -> bool:
+    """Whether it is too large for labelling tools. It then goes to one writer alone, which may use it up."""
+    return math.prod(found.size) > MAX_PIXELS
 
 
 @contextlib.contextmanager

@@ -1,10 +1,8 @@
 """`--tile`: cutting the target into files of that size, for training, picking and the report's pictures."""
 
-import copy
 import hashlib
 import itertools
 import os
-import posixpath
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from mmcv.transforms import BaseTransform, LoadImageFromFile
 from ..data.atomic import atomic_path
 from ..data.cache import file_digests
 from ..data.derived import derived_folder
+from ..data.image_info import faithful, is_blank
 from ..data.images import TIFFS, list_folder, write_image
 from ..data.names import counted
 from ..data.terminal import progress
@@ -29,8 +28,8 @@ TILES = '-tiles'  # how the name of a folder of them ends
 NAME_BYTES = 160  # of an image's name that its tiles keep, since a file's name may have only 255
 
 
-def _chosen_windows(images: Sequence[TargetImage], side: int, most: int) -> list[list[Window]]:
-    """For each image, its part of a random sample of all tiles."""
+def _chosen_windows(images: Sequence[TargetImage], side: int, most: int) -> tuple[list[list[Window]], int]:
+    """For each image, its part of a random sample of all tiles; and how many there are in all."""
     counts = np.array([len(windows(image.size, side, overlap=0)) for image in images])
     drawn = np.sort(np.random.default_rng(0).choice(counts.sum(), min(most, counts.sum()), replace=False))
     starts = counts.cumsum() - counts
@@ -38,7 +37,7 @@ def _chosen_windows(images: Sequence[TargetImage], side: int, most: int) -> list
     for image, start, numbers in zip(images, starts, np.split(drawn, drawn.searchsorted(starts[1:])), strict=True):
         own = windows(image.size, side, overlap=0) if len(numbers) else []
         chosen.append([own[number - start] for number in numbers])
-    return chosen
+    return chosen, int(counts.sum())
 
 
 def _save(pixels: np.ndarray, stem: str, as_tiff: bool) -> str:
@@ -58,7 +57,7 @@ def _cut(path: str, stems: dict[Window, str], loader: BaseTransform) -> None:
     as_tiff = type(loader) is not LoadImageFromFile and path.lower().endswith(TIFFS)  # it may read nothing else
     for window, stem in stems.items():
         pixels = frame.read(window)['img']
-        if (pixels[0] == pixels[0, 0]).all() and (pixels == pixels[0]).all():
+        if is_blank(pixels):
             continue
         is_bytes = pixels.dtype.kind == 'f' and not as_tiff and np.array_equal(pixels, pixels.astype(np.uint8))
         file = _save(pixels.astype(np.uint8) if is_bytes else pixels, stem, as_tiff)
@@ -77,11 +76,6 @@ def _reads_back(loader: BaseTransform, file: str, pixels: np.ndarray) -> bool:
         return False
 
 
-def _short_stem(image: TargetImage) -> str:
-    stem = posixpath.splitext(image.name)[0].replace('/', '_')
-    return stem.encode()[-NAME_BYTES:].decode(errors='ignore').lstrip('.')
-
-
 def cut_tiles(target: Target, user_config: UserConfig, most: int | None = None) -> Target:
     """The target as tiles, which are written below its `frames`; or itself, if the command asks for none.
 
@@ -90,14 +84,13 @@ def cut_tiles(target: Target, user_config: UserConfig, most: int | None = None) 
     """
     if not (side := user_config.usage.tile):
         return target
-    loader = copy.copy(user_config.image_loader())
-    if type(loader) is LoadImageFromFile:
-        loader.to_float32 = False  # which would hide the depth
+    loader = faithful(user_config.image_loader())
     images, most = target.images, min(most or MOST_PIXELS, MOST_PIXELS // side**2)
-    cut = [pair for pair in zip(images, _chosen_windows(images, side, most), strict=True) if pair[1]]
+    chosen, total = _chosen_windows(images, side, most)
+    cut = [pair for pair in zip(images, chosen, strict=True) if pair[1]]
     digests = file_digests([image.path for image, _ in cut])
     stems = [
-        {window: tile_stem(_short_stem(image), window, digest) for window in own}
+        {window: tile_stem(image.flat_stem(NAME_BYTES), window, digest) for window in own}
         for (image, own), digest in zip(cut, digests, strict=True)
     ]
     key = hashlib.sha256(repr((stems, user_config.inference_pipeline()[0])).encode()).hexdigest()[:12]
@@ -116,7 +109,6 @@ def cut_tiles(target: Target, user_config: UserConfig, most: int | None = None) 
     tiles = sorted(itertools.chain(*(_tiles_of(image, own, files, folder) for image, own in jobs)))
     if not tiles:
         raise InputError(f'Every tile of {side} pixels that was cut from the target is blank.')
-    total = sum(len(windows(image.size, side, overlap=0)) for image in images)
     which = f'a random {most:,} of their {total:,}' if most < total else f'their {total:,}'
     note = f'The images are read in tiles of {side} pixels: {which}'
     if blank := sum(len(own) for _, own in jobs) - len(tiles):

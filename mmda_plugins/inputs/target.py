@@ -42,6 +42,11 @@ class TargetImage(NamedTuple):
     folder: str  # by which images are grouped
     size: tuple[int, int] = (0, 0)  # height and width
 
+    def flat_stem(self, most_bytes: int) -> str:
+        """The end of its name, without folders or extension, to name a file that is not hidden."""
+        flat = os.path.splitext(self.name)[0].replace('/', '_')
+        return flat.encode()[-most_bytes:].decode(errors='ignore').lstrip('.')
+
 
 @dataclass
 class Target:

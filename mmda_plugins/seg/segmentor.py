@@ -109,7 +109,9 @@ class MomentumSegmentor(TeacherStudent):
 
     def loss(self, batches: dict[str, Batch]) -> Losses:
         """The target's samples carry the `class_groups`, since the losses read them there."""
-        for batch in (batches[name] for name in ('target', 'target_labelled') if name in batches and self.class_groups):
+        if not self.class_groups:
+            return super().loss(batches)
+        for batch in (batches[name] for name in ('target', 'target_labelled') if name in batches):
             for sample in itertools.chain(batch.samples, *(view.samples for view in (batch.extra or {}).values())):
                 sample.set_metainfo(dict(class_groups=self.class_groups))
                 sample.gt_sem_seg.data = merged_labels(sample.gt_sem_seg.data, self.class_groups)

@@ -33,7 +33,7 @@ from .tallies import PixelTally, tallies_of
 MOST_LOGITS, FEWEST_CHANNELS = 2**29, 32
 
 
-def _labels(result: SegDataSample, most: int = IGNORE) -> np.ndarray:
+def _labels(result: SegDataSample, most: int) -> np.ndarray:
     """As bytes if they fit, which is also what leaves the device."""
     labels = result.pred_sem_seg.data[0]
     if most <= IGNORE:

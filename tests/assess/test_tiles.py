@@ -11,12 +11,13 @@ import tifffile
 from mmcv.transforms import LoadImageFromFile
 from pycocotools import mask as rle
 
-from mmda_plugins.assess import compare, labelling, pick, predict
+from mmda_plugins.assess import compare, pick, predict
 from mmda_plugins.assess.shrinking import loses_boxes, loses_pixels
 from mmda_plugins.data import images
 from mmda_plugins.data.tiles import Frame, Window, origin_of, windows
 from mmda_plugins.engine.provenance import Learned, tile_digests
 from mmda_plugins.errors import InputError
+from mmda_plugins.formats import writing
 from mmda_plugins.formats.patches import Patch
 from mmda_plugins.formats.predictions import Boxes
 from mmda_plugins.formats.stitching import Stitcher
@@ -142,7 +143,7 @@ def test_a_huge_tiff_is_read_by_window_as_the_loader_reads_it(seg, monkeypatch, 
     tifffile.imwrite('survey.tif', pixels.astype(dtype), photometric='rgb', **options)
     config, weights = segmentor(), classifier('a.pth')
     expected = cv2.imread(str(predict(config, weights, 'survey.tif', 'whole').labels / 'survey.png'), 0)
-    for module in (images, labelling):
+    for module in (images, writing):
         monkeypatch.setattr(module, 'MAX_PIXELS', 90_000)
     shutil.rmtree('.cache')
     with pytest.raises(InputError, match='With --tile SIZE'):
