@@ -20,7 +20,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmark_pairs import PAIRS, Pair, run
+from pairs import PAIRS, Pair
+
+from benchmark_pairs import run
 from cells import ROOT, commit, link_data, machine
 from mmda_plugins.engine.configs import config_text, load_config
 from mmda_plugins.engine.history import logged_series

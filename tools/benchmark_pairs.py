@@ -4,7 +4,7 @@
 
 Each run gets one thread, and its CPU time is recorded. Finished runs are kept and unfinished ones resumed, so it can be
 stopped and started again. A row such as `default+masking=0` is an ablation: that row with that `--set`.
-One such as `default@200` is that row in 200 steps.
+One such as `default:hard` has a change that no setting makes, from `CHANGES`, and `default@200` has 200 steps.
 """
 
 import argparse
@@ -12,80 +12,24 @@ import json
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from pairs import PAIRS, TWELVE, Pair
 from PIL import Image
 
 from cells import last_logged, link_data, record, run_cell
-from mmda_plugins import config_root
+from mmda_plugins.data.atomic import write_atomic
 
 LABELS = 5  # target images that the row `labels` learns from
 
 
-@dataclass(frozen=True)
-class Pair:
-    toolbox: str
-    data: str  # the folder in DATA that holds both domains
-    source: str
-    target: str
-    model: str = ''  # of a config other than the benchmark's own
-
-    @property
-    def name(self) -> str:
-        return f'{self.source}2{self.target}{self.model}'
-
-    @property
-    def config(self) -> str:
-        return str(config_root() / 'benchmark' / f'{self.name}.py')
-
-    @property
-    def target_root(self) -> str:
-        return f'data/{self.data}/{self.target}' + '/train' * (self.toolbox == 'mmseg')
-
-    def training_images(self, domain: str) -> str:
-        return f'data/{self.data}/{domain}/train' + '/images' * (self.toolbox == 'mmseg')
-
-    @property
-    def images(self) -> str:
-        return self.training_images(self.target)
-
-    @property
-    def source_test(self) -> list[str]:
-        """As `--target-val` takes it."""
-        root = f'data/{self.data}/{self.source}/test'
-        return [root] if self.toolbox == 'mmseg' else [f'{root}.json', root]
-
-
-TEN = [
-    Pair('mmdet', 'cells', 'pbc', 'bccd'),
-    Pair('mmdet', 'cells', 'pbc', 'raabin'),
-    Pair('mmdet', 'street_cars', 'carla', 'real'),
-    Pair('mmdet', 'aerial_cars', 'visible', 'thermal'),
-    Pair('mmseg', 'camvid', 'day', 'dusk'),
-    Pair('mmseg', 'streets', 'idda', 'camvid'),
-    Pair('mmseg', 'wbc', 'jiangxi', 'cellavision'),
-    Pair('mmseg', 'cracks', 'crack500', 'masonry'),
-    Pair('mmseg', 'polyps', 'kvasir', 'clinic'),
-    Pair('mmseg', 'nuclei', 'stained', 'fluorescent'),
-]
-TWELVE = [*TEN, Pair('mmseg', 'vessels', 'drive', 'chase'), Pair('mmdet', 'fog_cars', 'clear', 'fog')]
-UNTUNED = [  # no choice of a recipe may rest on these
-    Pair('mmdet', 'street_cars', 'real', 'carla'),
-    Pair('mmdet', 'aerial_cars', 'thermal', 'visible'),
-    Pair('mmdet', 'cells', 'bccd', 'raabin'),
-    Pair('mmseg', 'cracks', 'masonry', 'crack500'),
-    Pair('mmseg', 'polyps', 'clinic', 'kvasir'),
-    Pair('mmseg', 'nuclei', 'fluorescent', 'stained'),
-]
-OTHER_MODELS = [
-    Pair('mmdet', 'cells', 'pbc', 'bccd', '_rtmdet'),
-    Pair('mmseg', 'wbc', 'jiangxi', 'cellavision', '_deeplabv3plus'),
-]
-PAIRS = {pair.name: pair for pair in TWELVE + UNTUNED + OTHER_MODELS}
 UNHELPFUL = ('itself', 'unrelated', 'empty')  # targets; their score is the change on the source's test images
 ROWS = ('stock', 'fair', 'default', 'oracle', 'quick', 'no-source', 'labels', 'umt', 'transda', *UNHELPFUL)
+CHANGES = dict(  # as lines of a recipe
+    hard="model = dict(terms=[dict(type='SupervisedLoss'), dict(type='CrossDomainDistillHead', loss_weight=1.0)])",
+    even='rare_classes = False',
+)
 
 
 def write_labelled_few(pair: Pair, out: Path) -> list[str]:
@@ -142,6 +86,12 @@ def row_options(pair: Pair, row: str, out: Path) -> list[str]:
     return ['--no-source'] if row == 'no-source' else ['--method', row.replace('fair', 'source')]
 
 
+def write_recipe(row: str, change: str, out: Path) -> str:
+    path = out / f'{row}_{change}.py'
+    write_atomic(path, f'based_on = {row.replace("fair", "source")!r}\n{CHANGES[change]}\n')
+    return str(path)
+
+
 def command(pair: Pair, row: str, out: Path) -> list[str]:
     if row == 'stock':
         return ['mim', 'train', pair.toolbox, pair.config, '--gpus', '0']
@@ -149,10 +99,11 @@ def command(pair: Pair, row: str, out: Path) -> list[str]:
     checkpoint = next((out / pair.name / 'stock').glob('*.pth'))
     name, *settings = row.split('+')
     name, _, steps = name.partition('@')
+    name, _, change = name.partition(':')
     return [
         *('mmda', 'adapt', pair.config, '--checkpoint', str(checkpoint), '--amp', '--resume'),
         *('--target', row_target(pair, name, out)),
-        *row_options(pair, name, out),
+        *(['--recipe', write_recipe(name, change, out)] if change else row_options(pair, name, out)),
         *(['--steps', steps] if steps else []),
         *(['--set', *settings] if settings else []),
     ]
@@ -183,7 +134,7 @@ def main() -> None:
     parser.add_argument('--jobs', type=int, default=2)
     parser.add_argument('--record', action='store_true', help='write the scores to docs/scores/pairs.json')
     args = parser.parse_args()
-    if unknown := [row for row in args.rows if re.split('[+@]', row)[0] not in ROWS[1:] and row != 'stock']:
+    if unknown := [row for row in args.rows if re.split('[+@:]', row)[0] not in ROWS[1:] and row != 'stock']:
         parser.error(f'unknown rows: {unknown}')
     out = args.out.absolute()
     link_data(args.data, out)

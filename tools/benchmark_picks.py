@@ -15,7 +15,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmark_pairs import PAIRS, Pair, score_in
+from pairs import PAIRS, Pair
+
+from benchmark_pairs import score_in
 
 SMALL = ['jiangxi2cellavision', 'stained2fluorescent', 'crack5002masonry']
 

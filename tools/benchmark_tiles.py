@@ -23,10 +23,10 @@ import numpy as np
 import tifffile
 import torch
 from mmengine.structures import PixelData
+from pairs import PAIRS, Pair
 from pycocotools.coco import COCO
 
 from benchmark_commands import TILE, TILED, checkpoint_of, cost_of, write_config
-from benchmark_pairs import PAIRS, Pair
 from cells import ROOT, link_data, run_cell
 from mmda_plugins.apis import compare, predict
 from mmda_plugins.assess import labelling

@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from pairs import PAIRS
 
-from benchmark_pairs import PAIRS
 from mmda_plugins.assess import Predictor
 from mmda_plugins.assess.bootstrap import class_mean, judge
 from mmda_plugins.assess.scoring import evaluate
