@@ -20,13 +20,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pairs import PAIRS, Pair
-
 from benchmark_pairs import run
 from cells import ROOT, commit, link_data, machine
 from mmda_plugins.engine.configs import config_text, load_config
 from mmda_plugins.engine.history import logged_series
 from mosaics import write_box_mosaics
+from pairs import PAIRS, Pair
 
 SMALL = 40  # images
 MODELS = dict(detector=PAIRS['pbc2raabin'], segmentor=PAIRS['idda2camvid'])

@@ -15,11 +15,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from pairs import PAIRS, TWELVE, Pair
 from PIL import Image
 
 from cells import last_logged, link_data, record, run_cell
 from mmda_plugins.data.atomic import write_atomic
+from pairs import PAIRS, TWELVE, Pair
 
 LABELS = 5  # target images that the row `labels` learns from
 
@@ -28,6 +28,7 @@ UNHELPFUL = ('itself', 'unrelated', 'empty')  # targets; their score is the chan
 ROWS = ('stock', 'fair', 'default', 'oracle', 'quick', 'no-source', 'labels', 'umt', 'transda', *UNHELPFUL)
 CHANGES = dict(  # as lines of a recipe
     hard="model = dict(terms=[dict(type='SupervisedLoss'), dict(type='CrossDomainDistillHead', loss_weight=1.0)])",
+    plain='student_augmentation = []',
     even='rare_classes = False',
 )
 

@@ -15,9 +15,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from pairs import PAIRS, Pair
-
 from benchmark_pairs import score_in
+from pairs import PAIRS, Pair
 
 SMALL = ['jiangxi2cellavision', 'stained2fluorescent', 'crack5002masonry']
 

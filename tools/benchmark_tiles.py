@@ -23,7 +23,6 @@ import numpy as np
 import tifffile
 import torch
 from mmengine.structures import PixelData
-from pairs import PAIRS, Pair
 from pycocotools.coco import COCO
 
 from benchmark_commands import TILE, TILED, checkpoint_of, cost_of, write_config
@@ -35,6 +34,7 @@ from mmda_plugins.data.terminal import quiet
 from mmda_plugins.det.readers.matching import EVERY_BOX, SparseCocoEval
 from mmda_plugins.seg.task import Segmentation
 from mosaics import write_box_mosaics, write_mask_mosaics
+from pairs import PAIRS, Pair
 
 # For each model: a mosaic that holds each of its source's test images once, and the tile that keeps their scale.
 MOSAICS = dict(

@@ -14,7 +14,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from pairs import PAIRS
 
 from mmda_plugins.assess import Predictor
 from mmda_plugins.assess.bootstrap import class_mean, judge
@@ -28,6 +27,7 @@ from mmda_plugins.inputs.classes import class_names
 from mmda_plugins.inputs.labelled import validation_set
 from mmda_plugins.inputs.user_config import read_user_config
 from mmda_plugins.task import Tally
+from pairs import PAIRS
 
 OUTCOMES = ('right', 'cannot tell', 'wrong')
 

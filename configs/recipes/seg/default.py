@@ -2,7 +2,8 @@
 _base_ = './source.py'
 
 model = dict(
-    terms=[dict(type='SupervisedLoss', dice=1.0), dict(type='SelfTraining', soft=True)],
+    # At the labels' own weight, the teacher's doubt spreads until it blurs thin classes.
+    terms=[dict(type='SupervisedLoss', dice=1.0), dict(type='SelfTraining', soft=True, loss_weight=0.3)],
     labeller=dict(type='TeacherLabeller', refiners=[dict(type='FoundationProbe')]),
     joint_batch=True)
 student_augmentation = [dict(type='StrongColour')]
