@@ -2,8 +2,7 @@
 _base_ = './source.py'
 
 model = dict(
-    # At the labels' own weight, the teacher's doubt spreads until it blurs thin classes.
-    terms=[dict(type='SupervisedLoss', dice=1.0), dict(type='SelfTraining', soft=True, loss_weight=0.3)],
+    terms=[dict(type='SupervisedLoss', dice=1.0), dict(type='SelfTraining', soft=True)],
     labeller=dict(type='TeacherLabeller', refiners=[dict(type='FoundationProbe')]),
     joint_batch=True)
 student_augmentation = [dict(type='StrongColour')]
