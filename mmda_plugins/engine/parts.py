@@ -1,5 +1,6 @@
 """The parts of an adaptation model that a config lists: loss terms, a labeller and its refiners."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -61,6 +62,11 @@ class LossTerm(Part):
 class Refiner(Part, Generic[Prediction]):
     """Changes a labeller's prediction before its threshold is applied."""
 
+    @property
+    def weight(self) -> float:
+        """How much the loss on its last prediction is to count, from 0 to 1."""
+        return 1.0
+
     def forward(self, prediction: Prediction, weak: View) -> Prediction:
         raise NotImplementedError
 
@@ -81,6 +87,11 @@ class Labeller(Part, Generic[Prediction, PseudoLabels]):
             raise InputError(f'The threshold on pseudo-labels must be at least 0 and under 1, not {threshold}.')
         self.threshold, self.refiners = threshold, add_parts(self, refiners, Refiner)
         self.class_groups: list[list[int]] = []  # the model's
+
+    @property
+    def weight(self) -> float:
+        """Of the loss on its last pseudo-labels."""
+        return math.prod(refiner.weight for refiner in self.refiners)
 
     def predict(self, outputs: Any) -> Prediction:
         raise NotImplementedError

@@ -36,6 +36,7 @@ from .passes import predict_pass
 from .views import frame_positions
 
 JUDGED = 24  # images of each domain on which the two teachers are compared
+EQUAL_SHARE = 0.5  # of two teachers that are equally good
 
 
 def foundation_shares(own: float, first: float, on_source: float, on_target: float) -> tuple[float, float]:
@@ -84,6 +85,8 @@ class FoundationProbe(Refiner[Tensor]):
         whole: the steps between loading and packing that give a whole image at the scale at which it is tested.
         examples: how many labelled images the head is fitted on.
         steps: of that fit; by default 100, and 2 for each example.
+        fall_back: learn the first teacher's labels where this one has no say. Otherwise pseudo-labels count in full
+            only while this is the better teacher, and fade with its share.
 
     Example:
         refiners=[dict(type='FoundationProbe', whole=[dict(type='Resize', scale=(2048, 512), keep_ratio=True)])]
@@ -100,13 +103,22 @@ class FoundationProbe(Refiner[Tensor]):
         whole: Sequence[dict] = (),
         examples: int = 64,
         steps: int | None = None,
+        fall_back: bool = True,
     ) -> None:
         super().__init__()
         self.encoder, self.whole, self.examples = FrozenEncoder(name, weights), list(whole), examples
-        self.steps = steps
+        self.steps, self.fall_back = steps, fall_back
         self.register_buffer('value_range', torch.zeros(2))  # of the images' pixels; all zero until it is fitted
         self.register_buffer('shares', torch.full((2,), -1.0))  # until the teachers have been compared
         self.seconds: list[float] = []  # that each prediction took
+
+    @property
+    def share(self) -> Tensor:
+        return self.shares[0].lerp(self.shares[1], unwrapped(self._runner).target_weight.progress)
+
+    @property
+    def weight(self) -> float:
+        return 1.0 if self.fall_back else min(float(self.share) / EQUAL_SHARE, 1.0)
 
     def attach(self, model: TeacherStudent) -> None:
         self.probe = PixelProbe(self.encoder, model.num_classes)
@@ -221,12 +233,10 @@ class FoundationProbe(Refiner[Tensor]):
         )
 
     def forward(self, prediction: Tensor, weak: View) -> Tensor:
-        model = unwrapped(self._runner)
         if self.shares[0] < 0:
-            self._compare_teachers(model)
+            self._compare_teachers(unwrapped(self._runner))
         if not self.shares.any():
             return prediction
         if self.is_to_read_ahead:
             self._read_ahead()
-        share = self.shares[0].lerp(self.shares[1], model.target_weight.progress)
-        return prediction.lerp(self.probabilities(weak, prediction.shape[2:]), share)
+        return prediction.lerp(self.probabilities(weak, prediction.shape[2:]), self.share)

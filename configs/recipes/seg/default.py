@@ -3,7 +3,8 @@ _base_ = './source.py'
 
 model = dict(
     terms=[dict(type='SupervisedLoss', dice=1.0), dict(type='SelfTraining', soft=True)],
-    labeller=dict(type='TeacherLabeller', refiners=[dict(type='FoundationProbe')]),
+    # A segmentor that learns its own labels locks its errors in, and blurs thin classes.
+    labeller=dict(type='TeacherLabeller', refiners=[dict(type='FoundationProbe', fall_back=False)]),
     joint_batch=True)
 student_augmentation = [dict(type='StrongColour')]
 restyle = None  # as far as the target has colours that the augmented source lacks

@@ -84,4 +84,4 @@ class SelfTraining(LossTerm):
             logits = resized(done.logits, probabilities.shape[2:], student.align_corners)
             logits = merged_logits(logits, outputs.view('target').samples)
             losses = dict(losses, loss_soft=soft_cross_entropy(logits, probabilities, counted, class_weight(student)))
-        return named('target', losses, self.loss_weight * outputs.target_weight)
+        return named('target', losses, self.loss_weight * outputs.target_weight * outputs.model.labeller.weight)
