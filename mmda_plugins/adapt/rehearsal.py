@@ -149,7 +149,7 @@ def _config(plan: Plan, burn_in: int, folder: Path) -> Config:
         elif kind(part) == 'TargetCalibration':
             part.update(images=1)
     if probe := second_teacher(config['model']):
-        probe.update(examples=2, steps=TIMED_STEPS)
+        probe.update(examples=2, steps=TIMED_STEPS, fall_back=True)  # so brief a fit would have no say
     revert_mm_sync_bn(config['model'])
     return Config(config)
 

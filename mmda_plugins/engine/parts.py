@@ -64,7 +64,7 @@ class Refiner(Part, Generic[Prediction]):
 
     @property
     def weight(self) -> float:
-        """How much the loss on its last prediction is to count, from 0 to 1."""
+        """How much the loss on the pseudo-labels is to count, from 0 to 1."""
         return 1.0
 
     def forward(self, prediction: Prediction, weak: View) -> Prediction:
@@ -90,7 +90,7 @@ class Labeller(Part, Generic[Prediction, PseudoLabels]):
 
     @property
     def weight(self) -> float:
-        """Of the loss on its last pseudo-labels."""
+        """Of the loss on its pseudo-labels."""
         return math.prod(refiner.weight for refiner in self.refiners)
 
     def predict(self, outputs: Any) -> Prediction:

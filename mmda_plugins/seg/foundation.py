@@ -118,7 +118,9 @@ class FoundationProbe(Refiner[Tensor]):
 
     @property
     def weight(self) -> float:
-        return 1.0 if self.fall_back else min(float(self.share) / EQUAL_SHARE, 1.0)
+        if self.fall_back or self.shares[0] < 0:
+            return 1.0
+        return min(float(self.share) / EQUAL_SHARE, 1.0)
 
     def attach(self, model: TeacherStudent) -> None:
         self.probe = PixelProbe(self.encoder, model.num_classes)

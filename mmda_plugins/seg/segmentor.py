@@ -127,8 +127,7 @@ class MomentumSegmentor(TeacherStudent):
             outputs.teacher()
         if outputs.has_pseudo_labels:
             counts = class_counts(outputs.pseudo_labels().cells, self.num_classes)
-            if self.labeller.weight:
-                self.pseudo_counts += counts
+            self.pseudo_counts += counts
         else:
             predicted = likeliest(outputs.teacher().logits, labels_of(outputs.view('weak').samples))
             counts = class_counts(predicted, self.num_classes)

@@ -64,6 +64,8 @@ class SelfTraining(LossTerm):
         return dict(threshold=self.threshold) if self.threshold else {}
 
     def forward(self, outputs: SegOutputs) -> Losses:
+        if not outputs.model.labeller.weight:
+            return {}
         student, pseudo = outputs.model.student, outputs.pseudo_labels()
         probabilities = pseudo.probabilities if self.soft and is_plain(student) else None
         if self.class_mix and outputs.labelled:
