@@ -19,6 +19,7 @@ from PIL import Image
 
 from cells import last_logged, link_data, record, run_cell
 from mmda_plugins.data.atomic import write_atomic
+from mmda_plugins.data.owned import file_digest
 from pairs import PAIRS, TWELVE, Pair
 
 LABELS = 5  # target images that the row `labels` learns from
@@ -126,6 +127,13 @@ def run(pair: Pair, row: str, out: Path) -> dict:
     return run_cell(folder, out, lambda: [[*command(pair, row, out), '--work-dir', folder]], lambda: score_in(folder))
 
 
+def starting_checkpoint(folder: Path) -> str:
+    """The start of its SHA-256: of the one that a run began from, or that the row `stock` made."""
+    if folder.name == 'stock':
+        return file_digest(next(folder.glob('*.pth')))[:8]
+    return json.loads((folder / 'run.json').read_bytes())['snapshot']['checkpoint'][:8]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument('data', type=Path)
@@ -147,7 +155,8 @@ def main() -> None:
         mean = sum(cell['score'] for cell in cells) / len(cells)
         print(row, *('{score:.1f} ({minutes:.1f} min)'.format(**cell) for cell in cells), f'{mean:.1f}', sep=' | ')
         if args.record:
-            record('pairs', {row: dict(zip(args.pairs, cells, strict=True))})
+            for name, cell in zip(args.pairs, cells, strict=True):
+                record('pairs', {row: {name: dict(cell, checkpoint=starting_checkpoint(out / name / row))}})
 
 
 if __name__ == '__main__':

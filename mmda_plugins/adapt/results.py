@@ -22,6 +22,7 @@ def _training(folder: RunFolder, checkpoint: dict) -> Training:
     counted = counts is not None and readings.exists() and folder.record['version']  # see `migrate_run_record`
     done, planned = checkpoint['meta']['iter'], folder.config['train_cfg']['max_iters']
     late = [ended_early(done, planned)] if folder.request.time and done < planned else []
+    shares = checkpoint['state_dict'].get('labeller.foundation.shares')
     return Training(
         folder.request.method,
         [*late, *folder.plan.notes],
@@ -29,6 +30,7 @@ def _training(folder: RunFolder, checkpoint: dict) -> Training:
         logged_series(folder.training),
         json.loads(readings.read_bytes()) if readings.exists() else None,
         counts.tolist()[: len(inputs.classes)] if counted else None,
+        second_teacher_lost=shares is not None and not shares.any(),
     )
 
 

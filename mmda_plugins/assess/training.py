@@ -18,6 +18,7 @@ class Training:
     health: dict | None = None  # the contents of health.json
     pseudo_counts: Sequence[float] | None = None  # of each class over the run; None if the method uses none
     handed_back: str = ''  # why the result is the user's own checkpoint, if it is
+    second_teacher_lost: bool = False  # whether it was found to be no better than the model
 
     @property
     def readings(self) -> list[dict]:
@@ -43,6 +44,11 @@ class Training:
                 'The unlabelled target images taught nothing: no pseudo-label was trained on in the whole run. Any '
                 'change comes from more training on labelled images.'
             )
+            if self.second_teacher_lost:
+                lines[-1] += (
+                    " The second teacher was no better than your model. To learn the model's own pseudo-labels, add "
+                    '--set FoundationProbe.fall_back=True.'
+                )
         elif self.pseudo_counts is not None and (
             missed := [name for name, count in zip(classes, self.pseudo_counts, strict=False) if not count]
         ):

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from mmda_plugins.data.atomic import atomic_path
+from mmda_plugins.engine import health
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.engine.outputs import RUNNERS_OWN
 from mmda_plugins.engine.probe import probe_views
@@ -96,3 +97,38 @@ def test_a_run_reads_each_target_image_once_and_resumes_exactly_without_another_
     )
     runner.model.labeller.foundation.probe.fit = runner.model.labeller.foundation.probe.forward = None
     assert same_weights(runner.train().state_dict(), whole.state_dict())
+
+
+@pytest.mark.parametrize(('fall_back', 'weights'), [(False, [1, 1, 0.8, 0.4]), (True, [1, 1, 1, 1])])
+def test_pseudo_labels_fade_once_the_second_teacher_is_the_worse(fall_back, weights):
+    refiner = dict(type='FoundationProbe', examples=1, fall_back=fall_back)
+    runner = runner_for(seg_config(options={'model.labeller': dict(refiners=[refiner])}))
+    model, probe = runner.model, runner.model.labeller.foundation
+    probe.value_range[1] = 255  # as if fitted
+    batch = first_batch(runner)['inputs']
+    probe.shares.copy_(torch.tensor([0.8, 0]))
+    probe.probabilities = lambda weak, size: torch.eye(4)[1].view(1, 4, 1, 1).expand(len(weak.images), 4, *size)
+    probe.is_to_read_ahead, model.target_weight.max_iters = False, 4
+    term = next(term for term in model.terms if term.name == 'self_training')
+    for model.target_weight.iteration, weight in enumerate(weights):  # its share is 0.8, 0.6, 0.4 and 0.2
+        outputs = model.outputs_type(model, batch)
+        unweighted = outputs.losses('target')['decode.loss_ce'].item()
+        assert term(outputs)['target.decode.loss_ce'].item() == pytest.approx(weight * unweighted)
+
+
+@pytest.mark.slow
+def test_without_a_better_teacher_the_default_learns_labels_alone_and_says_so(capsys, monkeypatch):
+    monkeypatch.setattr(foundation, 'foundation_shares', lambda *scores: (0.0, 0.0))
+    monkeypatch.setattr(health, 'diagnose', lambda *readings, **limits: 'an alarm, though nothing was learned')
+
+    def adapted(folder, *words):
+        assert mmda('adapt', SEGMENTOR, '--target', 'scenes/murky', '--work-dir', folder, '--steps', 4, *words) == 0
+        return torch.load(f'{folder}/adapted.pth', weights_only=True)['state_dict'], capsys.readouterr().out
+
+    burned_in, _ = adapted('burned_in', '--set', 'burn_in=1')
+    default, said = adapted('default')
+    assert 'The second teacher was no better' in said
+    taught, said = adapted('taught', '--set', 'guard=False', 'FoundationProbe.fall_back=True')
+    assert 'taught nothing: no pseudo-label' not in said
+    alike = [same_weights(weights, burned_in) for weights in (default, taught)]
+    assert alike == [True, False]

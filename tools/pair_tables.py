@@ -1,0 +1,118 @@
+"""Rewrite the tables of the README and docs/results.md from docs/scores/pairs.json.
+
+    python tools/pair_tables.py
+
+Each stands between the lines `<!-- table: NAME -->` and `<!-- end -->`.
+"""
+
+import json
+import re
+import statistics
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from pairs import PAIRS, TEN, TWELVE, UNTUNED, Pair
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = (ROOT / 'README.md', ROOT / 'docs' / 'results.md')
+Scores = dict[str, dict[str, float]]  # by row and pair
+
+PARTS = {  # of the default recipe, and the row that goes without each
+    'soft classes, for boxes': 'default:hard',
+    'masking, for boxes': 'default+masking=0',
+    'zoom, for boxes': 'fair+zoom=1',
+    'restyling': 'default+restyle=0',
+    'colour, on labelled images': 'fair+colour=False',
+    'the second teacher': 'default+foundation=None',
+    'soft labels, for masks': 'default+SelfTraining.soft=False',
+    "colour, on a segmentor's target": 'default:plain',
+    'the joint batch': 'default+model.joint_batch=False',
+    'Dice': 'fair+SupervisedLoss.dice=0',
+    'rare classes': 'fair:even',
+}
+
+
+def read_scores(cells: dict[str, dict[str, dict]]) -> Scores:
+    """To one decimal, so that a table's differences are those of its columns."""
+    for row, columns in cells.items():
+        for name, cell in columns.items():
+            if cell['checkpoint'] != cells['stock'][name]['checkpoint']:
+                raise ValueError(f'{row} on {name} began from another checkpoint than the row stock; run it again.')
+    return {row: {name: round(cell['score'], 1) for name, cell in columns.items()} for row, columns in cells.items()}
+
+
+def signed(value: float) -> str:
+    return f'{round(value, 1) + 0.0:+.1f}'.replace('-', '−')
+
+
+def markdown(head: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    first, *others = (f'| {" | ".join(line)} |' for line in (head, *lines))
+    return '\n'.join([first, '|---' * len(head) + '|', *others])
+
+
+def _group(scores: Scores, pairs: Sequence[Pair], title: str) -> list[list[str]]:
+    """A line of means, and then the pairs from the worst to the best."""
+    columns = [scores[row] for row in ('stock', 'fair', 'default')]
+    gains = {pair: scores['default'][pair.name] - scores['fair'][pair.name] for pair in pairs}
+    means = [f'{statistics.mean(column[pair.name] for pair in pairs):.1f}' for column in columns]
+    lines = [[f'**{text}**' for text in (title, *means, f'median {signed(statistics.median(gains.values()))}')]]
+    for pair in sorted(pairs, key=gains.__getitem__):
+        title = f'{pair.title} ({"mAP" if pair.toolbox == "mmdet" else "mIoU"})'
+        lines.append([title, *(f'{column[pair.name]:.1f}' for column in columns), signed(gains[pair])])
+    return lines
+
+
+def headline(scores: Scores) -> str:
+    return markdown(
+        ['source → target', 'your model', 'fair baseline', '`mmda adapt`', 'gain over the baseline'],
+        _group(scores, UNTUNED, 'six pairs kept back: mean') + _group(scores, TWELVE, 'twelve tuned on: mean'),
+    )
+
+
+def side_by_side(scores: Scores, rows: Sequence[str], pairs: Sequence[Pair]) -> str:
+    lines = [[pair.title, *(f'{scores[row][pair.name]:.1f}' for row in rows)] for pair in pairs]
+    means = (f'{statistics.mean(scores[row][pair.name] for pair in pairs):.1f}' for row in rows)
+    return markdown(['source → target', *(f'`{row}`' for row in rows)], [*lines, ['mean', *means]])
+
+
+def ablations(scores: Scores) -> str:
+    lines = []
+    for part, row in PARTS.items():
+        whole = scores[re.split('[+:]', row)[0]]
+        gains = sorted(((whole[name] - score, name) for name, score in scores[row].items()), reverse=True)
+        lines.append([part, f'`{row}`', ', '.join(f'{name} {signed(gain)}' for gain, name in gains)])
+    return markdown(['part', 'the row without it', 'what the part adds'], lines)
+
+
+def unhelpful(scores: Scores) -> str:
+    rows = [row for row in scores if row.startswith(('itself', 'unrelated', 'empty'))]
+    names = list(scores[rows[0]])
+    return markdown(['row', *names], ([f'`{row}`', *(signed(scores[row][name]) for name in names)] for row in rows))
+
+
+def tables(scores: Scores) -> dict[str, str]:
+    return dict(
+        headline=headline(scores),
+        limited=side_by_side(scores, ['stock', 'default', 'quick', 'no-source'], TEN),
+        labels=side_by_side(scores, ['default', 'labels'], [PAIRS[name] for name in scores['labels']]),
+        ablations=ablations(scores),
+        unhelpful=unhelpful(scores),
+    )
+
+
+def rewritten_pages() -> dict[Path, str]:
+    made = tables(read_scores(json.loads((ROOT / 'docs' / 'scores' / 'pairs.json').read_bytes())))
+    return {
+        page: re.sub(
+            r'(<!-- table: (\w+) -->\n).*?(<!-- end -->)',
+            lambda found: f'{found[1]}{made[found[2]]}\n{found[3]}',
+            page.read_text('utf-8'),
+            flags=re.DOTALL,
+        )
+        for page in PAGES
+    }
+
+
+if __name__ == '__main__':
+    for page, text in rewritten_pages().items():
+        page.write_text(text, 'utf-8')
