@@ -29,7 +29,6 @@ UNHELPFUL = ('itself', 'unrelated', 'empty')  # targets; their score is the chan
 ROWS = ('stock', 'fair', 'default', 'oracle', 'quick', 'no-source', 'labels', 'umt', 'transda', *UNHELPFUL)
 CHANGES = dict(  # as lines of a recipe
     hard="model = dict(terms=[dict(type='SupervisedLoss'), dict(type='CrossDomainDistillHead', loss_weight=1.0)])",
-    plain='student_augmentation = []',
     even='rare_classes = False',
 )
 

@@ -6,6 +6,6 @@ model = dict(
     # A segmentor that learns its own labels locks its errors in, and blurs thin classes.
     labeller=dict(type='TeacherLabeller', refiners=[dict(type='FoundationProbe', fall_back=False)]),
     joint_batch=True)
-student_augmentation = [dict(type='StrongColour')]
+student_augmentation = []  # it reads the target as the teachers do
 restyle = None  # as far as the target has colours that the augmented source lacks
 hooks = [dict(type='HealthGuard')]
