@@ -84,7 +84,9 @@ def row_options(pair: Pair, row: str, out: Path) -> list[str]:
     if row == 'labels':
         has_no_up = pair.data in ('cells', 'aerial_cars')  # which a user would know, and say
         return ['--target-labels', *write_labelled_few(pair, out), *(['--set', 'turn=True'] if has_no_up else [])]
-    return ['--no-source'] if row == 'no-source' else ['--method', row.replace('fair', 'source')]
+    if row == 'no-source':
+        return ['--no-source', *(['--set', 'negative=True'] if pair.data == 'nuclei' else [])]  # likewise
+    return ['--method', row.replace('fair', 'source')]
 
 
 def write_recipe(row: str, change: str, out: Path) -> str:
@@ -140,7 +142,9 @@ def main() -> None:
     parser.add_argument('--pairs', nargs='+', choices=PAIRS, default=[pair.name for pair in TWELVE], metavar='PAIR')
     parser.add_argument('--rows', nargs='+', default=ROWS[:4], help=f'from {", ".join(ROWS)}')
     parser.add_argument('--jobs', type=int, default=2)
-    parser.add_argument('--record', action='store_true', help='write the scores to docs/scores/pairs.json')
+    parser.add_argument(
+        '--record', action='store_true', help='write the scores to docs/scores/pairs.json, for pair_tables.py'
+    )
     args = parser.parse_args()
     if unknown := [row for row in args.rows if re.split('[+@:]', row)[0] not in ROWS[1:] and row != 'stock']:
         parser.error(f'unknown rows: {unknown}')

@@ -17,19 +17,19 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGES = (ROOT / 'README.md', ROOT / 'docs' / 'results.md')
 Scores = dict[str, dict[str, float]]  # by row and pair
 
-PARTS = {  # of the default recipe, and the row that goes without each
-    'soft classes, for boxes': 'default:hard',
-    'masking, for boxes': 'default+masking=0',
-    'zoom, for boxes': 'fair+zoom=1',
-    'restyling': 'default+restyle=0',
-    'colour, on labelled images': 'fair+colour=False',
-    'the second teacher': 'default+foundation=None',
-    'soft labels, for masks': 'default+SelfTraining.soft=False',
-    "colour, on a segmentor's target": 'default:plain',
-    'the joint batch': 'default+model.joint_batch=False',
-    'Dice': 'fair+SupervisedLoss.dice=0',
-    'rare classes': 'fair:even',
+PARTS = {  # of the recipes: a row with each, and what takes it out
+    'zoom (boxes)': ('fair', '+zoom=1'),
+    'masking (boxes)': ('default', '+masking=0'),
+    'soft classes (boxes)': ('default', ':hard'),
+    'restyling': ('default', '+restyle=0'),
+    'colour, on labelled images': ('fair', '+colour=False'),
+    'Dice (masks)': ('fair', '+SupervisedLoss.dice=0'),
+    'rare classes (masks)': ('fair', ':even'),
+    'the second teacher (masks)': ('default', '+foundation=None'),
+    'soft labels (masks)': ('default+colour=True', '+SelfTraining.soft=False'),
+    'the joint batch (masks)': ('default+colour=True', '+model.joint_batch=False'),
 }
+LEFT_OUT = {"colour, on a segmentor's target: left out": ('default+colour=True', 'default')}
 
 
 def read_scores(cells: dict[str, dict[str, dict]]) -> Scores:
@@ -77,11 +77,13 @@ def side_by_side(scores: Scores, rows: Sequence[str], pairs: Sequence[Pair]) -> 
 
 def ablations(scores: Scores) -> str:
     lines = []
-    for part, row in PARTS.items():
-        whole = scores[re.split('[+:]', row)[0]]
-        gains = sorted(((whole[name] - score, name) for name, score in scores[row].items()), reverse=True)
-        lines.append([part, f'`{row}`', ', '.join(f'{name} {signed(gain)}' for gain, name in gains)])
-    return markdown(['part', 'the row without it', 'what the part adds'], lines)
+    compared = {part: (row, row + change) for part, (row, change) in PARTS.items()}
+    for part, (row, without) in (compared | LEFT_OUT).items():
+        names = scores[row].keys() & scores[without].keys()
+        gains = sorted(((scores[row][name] - scores[without][name], name) for name in names), reverse=True)
+        listed = ', '.join(f'{PAIRS[name].source} → {PAIRS[name].target} {signed(gain)}' for gain, name in gains)
+        lines.append([part, listed, f'`{row}` less `{without}`'])
+    return markdown(['part', 'what it adds', 'rows'], lines)
 
 
 def unhelpful(scores: Scores) -> str:

@@ -47,7 +47,7 @@ class Training:
             if self.second_teacher_lost:
                 lines[-1] += (
                     " The second teacher was no better than your model. To learn the model's own pseudo-labels, add "
-                    '--set FoundationProbe.fall_back=True.'
+                    '--set FoundationProbe.fall_back=True colour=True.'
                 )
         elif self.pseudo_counts is not None and (
             missed := [name for name, count in zip(classes, self.pseudo_counts, strict=False) if not count]
