@@ -79,10 +79,10 @@ def ablations(scores: Scores) -> str:
     lines = []
     compared = {part: (row, row + change) for part, (row, change) in PARTS.items()}
     for part, (row, without) in (compared | LEFT_OUT).items():
-        names = scores[row].keys() & scores[without].keys()
+        names = scores[row].keys() & scores.get(without, {})
         gains = sorted(((scores[row][name] - scores[without][name], name) for name in names), reverse=True)
         listed = ', '.join(f'{PAIRS[name].source} → {PAIRS[name].target} {signed(gain)}' for gain, name in gains)
-        lines.append([part, listed, f'`{row}` less `{without}`'])
+        lines.append([part, listed or 'not measured', f'`{row}` less `{without}`'])
     return markdown(['part', 'what it adds', 'rows'], lines)
 
 

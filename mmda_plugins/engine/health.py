@@ -148,7 +148,7 @@ class HealthGuard(Hook):
         source_shares = (model.source_counts / model.source_counts.sum().clamp(min=1)).cpu().numpy()
         if not source_shares.any():  # there are no labels to go by
             source_shares = (self.readings or [reading])[0].shares
-        if self.readings and weight.trust and model.labeller.weight:
+        if self.readings and weight.trust and model.labeller.label_weight:
             reading.alarm = diagnose(self.readings[0], reading, source_shares, classes, **self.limits)
         verdict = [reading]
         broadcast_object_list(verdict)  # every rank acts on rank 0's

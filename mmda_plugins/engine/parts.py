@@ -63,7 +63,7 @@ class Refiner(Part, Generic[Prediction]):
     """Changes a labeller's prediction before its threshold is applied."""
 
     @property
-    def weight(self) -> float:
+    def label_weight(self) -> float:
         """How much the loss on the pseudo-labels is to count, from 0 to 1."""
         return 1.0
 
@@ -89,9 +89,9 @@ class Labeller(Part, Generic[Prediction, PseudoLabels]):
         self.class_groups: list[list[int]] = []  # the model's
 
     @property
-    def weight(self) -> float:
+    def label_weight(self) -> float:
         """Of the loss on its pseudo-labels."""
-        return math.prod(refiner.weight for refiner in self.refiners)
+        return math.prod(refiner.label_weight for refiner in self.refiners)
 
     def predict(self, outputs: Any) -> Prediction:
         raise NotImplementedError

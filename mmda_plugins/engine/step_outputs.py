@@ -77,7 +77,9 @@ class StepOutputs(Generic[Pass, PseudoLabels]):
     @property
     def trained_streams(self) -> list[str]:
         """The streams that the student learns from in this step."""
-        return [*self.labelled, 'target'] if self.target_weight and self.model.labeller.weight else self.labelled
+        if self.target_weight and self.model.labeller.label_weight:
+            return [*self.labelled, 'target']
+        return self.labelled
 
     @property
     def has_pseudo_labels(self) -> bool:

@@ -117,7 +117,7 @@ class FoundationProbe(Refiner[Tensor]):
         return self.shares[0].lerp(self.shares[1], unwrapped(self._runner).target_weight.progress)
 
     @property
-    def weight(self) -> float:
+    def label_weight(self) -> float:
         if self.fall_back or self.shares[0] < 0:
             return 1.0
         return min(float(self.share) / EQUAL_SHARE, 1.0)

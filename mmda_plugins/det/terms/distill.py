@@ -48,4 +48,4 @@ class CrossDomainDistillHead(LossTerm):
     def forward(self, outputs: DetOutputs) -> Losses:
         losses = self.student_losses(outputs)
         kept = {name: value for name, value in losses.items() if self.regress or not BOX_TERM.search(name)}
-        return named('target', kept, self.loss_weight * outputs.target_weight * outputs.model.labeller.weight)
+        return named('target', kept, self.loss_weight * outputs.target_weight * outputs.model.labeller.label_weight)

@@ -64,7 +64,7 @@ class SelfTraining(LossTerm):
         return dict(threshold=self.threshold) if self.threshold else {}
 
     def forward(self, outputs: SegOutputs) -> Losses:
-        if not outputs.model.labeller.weight:
+        if not outputs.model.labeller.label_weight:
             return {}
         student, pseudo = outputs.model.student, outputs.pseudo_labels()
         probabilities = pseudo.probabilities if self.soft and is_plain(student) else None
@@ -86,4 +86,5 @@ class SelfTraining(LossTerm):
             logits = resized(done.logits, probabilities.shape[2:], student.align_corners)
             logits = merged_logits(logits, outputs.view('target').samples)
             losses = dict(losses, loss_soft=soft_cross_entropy(logits, probabilities, counted, class_weight(student)))
-        return named('target', losses, self.loss_weight * outputs.target_weight * outputs.model.labeller.weight)
+        weight = self.loss_weight * outputs.target_weight * outputs.model.labeller.label_weight
+        return named('target', losses, weight)
