@@ -4,14 +4,13 @@ import pytest
 import torch
 
 from mmda_plugins.data.seeding import seeded
-from mmda_plugins.engine import Refiner
 from mmda_plugins.engine.history import logged_series
 from mmda_plugins.engine.probe import probe_views
 from mmda_plugins.errors import InputError
 from mmda_plugins.seg import Sharpen
 from mmda_plugins.seg.terms.discriminator import Domain, DynamicWeightDiscriminator
 from mmda_plugins.seg.views import frame_positions
-from support.tiny import first_batch, logged, runner_for, seg_config, train
+from support.tiny import first_batch, logged, refiner_of, runner_for, seg_config, train
 
 
 def losses_of(model, batch):
@@ -34,8 +33,7 @@ def test_sharpening_gives_pseudo_labels_to_a_class_that_is_never_the_likeliest()
     model, batch = runner.model, first_batch(runner)
     doubtful = torch.tensor([0.98, 0.02, 0, 0]).view(1, 4, 1, 1).repeat(1, 1, 20, 20)
     doubtful[:, :2, :4] = torch.tensor([0.55, 0.45]).view(2, 1, 1)
-    model.labeller.refiners = [Refiner()]
-    model.labeller.refiners[0].forward = lambda probabilities, weak: doubtful.expand_as(probabilities)
+    model.labeller.refiners = [refiner_of(lambda probabilities, weak: doubtful.expand_as(probabilities))]
     losses_of(model, batch)
     assert model.pseudo_counts[0] and not model.pseudo_counts[1]
     model.labeller.refiners.append(Sharpen())

@@ -32,7 +32,7 @@ from mmda_plugins.inputs.classes import class_names
 from mmda_plugins.inputs.usage import Usage
 from mmda_plugins.inputs.user_config import read_user_config
 
-from .tiny import mmda
+from .tiny import mmda, refiner_of
 from .zoo import write_config
 
 STEPS = 20
@@ -214,7 +214,7 @@ def check_boxes(model, stock, data):
         def empty(prediction, weak, emptied=emptied):
             return [found[torch.full((len(found),), index >= emptied)] for index, found in enumerate(prediction)]
 
-        with replaced(model.labeller, refiners=[empty]):
+        with replaced(model.labeller, refiners=[refiner_of(empty)]):
             losses = _losses(model, data)
         assert all(value.isfinite() for name, value in losses.items() if 'loss' in name), losses
     assert not any(value for name, value in losses.items() if name.startswith('target.') and 'loss' in name)
@@ -261,7 +261,7 @@ def _check_ignored_pixels(model, data):
         images, maps = batches['target'].images.requires_grad_(), []
         with contextlib.ExitStack() as stack:
             stack.enter_context(replaced(term, soft=soft, class_mix=False))
-            stack.enter_context(replaced(model.labeller, refiners=[sure_of_the_left], threshold=0.9))
+            stack.enter_context(replaced(model.labeller, refiners=[refiner_of(sure_of_the_left)], threshold=0.9))
             stack.enter_context(_evaluated(BATCH_NORM, student))  # or one image's loss would reach the other
             if isinstance(getattr(student.decode_head, 'conv_seg', None), nn.Module):
                 hook = student.decode_head.conv_seg.register_forward_hook(lambda *call, to=maps: to.append(call[2]))

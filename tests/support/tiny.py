@@ -17,6 +17,7 @@ from safetensors.torch import save_file
 from mmda_plugins import config_root
 from mmda_plugins.adapt import planning, run
 from mmda_plugins.cli import main
+from mmda_plugins.engine import Refiner
 from mmda_plugins.engine.attributes import replaced
 from mmda_plugins.engine.configs import load_config
 from mmda_plugins.foundation import DEFAULT_MODEL, FrozenEncoder
@@ -112,6 +113,12 @@ def first_batch(runner):
     if hasattr(runner.model, 'prepare'):
         runner.model.prepare(runner)
     return runner.model.data_preprocessor(next(iter(loader)), True)
+
+
+def refiner_of(function):
+    refiner = Refiner()
+    refiner.forward = function
+    return refiner
 
 
 def same_weights(one, other):
