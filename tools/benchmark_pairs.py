@@ -135,6 +135,15 @@ def starting_checkpoint(folder: Path) -> str:
     return json.loads((folder / 'run.json').read_bytes())['snapshot']['checkpoint'][:8]
 
 
+def recorded(name: str, row: str, cell: dict, out: Path) -> dict:
+    """A checkpoint holds its date, so a repeat of `stock` makes another file. Those that scored the same are listed."""
+    cell = dict(cell, checkpoint=starting_checkpoint(out / name / row))
+    earlier = record('pairs', {}).get(row, {}).get(name)
+    if row == 'stock' and earlier and earlier['score'] == round(cell['score'], 2):
+        cell['repeats'] = sorted({earlier['checkpoint'], *earlier.get('repeats', ())} - {cell['checkpoint']})
+    return cell
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument('data', type=Path)
@@ -159,7 +168,7 @@ def main() -> None:
         print(row, *('{score:.1f} ({minutes:.1f} min)'.format(**cell) for cell in cells), f'{mean:.1f}', sep=' | ')
         if args.record:
             for name, cell in zip(args.pairs, cells, strict=True):
-                record('pairs', {row: {name: dict(cell, checkpoint=starting_checkpoint(out / name / row))}})
+                record('pairs', {row: {name: recorded(name, row, cell, out)}})
 
 
 if __name__ == '__main__':

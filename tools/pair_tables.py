@@ -21,22 +21,27 @@ PARTS = {  # of the recipes: a row with each, and what takes it out
     'zoom (boxes)': ('fair', '+zoom=1'),
     'masking (boxes)': ('default', '+masking=0'),
     'soft classes (boxes)': ('default', ':hard'),
+    "pseudo-boxes' edges": ('default', '+SoftDistillHead.regress=False'),
     'restyling': ('default', '+restyle=0'),
     'colour, on labelled images': ('fair', '+colour=False'),
     'Dice (masks)': ('fair', '+SupervisedLoss.dice=0'),
     'rare classes (masks)': ('fair', ':even'),
     'the second teacher (masks)': ('default', '+foundation=None'),
     'soft labels (masks)': ('default+colour=True', '+SelfTraining.soft=False'),
-    'the joint batch (masks)': ('default+colour=True', '+model.joint_batch=False'),
+    'the joint batch (masks)': ('default', '+model.joint_batch=False'),
 }
-LEFT_OUT = {"colour, on a segmentor's target: left out": ('default+colour=True', 'default')}
+LEFT_OUT = {
+    "colour, on a segmentor's target: left out": ('default+colour=True', 'default'),
+    'box voting: left out': ('default+TeacherLabeller.voting=True', 'default'),
+}
 
 
 def read_scores(cells: dict[str, dict[str, dict]]) -> Scores:
     """To one decimal, so that a table's differences are those of its columns."""
     for row, columns in cells.items():
         for name, cell in columns.items():
-            if cell['checkpoint'] != cells['stock'][name]['checkpoint']:
+            stock = cells['stock'][name]
+            if cell['checkpoint'] not in (stock['checkpoint'], *stock.get('repeats', ())):
                 raise ValueError(f'{row} on {name} began from another checkpoint than the row stock; run it again.')
     return {row: {name: round(cell['score'], 1) for name, cell in columns.items()} for row, columns in cells.items()}
 
@@ -72,23 +77,25 @@ def headline(scores: Scores) -> str:
 def side_by_side(scores: Scores, rows: Sequence[str], pairs: Sequence[Pair]) -> str:
     lines = [[pair.title, *(f'{scores[row][pair.name]:.1f}' for row in rows)] for pair in pairs]
     means = (f'{statistics.mean(scores[row][pair.name] for pair in pairs):.1f}' for row in rows)
-    return markdown(['source → target', *(f'`{row}`' for row in rows)], [*lines, ['mean', *means]])
+    if len(pairs) > 1:
+        lines.append(['mean', *means])
+    return markdown(['source → target', *(f'`{row}`' for row in rows)], lines)
 
 
 def ablations(scores: Scores) -> str:
     lines = []
     compared = {part: (row, row + change) for part, (row, change) in PARTS.items()}
     for part, (row, without) in (compared | LEFT_OUT).items():
-        names = scores[row].keys() & scores.get(without, {})
+        names = scores[row].keys() & scores[without].keys()
         gains = sorted(((scores[row][name] - scores[without][name], name) for name in names), reverse=True)
         listed = ', '.join(f'{PAIRS[name].source} → {PAIRS[name].target} {signed(gain)}' for gain, name in gains)
-        lines.append([part, listed or 'not measured', f'`{row}` less `{without}`'])
+        lines.append([part, listed, f'`{row}` less `{without}`'])
     return markdown(['part', 'what it adds', 'rows'], lines)
 
 
 def unhelpful(scores: Scores) -> str:
-    rows = [row for row in scores if row.startswith(('itself', 'unrelated', 'empty'))]
-    names = list(scores[rows[0]])
+    rows = [target + steps for steps in ('', '@200') for target in ('itself', 'unrelated', 'empty')]
+    names = list(scores['itself'])
     return markdown(['row', *names], ([f'`{row}`', *(signed(scores[row][name]) for name in names)] for row in rows))
 
 
@@ -96,7 +103,8 @@ def tables(scores: Scores) -> dict[str, str]:
     return dict(
         headline=headline(scores),
         limited=side_by_side(scores, ['stock', 'default', 'quick', 'no-source'], TEN),
-        labels=side_by_side(scores, ['default', 'labels'], [PAIRS[name] for name in scores['labels']]),
+        labels=side_by_side(scores, ['default', 'labels'], TEN),
+        sizes=side_by_side(scores, ['fair', 'default', 'fair+zoom=3', 'default+zoom=3'], [PAIRS['real2carla']]),
         ablations=ablations(scores),
         unhelpful=unhelpful(scores),
     )

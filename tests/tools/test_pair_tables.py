@@ -21,3 +21,5 @@ def test_scores_from_two_checkpoints_are_not_set_side_by_side():
     cells = dict(stock=dict(a2b=dict(score=1, checkpoint='aa')), fair=dict(a2b=dict(score=2, checkpoint='bb')))
     with pytest.raises(ValueError, match='fair on a2b began from another checkpoint'):
         pair_tables.read_scores(cells)
+    cells['stock']['a2b']['repeats'] = ['bb']
+    assert pair_tables.read_scores(cells) == dict(stock=dict(a2b=1), fair=dict(a2b=2))
