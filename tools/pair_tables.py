@@ -32,7 +32,7 @@ PARTS = {  # of the recipes: a row with each, and what takes it out
 }
 LEFT_OUT = {
     "colour, on a segmentor's target: left out": ('default+colour=True', 'default'),
-    'box voting: left out': ('default+TeacherLabeller.voting=True', 'default'),
+    'box voting: left out, unless there are target labels': ('default+TeacherLabeller.voting=True', 'default'),
 }
 
 
