@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from cells import last_logged, link_data, record, run_cell
+from cells import last_logged, link_data, record, recorded, run_cell
 from mmda_plugins.data.atomic import write_atomic
 from mmda_plugins.data.owned import file_digest
 from pairs import PAIRS, TWELVE, Pair
@@ -135,11 +135,11 @@ def starting_checkpoint(folder: Path) -> str:
     return json.loads((folder / 'run.json').read_bytes())['snapshot']['checkpoint'][:8]
 
 
-def recorded(name: str, row: str, cell: dict, out: Path) -> dict:
+def with_checkpoint(name: str, row: str, cell: dict, out: Path) -> dict:
     """A checkpoint holds its date, so a repeat of `stock` makes another file. Those that scored the same are listed."""
     cell = dict(cell, checkpoint=starting_checkpoint(out / name / row))
-    earlier = record('pairs', {}).get(row, {}).get(name)
-    if row == 'stock' and earlier and earlier['score'] == round(cell['score'], 2):
+    earlier = recorded('pairs').get(row, {}).get(name) if row == 'stock' else None
+    if earlier and earlier['score'] == round(cell['score'], 2):
         cell['repeats'] = sorted({earlier['checkpoint'], *earlier.get('repeats', ())} - {cell['checkpoint']})
     return cell
 
@@ -168,7 +168,7 @@ def main() -> None:
         print(row, *('{score:.1f} ({minutes:.1f} min)'.format(**cell) for cell in cells), f'{mean:.1f}', sep=' | ')
         if args.record:
             for name, cell in zip(args.pairs, cells, strict=True):
-                record('pairs', {row: {name: recorded(name, row, cell, out)}})
+                record('pairs', {row: {name: with_checkpoint(name, row, cell, out)}})
 
 
 if __name__ == '__main__':

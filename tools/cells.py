@@ -14,6 +14,7 @@ import torch
 from filelock import FileLock
 
 ROOT = Path(__file__).resolve().parent.parent
+SCORES = ROOT / 'docs' / 'scores'
 
 
 def link_data(data: Path, out: Path) -> None:
@@ -75,10 +76,15 @@ def run_cell(
     return cell
 
 
+def recorded(name: str) -> dict[str, dict[str, dict]]:
+    """The cells in the project's file of scores, by row and column."""
+    path = SCORES / f'{name}.json'
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
 def record(name: str, cells: dict[str, dict[str, dict]]) -> dict[str, dict[str, dict]]:
     """Add cells, by row and column, to the project's file of scores. Returns all that it holds."""
-    path = ROOT / 'docs' / 'scores' / f'{name}.json'
-    known = json.loads(path.read_text()) if path.exists() else {}
+    known = recorded(name)
     for row, columns in cells.items():
         for column, cell in columns.items():
             known.setdefault(row, {})[column] = dict(
@@ -88,6 +94,6 @@ def record(name: str, cells: dict[str, dict[str, dict]]) -> dict[str, dict[str, 
         f' {json.dumps(row)}: {{\n' + ',\n'.join(f'  {json.dumps(k)}: {json.dumps(v)}' for k, v in own.items()) + '}'
         for row, own in known.items()
     )
-    path.parent.mkdir(exist_ok=True)
-    path.write_text('{\n' + ',\n'.join(rows) + '\n}\n')
+    SCORES.mkdir(exist_ok=True)
+    (SCORES / f'{name}.json').write_text('{\n' + ',\n'.join(rows) + '\n}\n')
     return known

@@ -17,20 +17,18 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGES = (ROOT / 'README.md', ROOT / 'docs' / 'results.md')
 Scores = dict[str, dict[str, float]]  # by row and pair
 
-PARTS = {  # of the recipes: a row with each, and what takes it out
-    'zoom (boxes)': ('fair', '+zoom=1'),
-    'masking (boxes)': ('default', '+masking=0'),
-    'soft classes (boxes)': ('default', ':hard'),
-    "pseudo-boxes' edges": ('default', '+SoftDistillHead.regress=False'),
-    'restyling': ('default', '+restyle=0'),
-    'colour, on labelled images': ('fair', '+colour=False'),
-    'Dice (masks)': ('fair', '+SupervisedLoss.dice=0'),
-    'rare classes (masks)': ('fair', ':even'),
-    'the second teacher (masks)': ('default', '+foundation=None'),
-    'soft labels (masks)': ('default+colour=True', '+SelfTraining.soft=False'),
-    'the joint batch (masks)': ('default', '+model.joint_batch=False'),
-}
-LEFT_OUT = {
+PARTS = {  # of the recipes: a row with each, and a row without
+    'zoom (boxes)': ('fair', 'fair+zoom=1'),
+    'masking (boxes)': ('default', 'default+masking=0'),
+    'soft classes (boxes)': ('default', 'default:hard'),
+    "pseudo-boxes' edges": ('default', 'default+SoftDistillHead.regress=False'),
+    'restyling': ('default', 'default+restyle=0'),
+    'colour, on labelled images': ('fair', 'fair+colour=False'),
+    'Dice (masks)': ('fair', 'fair+SupervisedLoss.dice=0'),
+    'rare classes (masks)': ('fair', 'fair:even'),
+    'the second teacher (masks)': ('default', 'default+foundation=None'),
+    'soft labels (masks)': ('default+colour=True', 'default+colour=True+SelfTraining.soft=False'),
+    'the joint batch (masks)': ('default', 'default+model.joint_batch=False'),
     "colour, on a segmentor's target: left out": ('default+colour=True', 'default'),
     'box voting: left out, unless there are target labels': ('default+TeacherLabeller.voting=True', 'default'),
 }
@@ -84,8 +82,7 @@ def side_by_side(scores: Scores, rows: Sequence[str], pairs: Sequence[Pair]) -> 
 
 def ablations(scores: Scores) -> str:
     lines = []
-    compared = {part: (row, row + change) for part, (row, change) in PARTS.items()}
-    for part, (row, without) in (compared | LEFT_OUT).items():
+    for part, (row, without) in PARTS.items():
         names = scores[row].keys() & scores[without].keys()
         gains = sorted(((scores[row][name] - scores[without][name], name) for name in names), reverse=True)
         listed = ', '.join(f'{PAIRS[name].source} → {PAIRS[name].target} {signed(gain)}' for gain, name in gains)
